@@ -1,0 +1,25 @@
+---
+namespace: gpufleet
+name: cuda
+version: 0.1.0
+readme: README.md
+authors:
+  - The gpufleet.cuda contributors
+description: Install, verify and report on cuDNN and CUDA libraries across GPU servers.
+license:
+  - GPL-3.0-or-later
+tags: [linux, infrastructure, cuda, cudnn, gpu, nvidia]
+dependencies: {}
+build_ignore:
+  - .*
+  - "*.tar.gz"
+  - "*/__pycache__"
+  - Makefile
+  - ansible.cfg
+  - collections
+  - extensions
+  - gpu-report
+  - gpu.yml
+  - pyproject.toml
+  - requirements-dev.txt
+  - tests
