@@ -1,0 +1,117 @@
+"""Who put a library where it is: the store, pip, conda or apt. All from their records on disk."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Any, NamedTuple
+
+from .._families import family_of, split_name
+from .._files import list_folder, read_text
+from .._store.state import State, slot_of
+from .._store.store import Store
+from .distributions import Site, site_folder_of
+
+DPKG_FOLDER = "/var/lib/dpkg"
+NVIDIA_PACKAGE = re.compile(r"(lib)?(cu(da|dnn|blas|sparse|solver|rand|fft|pti|tensor)|nv|nccl|tensorrt)")
+
+
+class Owner(NamedTuple):
+    origin: str
+    package: str | None = None
+    version: str | None = None
+    cuda: str | None = None  # the major, where the package tells
+
+
+class Owners:
+    """Reads each kind of record at most once."""
+
+    def __init__(self, store: Store | None = None, state: State | None = None) -> None:
+        self._in_store = {
+            (f"{store.generation_folder(generation.number)}/lib64", build.slot): build
+            for generation in (state.generations if state else ())
+            if store and state
+            for _, build in state.contents(generation)
+        }
+        self._sites: dict[str, Site] = {}
+        self._conda: dict[str, dict[str, Owner]] = {}
+        self._dpkg: dict[str, Owner] | None = None
+
+    def site(self, folder: str) -> Site:
+        real = os.path.realpath(folder)
+        if real not in self._sites:
+            self._sites[real] = Site(real)
+        return self._sites[real]
+
+    def of(self, path: str) -> Owner:
+        real = os.path.realpath(path)
+        return self._store(real) or self._pip(real) or self._conda_owner(real) or self._apt(real) or Owner("manual")
+
+    def _store(self, real: str) -> Owner | None:
+        folder, name = os.path.split(real)
+        family = family_of(name)
+        build = self._in_store.get((folder, slot_of(family.component, split_name(name)[1]))) if family else None
+        return Owner("store", None, build.version, build.cuda.split(".")[0]) if build else None
+
+    def _pip(self, real: str) -> Owner | None:
+        folder = site_folder_of(real)
+        owner = self.site(folder).owner_of(real) if folder else None
+        if owner is None:
+            return None
+        # A library inside a framework's own wheel does not have that wheel's version.
+        version = owner.version if owner.is_nvidia else None
+        return Owner("pip", owner.name, version, _cuda_major(owner.name))
+
+    def _conda_owner(self, real: str) -> Owner | None:
+        prefix = re.split(r"/(?:targets/[^/]+/)?lib(?:64)?/[^/]+$", real)[0]
+        if prefix not in self._conda:
+            self._conda[prefix] = {
+                os.path.join(prefix, file): Owner("conda", package["name"], package["version"])
+                for package in conda_packages(prefix)
+                for file in package["files"]
+            }
+        return self._conda[prefix].get(real)
+
+    def _apt(self, real: str) -> Owner | None:
+        if self._dpkg is None:
+            self._dpkg = _dpkg_libraries()
+        return self._dpkg.get(real)
+
+
+def conda_packages(prefix: str) -> list[dict[str, Any]]:
+    """NVIDIA's packages in a conda environment."""
+    packages = []
+    for name in list_folder(f"{prefix}/conda-meta"):
+        if name.endswith(".json") and name.count("-") >= 2 and NVIDIA_PACKAGE.match(name):
+            package, version, _ = name.rsplit("-", 2)
+            try:
+                files = [str(file) for file in json.loads(read_text(f"{prefix}/conda-meta/{name}"))["files"]]
+            except (ValueError, KeyError, TypeError, RecursionError):
+                files = []
+            packages.append({"name": package, "version": version, "files": files})
+    return packages
+
+
+def _dpkg_libraries() -> dict[str, Owner]:
+    lists = [
+        name for name in list_folder(f"{DPKG_FOLDER}/info") if name.endswith(".list") and NVIDIA_PACKAGE.match(name)
+    ]
+    status = read_text(f"{DPKG_FOLDER}/status", 64 << 20) if lists else ""
+    versions = dict(re.findall(r"(?m)^Package: (\S+)\n(?:.+\n)*?Version: (?:[0-9]+:)?(\S+)", status))
+    owners = {}
+    for name in lists:
+        package = name[: -len(".list")].partition(":")[0]
+        version = versions.get(package, "")
+        owner = Owner("apt", package, version or None, _cuda_major(f"{package} {version}"))
+        for path in read_text(f"{DPKG_FOLDER}/info/{name}").splitlines():
+            # A -dev package's libX.so leads to a file of the runtime package.
+            if family_of(os.path.basename(path)) and not os.path.islink(path):
+                owners[os.path.realpath(path)] = owner
+    return owners
+
+
+def _cuda_major(text: str) -> str | None:
+    """From nvidia-cudnn-cu12, libcudnn9-cuda-12, 8.9.7.29-1+cuda12.2 or libcublas-12-6."""
+    found = re.search(r"(?:-cu|cuda-?)([0-9]{2})\b|-([0-9]{2})-[0-9]+ ", text)
+    return found.group(1) or found.group(2) if found else None

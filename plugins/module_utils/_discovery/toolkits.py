@@ -1,0 +1,68 @@
+"""CUDA toolkits. Their versions are read from files: nvcc is never run."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shutil
+from typing import Any, Sequence
+
+from .. import _versions
+from .._files import read_bytes, read_text
+
+DEFAULT_TOOLKIT = "/usr/local/cuda"
+_USUAL_PLACES = ("/usr/local/cuda*", "/opt/cuda*", "/usr/lib/cuda")
+_NVCC_LIMIT = 64 << 20
+
+
+def find_toolkits(extra: Sequence[str] = (), root: str = "") -> list[dict[str, Any]]:
+    """The default is the one that /usr/local/cuda leads to, or else the only one."""
+    nvcc = shutil.which("nvcc")
+    candidates = [path for pattern in _USUAL_PLACES for path in sorted(glob.glob(root + pattern))]
+    candidates += filter(None, [os.environ.get("CUDA_HOME"), nvcc and home_of(nvcc), *extra])
+    versions = {path: toolkit_version(path) for path in dict.fromkeys(map(os.path.realpath, candidates))}
+    paths = [path for path, version in versions.items() if version]
+    default = os.path.realpath(root + DEFAULT_TOOLKIT)
+    return [
+        {
+            "version": versions[path],
+            "path": path,
+            "default": path == default or len(paths) == 1,
+            "nvcc": os.path.isfile(f"{path}/bin/nvcc"),
+        }
+        for path in paths
+    ]
+
+
+def home_of(nvcc: str) -> str:
+    return os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))
+
+
+def toolkit_version(path: str) -> str | None:
+    """Major and minor. The third part of version.json may be a date, so it is not given."""
+    for name, pattern in (
+        ("version.json", r'"cuda"\s*:\s*\{[^}]*"version"\s*:\s*"([0-9.]+)'),
+        ("version.txt", r"CUDA Version ([0-9.]+)"),
+    ):
+        found = re.search(pattern, read_text(f"{path}/{name}"))
+        if found:
+            return _versions.shorten(found.group(1), 2)
+    return _from_header(path) or nvcc_version(f"{path}/bin/nvcc") or _from_runtime(path)
+
+
+def nvcc_version(nvcc: str) -> str | None:
+    banner = re.search(rb"Cuda compilation tools, release ([0-9]+\.[0-9]+)", read_bytes(nvcc, _NVCC_LIMIT))
+    return banner.group(1).decode() if banner else None
+
+
+def _from_header(path: str) -> str | None:
+    found = re.search(r"#\s*define\s+CUDA_VERSION\s+([0-9]{4,5})\b", read_text(f"{path}/include/cuda.h", 1 << 16))
+    return f"{int(found.group(1)) // 1000}.{int(found.group(1)) % 1000 // 10}" if found else None
+
+
+def _from_runtime(path: str) -> str | None:
+    """NVIDIA's runtime packages bring no compiler, header or version file."""
+    for library in sorted(glob.glob(f"{glob.escape(path)}/lib64/libcudart.so.*.*.*")):
+        return _versions.shorten(library.rpartition(".so.")[2], 2)
+    return None

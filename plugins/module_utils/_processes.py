@@ -1,0 +1,83 @@
+"""Running a child with a time limit, and seeing which files other people's processes use."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+from dataclasses import dataclass
+from typing import Iterator, Mapping, Sequence
+
+from ._files import is_within, list_folder, read_bytes, read_text
+
+PLAIN_ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C"}
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int | None  # None after a time-out
+    stdout: str = ""
+    stderr: str = ""
+
+    @property
+    def failure(self) -> str | None:
+        """Why it failed, in words that follow the program's name."""
+        if self.status == 0:
+            return None
+        if self.status is None:
+            return "did not finish in time"
+        if self.status < 0:
+            return f"was killed by signal {-self.status} ({_signal_name(-self.status)})"
+        said = " ".join((self.stderr.strip() or self.stdout.strip()).splitlines()[-3:])
+        return f"exited with status {self.status}: {said}"
+
+
+def _signal_name(number: int) -> str:
+    return next((known.name for known in signal.Signals if known == number), "unnamed")
+
+
+def run(command: Sequence[str], timeout: float, environment: Mapping[str, str] | None = None) -> Finished:
+    try:
+        child = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**PLAIN_ENVIRONMENT, **(environment or {})},
+            cwd="/",
+            start_new_session=True,
+        )
+    except OSError as error:
+        return Finished(127, stderr=str(error))
+    try:
+        stdout, stderr = child.communicate(timeout=timeout)
+    except subprocess.TimeoutExpired:
+        # A process that hangs inside the GPU driver ignores even SIGKILL, so the wait for it is short.
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            os.killpg(child.pid, signal.SIGKILL)
+            child.communicate(timeout=1)
+        return Finished(None)
+    return Finished(child.returncode, stdout.decode("utf-8", "replace"), stderr.decode("utf-8", "replace"))
+
+
+def users_of(paths: Sequence[str]) -> dict[str, list[str]]:
+    """For each file or folder in use, the processes that have mapped it or have it on LD_LIBRARY_PATH."""
+    users: dict[str, list[str]] = {}
+    for pid in filter(str.isdigit, list_folder("/proc") if paths else []):
+        used = set(_paths_used_by(pid))
+        for path in paths:
+            if any(is_within(candidate, path) for candidate in used):
+                users.setdefault(path, []).append(f"{read_text(f'/proc/{pid}/comm').strip()} (pid {pid})")
+    return users
+
+
+def _paths_used_by(pid: str) -> Iterator[str]:
+    for line in read_bytes(f"/proc/{pid}/maps", 64 << 20).splitlines():
+        fields = line.split(None, 5)
+        if len(fields) == 6:
+            yield os.fsdecode(fields[5])
+    for variable in read_bytes(f"/proc/{pid}/environ").split(b"\0"):
+        name, _, value = os.fsdecode(variable).partition("=")
+        if name == "LD_LIBRARY_PATH":
+            yield from value.split(":")

@@ -1,0 +1,108 @@
+"""Merges builds into a generation: one folder that serves as CUDA_HOME or CUDNN_PATH."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from typing import Any, Iterator, NamedTuple
+
+from .._families import split_name
+from .._files import flush_folders, read_text, replace_text
+from .._probes.load import DEFAULT_TIMEOUT, Check, check_component
+from .layout import MERGED_FOLDERS, is_optional_static
+from .state import Build, Generation, Member, State
+from .store import Store, first_damage
+
+
+class Entry(NamedTuple):
+    path: str
+    record: dict[str, Any]  # as in the build's inventory
+    member: Member
+    build: Build
+
+
+def entries(store: Store, state: State, generation: Generation) -> Iterator[Entry]:
+    """What the generation holds. Where builds share a path, the first has it."""
+    seen_paths: set[str] = set()
+    seen_components: set[str] = set()
+    for member, build in state.contents(generation):
+        gives_headers = member.dev and build.component not in seen_components
+        if gives_headers:
+            seen_components.add(build.component)
+        for path, record in store.inventory(member.build).items():
+            if path in seen_paths or (is_optional_static(path) and not member.static):
+                continue
+            if gives_headers or not is_for_builds(path, record):
+                seen_paths.add(path)
+                yield Entry(path, record, member, build)
+
+
+def is_for_builds(path: str, record: dict[str, Any]) -> bool:
+    """Whether only compilers and linkers use it: headers, stubs, and the libX.so names."""
+    stem, suffix = split_name(os.path.basename(path))
+    is_link_name = bool(stem) and not suffix and "link" in record and os.path.dirname(path) == "lib64"
+    return is_link_name or path.startswith(("include/", "pkg-config/", "lib64/stubs/"))
+
+
+def assemble(store: Store, state: State, generation: Generation) -> None:
+    """Files are hard links, so $ORIGIN and nvcc's own path lead to this folder and to nothing that moves."""
+    root = store.generation_folder(generation.number)
+    for name in MERGED_FOLDERS:
+        os.makedirs(os.path.join(root, name))
+    os.symlink("lib64", os.path.join(root, "lib"))
+    for entry in entries(store, state, generation):
+        source, place = os.path.join(store.build_folder(entry.member.build), entry.path), os.path.join(root, entry.path)
+        os.makedirs(os.path.dirname(place), exist_ok=True)
+        if "link" in entry.record:
+            os.symlink(entry.record["link"], place)
+        elif _is_pkg_config(entry.path):
+            replace_text(place, _relocate_pkg_config(read_text(source), root))
+        else:
+            os.link(source, place)
+    components = {build.component for _, build in state.contents(generation)}
+    replace_text(os.path.join(root, "env.sh"), _environment_script(root, components))
+    flush_folders(root)
+    flush_folders(os.path.dirname(root))
+
+
+def is_whole(store: Store, state: State, generation: Generation) -> bool:
+    root = store.generation_folder(generation.number)
+    expected = {entry.path: entry.record for entry in entries(store, state, generation)}
+    rewritten = ["env.sh", *filter(_is_pkg_config, expected)]
+    unchanged = {path: record for path, record in expected.items() if not _is_pkg_config(path)}
+    return first_damage(root, unchanged) is None and all(os.path.isfile(f"{root}/{path}") for path in rewritten)
+
+
+def load_checks(
+    store: Store, state: State, generation: Generation, *, system_wide: bool, timeout: int = DEFAULT_TIMEOUT
+) -> list[Check]:
+    folder = os.path.join(store.generation_folder(generation.number), "lib64")
+    checks = (
+        check_component(build.component, build.version, folder, system_wide=system_wide, timeout=timeout)
+        for _, build in state.contents(generation)
+    )
+    return [check for check in checks if check]
+
+
+def _is_pkg_config(path: str) -> bool:
+    return path.startswith("pkg-config/") and path.endswith(".pc")
+
+
+def _relocate_pkg_config(text: str, root: str) -> str:
+    values = {"cudaroot": root, "libdir": "${cudaroot}/lib64", "includedir": "${cudaroot}/include"}
+    return re.sub(r"(?m)^(cudaroot|libdir|includedir)=.*", lambda line: f"{line[1]}={values[line[1]]}", text)
+
+
+def _environment_script(root: str, components: set[str]) -> str:
+    homes = {"cudnn": "CUDNN_PATH", "nvcc": "CUDA_HOME"}
+    searches = {"LD_LIBRARY_PATH": "lib64", "LIBRARY_PATH": "lib64", "CPATH": "include"}
+    if "nvcc" in components:
+        searches.update(PATH="bin", PKG_CONFIG_PATH="pkg-config")
+    lines = ["# Source this file to use these libraries. It names one generation, so an upgrade cannot mix versions."]
+    lines += [f"export {name}={shlex.quote(root)}" for component, name in homes.items() if component in components]
+    lines += [
+        f'export {name}={shlex.quote(os.path.join(root, folder))}"${{{name}:+:${name}}}"'
+        for name, folder in searches.items()
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,149 @@
+"""Makes the host match the state: the `current` link, the loader's file and cache, and links in the toolkit.
+
+It compares and then mends, so it also finishes whatever a killed run had begun.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from functools import partial
+from typing import Callable, Iterator, NamedTuple
+
+from .._errors import GpuFleetError
+from .._families import FAMILIES, family_of
+from .._files import is_within, link_target, read_text, remove_if_present, replace_link, replace_text
+from .._loader.cache import read_cache
+from .._processes import PLAIN_ENVIRONMENT, run
+from . import generation as generations
+from .displace import move
+from .state import Displaced, State
+from .store import Store
+
+# The first folder listed wins in the cache. This sorts before NVIDIA's 000_cuda.conf in every locale.
+LOADER_FILE = "/etc/ld.so.conf.d/0000-gpufleet.conf"
+
+
+class Step(NamedTuple):
+    description: str
+    apply: Callable[[], None]
+
+
+def pending(store: Store, state: State) -> list[str]:
+    """What `publish` would do first. Empty when the host matches."""
+    return [step.description for step in _steps(store, state)]
+
+
+def publish(store: Store, state: State) -> None:
+    active = state.active
+    wanted_paths = [*_toolkit_links(store, state), *([LOADER_FILE] if active and active.system_wide else [])]
+    wanted_moves = list(active.displaced if active else ())
+    _record(store, state, {*state.outside, *wanted_paths}, [*state.displaced, *wanted_moves])
+    for step in _steps(store, state):
+        step.apply()
+    # A file that cannot go back, because another took its place, stays on record until it can.
+    stranded = [item for item in state.displaced if os.path.lexists(store.path(item.saved))]
+    _record(store, state, set(filter(partial(is_ours, store), wanted_paths)), [*stranded, *wanted_moves])
+
+
+def is_ours(store: Store, path: str) -> bool:
+    if path == LOADER_FILE:
+        return any(is_within(line, store.path("generations")) for line in read_text(path).splitlines())
+    return is_within(link_target(path) or "", store.path("current"))
+
+
+def require_loader_file_free(store: Store) -> None:
+    if read_text(LOADER_FILE).strip() and not is_ours(store, LOADER_FILE):
+        raise GpuFleetError(
+            f"{LOADER_FILE} names {read_text(LOADER_FILE).splitlines()[-1]}, which is outside {store.prefix}. "
+            "A host has one system-wide store: use that gpu_prefix, or set gpu_system_wide=false."
+        )
+
+
+def _record(store: Store, state: State, outside: set[str], displaced: list[Displaced]) -> None:
+    records = sorted(outside), list(dict.fromkeys(displaced))
+    if records != (state.outside, state.displaced):
+        state.outside, state.displaced = records
+        store.save(state)
+
+
+def _steps(store: Store, state: State) -> Iterator[Step]:
+    """Lazy: each step looks at the host as the ones before have left it.
+
+    The loader learns of the new libraries before others are moved away, and others return before ours go.
+    """
+    active = state.active
+    links = _toolkit_links(store, state)
+    moves = active.displaced if active else ()
+    for path in state.outside:
+        if path != LOADER_FILE and path not in links and is_ours(store, path):
+            yield Step(f"remove {path}", partial(os.unlink, path))
+    for item in reversed(state.displaced):
+        if item not in moves and os.path.lexists(store.path(item.saved)) and not os.path.lexists(item.path):
+            yield Step(f"restore {item.path}", partial(move, store.path(item.saved), item.path))
+    yield from _current_steps(store, state)
+    yield from _loader_steps(store, state)
+    moved = False
+    for item in moves:
+        saved = store.path(item.saved)
+        if os.path.lexists(item.path) and not is_ours(store, item.path) and not os.path.lexists(saved):
+            moved = True
+            yield Step(f"move {item.path} to {saved}", partial(move, item.path, saved))
+    for path, target in links.items():
+        if not os.path.lexists(path):
+            yield Step(f"link {path}", partial(os.symlink, target, path))
+    if moved:
+        yield Step("run ldconfig", _run_ldconfig)
+
+
+def _current_steps(store: Store, state: State) -> Iterator[Step]:
+    link = store.path("current")
+    if state.current is None:
+        if os.path.lexists(link):
+            yield Step(f"remove {link}", partial(os.unlink, link))
+    elif link_target(link) != f"generations/{state.current}":
+        yield Step(f"point {link} to {state.current}", partial(replace_link, link, f"generations/{state.current}"))
+
+
+def _loader_steps(store: Store, state: State) -> Iterator[Step]:
+    active = state.active
+    folder = None
+    if active and active.system_wide:
+        # The real path, not `current`: a process finds late sub-libraries beside the path that it first opened.
+        folder = os.path.join(store.generation_folder(active.number), "lib64")
+        text = f"# Written by gpufleet.cuda. To undo it, run its rollback playbook or gpu_state=absent.\n{folder}\n"
+        if read_text(LOADER_FILE) != text:
+            yield Step(f"write {LOADER_FILE}", partial(replace_text, LOADER_FILE, text))
+    elif LOADER_FILE not in state.outside:
+        return
+    elif is_ours(store, LOADER_FILE):
+        yield Step(f"remove {LOADER_FILE}", partial(remove_if_present, LOADER_FILE))
+    cached = {os.path.dirname(path) for paths in read_cache().values() for path in paths}
+    expected = {folder} if folder and any(map(family_of, os.listdir(folder))) else set()
+    stale = {path for path in cached if is_within(path, store.prefix) and path != folder}
+    if stale or not expected <= cached:
+        yield Step("run ldconfig", _run_ldconfig)
+
+
+def _toolkit_links(store: Store, state: State) -> dict[str, str]:
+    """Only what builds use. A soname there would give the loader a path through `current`."""
+    active = state.active
+    links = {}
+    for entry in generations.entries(store, state, active) if active and active.system_wide else ():
+        family = FAMILIES.get(entry.build.component)
+        parts = entry.path.split("/")
+        if not (entry.member.toolkit and family and family.joins_toolkit):
+            continue
+        is_link_name = parts[0] == "lib64" and len(parts) == 2 and generations.is_for_builds(entry.path, entry.record)
+        if is_link_name or parts[0] == "include" or (len(parts) == 2 and entry.path.endswith(".a")):
+            folder = os.path.realpath(os.path.join(entry.member.toolkit, parts[0]))
+            if os.path.isdir(folder):
+                links[os.path.join(folder, parts[1])] = store.path("current", *parts[:2])
+    return links
+
+
+def _run_ldconfig() -> None:
+    # -X: the links in other people's folders are not ours to change.
+    finished = run([shutil.which("ldconfig", path=PLAIN_ENVIRONMENT["PATH"]) or "ldconfig", "-X"], timeout=300)
+    if finished.failure:
+        raise GpuFleetError(f"ldconfig {finished.failure}. Mend that and run again, or set gpu_system_wide=false.")

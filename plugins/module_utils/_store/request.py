@@ -1,0 +1,118 @@
+"""What a caller asks of the store, and the members that follow from it. Pure."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Mapping, Sequence
+
+from .. import _versions
+from .._errors import GpuFleetError
+from .state import Build, Member, State
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A build to install, and how."""
+
+    build: Build
+    path: str | None = None  # a copy that is already on the host
+    size: int | None = None
+    dev: bool = True
+    toolkit: str | None = None
+    dependency: bool = False  # it joins other majors of its component without taking the headers from them
+
+
+def archive_from(item: Mapping[str, Any]) -> Archive:
+    """Check one entry of the module's `archives`. The first three fields become part of a folder's name."""
+    for name, pattern in (
+        ("component", r"[a-z][a-z0-9_]*"),
+        ("version", r"[0-9][0-9a-z.]*"),
+        ("cuda", r"[0-9][0-9.]*"),
+    ):
+        if not re.fullmatch(pattern, item.get(name) or ""):
+            raise GpuFleetError(f"An archive's {name} is {item.get(name)!r}. Give one that matches {pattern}.")
+    url, wheel, path = item.get("url"), item.get("wheel"), item.get("path")
+    is_wheel = wheel or (url or path or "").partition("?")[0].endswith(".whl")
+    build = Build(
+        item["component"],
+        item["version"],
+        item["cuda"],
+        source="wheel" if is_wheel else "tarball",
+        url=url,
+        sha256=(item.get("sha256") or "").lower() or None,
+        wheel=wheel,
+        static=item.get("static", False),
+    )
+    if (path or not wheel) and not re.fullmatch(r"[0-9a-f]{64}", build.sha256 or ""):
+        raise GpuFleetError(f"{build} has no SHA-256, and nothing is installed unverified. Give its 64 digits.")
+    if url and not url.startswith(("http://", "https://", "file://")):
+        raise GpuFleetError(f"The url of {build} must start with http://, https:// or file://.")
+    return Archive(
+        build, path, item.get("size"), item.get("dev", True), item.get("toolkit"), item.get("dependency", False)
+    )
+
+
+@dataclass(frozen=True)
+class Request:
+    archives: Sequence[Archive] = ()
+    remove: Sequence[tuple[str, str | None]] = ()  # a component, and the start of its version
+    run: str = ""
+    system_wide: bool = True
+    replace_unmanaged: bool = False
+    when_busy: str = "refuse"
+    keep_generations: int = 3
+    host_downloads: bool = True
+
+    def __post_init__(self) -> None:
+        if self.keep_generations < 1:
+            raise GpuFleetError(f"keep_generations is {self.keep_generations}. Give 1 or more.")
+
+
+@dataclass
+class Outcome:
+    before: list[str]
+    after: list[str]
+    changes: list[str] = field(default_factory=list)
+    generation: str | None = None
+    wanted: list[dict[str, Any]] = field(default_factory=list)  # builds that the controller must send first
+
+
+def members_after(state: State, request: Request) -> list[tuple[Member, Build]]:
+    """Sorted by component, so that the order of requests is no change. Within one, the first named leads."""
+    named: dict[tuple[str, str], tuple[Member, Build]] = {}
+    for archive in request.archives:
+        build = _stored_twin(state, archive.build)
+        if build.slot in named:
+            raise GpuFleetError(f"{named[build.slot][1]} and {build} have the same file names. Ask for one of them.")
+        toolkit = archive.toolkit if request.system_wide and archive.dev else None
+        named[build.slot] = Member(build.id, archive.dev, archive.build.static, toolkit), build
+    leading = [archive.build.slot for archive in request.archives if not archive.dependency]
+    present = {build.slot: (member, build) for member, build in state.contents(state.active)}
+    merged = {**present, **named}
+    ordered = [merged[slot] for slot in dict.fromkeys([*leading, *present, *named])]
+    staying = [(member, build) for member, build in ordered if not _is_removed(build, request)]
+    return sorted(staying, key=lambda pair: pair[1].component)
+
+
+def _stored_twin(state: State, build: Build) -> Build:
+    """A build that was unpacked with its static libraries also serves without them."""
+    candidates = (build, replace(build, static=True))
+    return next((candidate for candidate in candidates if candidate.id in state.builds), build)
+
+
+def _is_removed(build: Build, request: Request) -> bool:
+    return any(
+        build.component == component and (not version or _versions.agree(version, build.version))
+        for component, version in request.remove
+    )
+
+
+def describe(contents: Sequence[tuple[Member, Build]]) -> list[str]:
+    return [
+        f"{build} from {build.source}"
+        + ("" if member.dev else ", without headers")
+        + (", with static libraries" if member.static else "")
+        + (f", linked into {member.toolkit}" if member.toolkit else "")
+        for member, build in contents
+    ]

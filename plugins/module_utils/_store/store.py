@@ -1,0 +1,146 @@
+"""The store's folder: where things are in it, its lock, and its state file."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import re
+import shutil
+import time
+from typing import Any, Dict, Iterator
+
+from .._errors import GpuFleetError
+from .._files import draft_of, list_folder, read_text, remove_if_present, replace_text
+from .state import State
+
+# A build's files by relative path: {"size": ..., "sha256": ...} for a file, {"link": ...} for a symbolic link.
+Inventory = Dict[str, Dict[str, Any]]
+
+INVENTORY_FILE = ".files.json"
+LOCK_TIMEOUT = 1800
+
+
+class Store:
+    def __init__(self, prefix: str) -> None:
+        if not os.path.isabs(prefix):
+            raise GpuFleetError(f"gpu_prefix is {prefix!r}. Give an absolute path, or one that starts with ~.")
+        self.prefix = os.path.realpath(prefix)
+        self.state_file = self.path("state.json")
+
+    def path(self, *parts: str) -> str:
+        return os.path.join(self.prefix, *parts)
+
+    def build_folder(self, build: str) -> str:
+        return self.path("builds", build)
+
+    def generation_folder(self, number: int) -> str:
+        return self.path("generations", str(number))
+
+    def load(self) -> State:
+        if not os.path.lexists(self.state_file):
+            return State()
+        if not os.access(self.state_file, os.R_OK):
+            raise GpuFleetError(f"{self.state_file} cannot be read. Run as the store's owner.")
+        return State.from_json(read_text(self.state_file), self.state_file)
+
+    def save(self, state: State) -> None:
+        replace_text(self.state_file, state.to_json())
+
+    def inventory(self, build: str) -> Inventory:
+        try:
+            inventory: Inventory = json.loads(read_text(os.path.join(self.build_folder(build), INVENTORY_FILE)))
+        except ValueError:
+            return {}
+        return inventory
+
+    def require_trusted(self) -> None:
+        """Whoever owns the store decides which code a load check runs, so it must be this user's or root's."""
+        if os.path.isdir(self.prefix) and os.stat(self.prefix).st_uid not in (0, os.geteuid()):
+            raise GpuFleetError(
+                f"{self.prefix} belongs to user {os.stat(self.prefix).st_uid}, and this run is user {os.geteuid()}. "
+                "Run as its owner, or choose another gpu_prefix."
+            )
+
+    def require_usable(self) -> None:
+        if re.search(r"[:;=#$\n\r\t]", self.prefix):
+            raise GpuFleetError(
+                f"gpu_prefix is {self.prefix!r}, but the loader gives : ; = # $ and tabs a meaning. Choose another."
+            )
+        missing = self._missing_folders()
+        nearest = os.path.dirname(missing[-1]) if missing else self.prefix
+        if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
+            raise GpuFleetError(
+                f"{nearest} is not a folder that user {os.geteuid()} can write. "
+                "Choose another gpu_prefix, or run as root."
+            )
+        self.require_trusted()
+        # Whatever the state does not list gets swept away, so the folder must be ours alone.
+        others = set(list_folder(self.prefix)) - {"lost+found", ".lock", os.path.basename(draft_of(self.state_file))}
+        if others and "state.json" not in others:
+            raise GpuFleetError(
+                f"{self.prefix} holds other files, such as {min(others)}, and is not a store. "
+                "Give gpu_prefix a new or empty folder."
+            )
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the store against other runs, making it if need be. A new one that stays empty is taken away."""
+        made = self._missing_folders()
+        descriptor = self._acquire()
+        is_new = not os.path.exists(self.state_file)
+        try:
+            if is_new:
+                self.save(State())
+            yield
+        finally:
+            if is_new and self._holds_nothing():
+                self._erase(made)
+            os.close(descriptor)
+
+    def _acquire(self) -> int:
+        deadline = time.monotonic() + LOCK_TIMEOUT
+        while time.monotonic() < deadline:
+            os.makedirs(self.prefix, exist_ok=True)
+            descriptor = os.open(self.path(".lock"), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.fstat(descriptor).st_nlink:  # else the run before us erased its store, lock and all
+                    return descriptor
+            os.close(descriptor)
+            time.sleep(0.2)
+        raise GpuFleetError(f"Another run has held {self.prefix} for {LOCK_TIMEOUT} seconds. Try again when it ends.")
+
+    def _missing_folders(self) -> list[str]:
+        """The prefix and those of its parents that do not exist, the deepest first."""
+        missing, folder = [], self.prefix
+        while not os.path.exists(folder):
+            missing.append(folder)
+            folder = os.path.dirname(folder)
+        return missing
+
+    def _holds_nothing(self) -> bool:
+        state = self.load()
+        return not (state.generations or state.outside or state.displaced)
+
+    def _erase(self, made: list[str]) -> None:
+        for name in ("builds", "generations", "tmp"):
+            shutil.rmtree(self.path(name), ignore_errors=True)
+        for name in ("state.json", ".lock"):
+            remove_if_present(self.path(name))
+        with contextlib.suppress(OSError):
+            for folder in made:
+                os.rmdir(folder)
+
+
+def first_damage(root: str, inventory: Inventory) -> str | None:
+    """The first path that is missing, has the wrong size, or links elsewhere. It reads no file's content."""
+    for name, entry in inventory.items():
+        path = os.path.join(root, name)
+        try:
+            if os.readlink(path) != entry["link"] if "link" in entry else os.lstat(path).st_size != entry["size"]:
+                return path
+        except OSError:
+            return path
+    return None
