@@ -1,0 +1,3 @@
+---
+- name: Install, verify and report
+  ansible.builtin.import_playbook: playbooks/gpu.yml

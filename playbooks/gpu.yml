@@ -1,0 +1,6 @@
+---
+- name: Observe, plan, install, verify and report
+  ansible.builtin.import_playbook: plays/job.yml
+  vars:
+    __gpu_job: main
+    __gpu_become: "{{ gpu_system_wide | default(true) | bool }}"

@@ -1,0 +1,6 @@
+---
+- name: Prove what is installed, and report
+  ansible.builtin.import_playbook: plays/job.yml
+  vars:
+    __gpu_job: verify
+    __gpu_become: false

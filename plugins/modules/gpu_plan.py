@@ -1,0 +1,57 @@
+#!/usr/bin/python
+# Copyright the gpufleet.cuda contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_plan
+short_description: Choose the exact builds that a host should get
+version_added: 0.1.0
+author: The gpufleet.cuda contributors
+description:
+  - Turns a request and a host's facts into a plan, from the mirror's manifests and pip's index.
+  - It runs on the controller, and downloads no archive. An impossible request fails with the reason.
+extends_documentation_fragment:
+  - gpufleet.cuda.common
+  - gpufleet.cuda.common.read_only
+options:
+  settings:
+    description: The result of M(gpufleet.cuda.gpu_settings).
+    type: dict
+    required: true
+  facts:
+    description: The result of M(gpufleet.cuda.gpu_facts).
+    type: dict
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Plan
+  gpufleet.cuda.gpu_plan:
+    settings: "{{ read.settings }}"
+    facts: "{{ ansible_facts.gpufleet }}"
+  register: planned
+"""
+
+RETURN = r"""
+request:
+  description: The request, as it was understood.
+  returned: success
+  type: str
+plan:
+  description: Each step's C(component), C(version), C(cuda), C(source), C(action) and C(why).
+  returned: success
+  type: list
+  elements: dict
+archives:
+  description: The value for O(gpufleet.cuda.cuda_archive#module:archives).
+  returned: success
+  type: list
+  elements: dict
+kept_libraries:
+  description: Other people's copies that serve, for O(gpufleet.cuda.gpu_verify#module:libraries).
+  returned: success
+  type: list
+  elements: dict
+"""

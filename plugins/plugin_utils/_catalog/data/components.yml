@@ -1,0 +1,150 @@
+---
+# What can be asked for, and where NVIDIA publishes it.
+# Sources: NVIDIA's redistrib manifests, the published wheels, and the NEEDED entries of the libraries in them.
+#
+# product:     the folder of its manifests (default: cuda, whose releases are those of the toolkit)
+# archive:     its keys in a manifest
+# wheel:       its Python project, to which `-cu12` or the like is added
+# plain:       true if that suffix is dropped from CUDA 13 on
+# wheel_since: the first CUDA major whose wheel is complete (default: 11)
+# needs:       what it does not load without
+# opens:       what it opens later, so that a job may still provide it
+# brings:      what must be in the same tree with it, whatever the host has
+# since:       the first CUDA release that has it
+# aliases:     other names that people type
+# part:        true for what only comes with something else
+# elsewhere:   where to get it when neither source has it
+
+cudnn:
+  product: cudnn
+  archive: [cudnn]
+  wheel: nvidia-cudnn
+  opens: [cublas, nvrtc]
+
+cublas:
+  archive: [libcublas]
+  wheel: nvidia-cublas
+  plain: true
+
+cusparse:
+  archive: [libcusparse]
+  wheel: nvidia-cusparse
+  plain: true
+  needs: [nvjitlink]
+
+cusolver:
+  archive: [libcusolver]
+  wheel: nvidia-cusolver
+  plain: true
+  needs: [cublas, cusparse]
+
+curand:
+  archive: [libcurand]
+  wheel: nvidia-curand
+  plain: true
+
+cufft:
+  archive: [libcufft]
+  wheel: nvidia-cufft
+  plain: true
+
+cupti:
+  archive: [cuda_cupti]
+  wheel: nvidia-cuda-cupti
+  plain: true
+
+cudart:
+  archive: [cuda_cudart]
+  wheel: nvidia-cuda-runtime
+  plain: true
+  aliases: [runtime]
+
+nvrtc:
+  archive: [cuda_nvrtc]
+  wheel: nvidia-cuda-nvrtc
+  plain: true
+
+nvjitlink:
+  archive: [libnvjitlink]
+  wheel: nvidia-nvjitlink
+  plain: true
+  since: "12.0"
+
+nvcc:
+  archive: [cuda_nvcc]
+  wheel: nvidia-cuda-nvcc
+  plain: true
+  wheel_since: 13  # earlier wheels hold ptxas, but no nvcc
+  brings: [cudart, cccl, crt, nvvm, culibos]
+
+nccl:
+  product: nccl
+  archive: [libnccl, nccl]
+  wheel: nvidia-nccl
+  elsewhere: NVIDIA's apt repositories have it as libnccl2
+
+tensorrt:
+  product: tensorrt
+  archive: [tensorrt]
+  aliases: [nvinfer]
+  elsewhere: >-
+    NVIDIA publishes no checksums for its TensorRT tarballs; its signed apt repositories have it as libnvinfer10,
+    and a manifest of your own in the mirror's tensorrt/redist/ also works
+
+cutensor:
+  product: cutensor
+  archive: [libcutensor]
+  wheel: cutensor
+  needs: [cublas]
+
+cusparselt:
+  product: cusparselt
+  archive: [libcusparse_lt]
+  wheel: nvidia-cusparselt
+  needs: [cusparse]
+  opens: [nvrtc]
+
+# A name for a set: a working compiler with its libraries.
+toolkit:
+  archive: []
+  brings: [nvcc, cudart, cublas, cusparse, cusolver, curand, cufft, cupti, nvrtc, nvjitlink, nvtx, profiler_api]
+
+cccl:
+  part: true
+  archive: [cuda_cccl, cccl]
+  wheel: nvidia-cuda-cccl
+  plain: true
+
+crt:
+  part: true
+  archive: [cuda_crt]
+  wheel: nvidia-cuda-crt
+  plain: true
+  since: "13.0"
+
+nvvm:
+  part: true
+  archive: [libnvvm]
+  wheel: nvidia-nvvm
+  plain: true
+  since: "13.0"
+
+culibos:
+  part: true
+  archive: [cuda_culibos]
+  wheel: nvidia-cuda-culibos
+  plain: true
+  since: "13.0"
+
+nvtx:
+  part: true
+  archive: [cuda_nvtx]
+  wheel: nvidia-nvtx
+  plain: true
+
+profiler_api:
+  part: true
+  archive: [cuda_profiler_api]
+  wheel: nvidia-cuda-profiler-api
+  plain: true
+  since: "11.8"

@@ -1,0 +1,79 @@
+"""Asks pip itself about wheels, so that the user's index, proxy and certificate settings apply."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ...module_utils import _versions
+from ...module_utils._errors import GpuFleetError
+from .._run_cache import RunCache
+from .offers import Platform
+
+_OLD_TAGS = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+def platform_tags(platform: Platform) -> list[str]:
+    """pip matches tags exactly, so it gets every one that the host's glibc accepts."""
+    names = []
+    for minor in range(_versions.parse(platform.glibc)[1], 4, -1):
+        names += [f"manylinux_2_{minor}", *filter(None, [_OLD_TAGS.get(minor)])]
+    return [f"{name}_{platform.architecture}" for name in names]
+
+
+class Pip:
+    def __init__(self, cache: RunCache) -> None:
+        self._cache = cache
+
+    def versions(self, project: str, platform: Platform) -> list[str]:
+        return self._cache.once(f"pip {project} {platform}", lambda: _versions_on_index(project, platform))
+
+
+def _versions_on_index(project: str, platform: Platform) -> list[str]:
+    finished = _run(["index", "versions", project], platform)
+    listed = re.search(r"(?m)^Available versions: (.*)$", finished.stdout)
+    if listed:
+        return listed.group(1).strip().split(", ")
+    # pip ends with the same error whether the index lacks the project or could not be reached.
+    if "No matching distribution" in finished.stderr and not re.search("Retrying|Could not fetch", finished.stderr):
+        return []
+    raise GpuFleetError(f"pip cannot list {project}: {_complaint(finished)} Check pip's settings on the controller.")
+
+
+def download(requirement: str, platform: Platform, folder: Path) -> Path:
+    """pip checks the file against the hash that the index gives."""
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*==[0-9][\w.]*", requirement):
+        raise GpuFleetError(f"The wheel {requirement!r} is not exact. Write it as nvidia-cudnn-cu12==9.3.0.75.")
+    finished = _run(["download", "--no-deps", "--dest", str(folder), requirement], platform)
+    wheel = next(folder.glob("*.whl"), None)
+    if finished.returncode or wheel is None:
+        raise GpuFleetError(
+            f"pip cannot download {requirement}: {_complaint(finished)} Check pip's settings on the controller."
+        )
+    return wheel
+
+
+def _run(arguments: list[str], platform: Platform) -> subprocess.CompletedProcess[str]:
+    options = ["--only-binary=:all:", "--disable-pip-version-check", "--no-input"]
+    options += [f"--platform={tag}" for tag in platform_tags(platform)]
+    command = [*_pip_command(), *arguments, *options]
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+
+
+def _pip_command() -> list[str]:
+    if importlib.util.find_spec("pip"):
+        return [sys.executable, "-m", "pip"]
+    on_path = shutil.which("pip3") or shutil.which("pip")  # pipx and uv give Ansible an environment with none
+    if on_path is None:
+        raise GpuFleetError("Wheels are fetched by pip, and the controller has none. Install it, or use tarballs.")
+    return [on_path]
+
+
+def _complaint(finished: subprocess.CompletedProcess[str]) -> str:
+    lines = finished.stderr.strip().splitlines()
+    retries = [line for line in lines if "Retrying" in line]
+    return re.sub(r"://[^/@\s]+@", "://", " ".join(retries[-1:] + lines[-1:])).rstrip(".") + "."

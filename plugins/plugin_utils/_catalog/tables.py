@@ -1,0 +1,85 @@
+"""The YAML tables in data/, typed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...module_utils import _versions
+
+
+@cache
+def table(name: str) -> Any:
+    text = (Path(__file__).parent / "data" / f"{name}.yml").read_text(encoding="utf-8")
+    return yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+@dataclass(frozen=True)
+class Component:
+    """A row of components.yml, which explains the fields."""
+
+    name: str
+    archive: Sequence[str]
+    product: str = "cuda"
+    wheel: str | None = None
+    plain: bool = False
+    wheel_since: int = 11
+    needs: Sequence[str] = ()
+    opens: Sequence[str] = ()
+    brings: Sequence[str] = ()
+    since: str = "0"
+    aliases: Sequence[str] = ()
+    part: bool = False
+    elsewhere: str | None = None
+
+    @property
+    def in_toolkit(self) -> bool:
+        return self.product == "cuda"
+
+    def exists_in(self, cuda: str) -> bool:
+        release = _versions.parse(cuda)
+        return release[:2] >= _versions.parse(self.since)[: len(release)]
+
+    def wheel_project(self, cuda: str) -> str | None:
+        major = _versions.parse(cuda)[0]
+        if self.wheel is None or major < self.wheel_since:
+            return None
+        return self.wheel if self.plain and major >= 13 else f"{self.wheel}-cu{major}"
+
+
+@cache
+def components() -> dict[str, Component]:
+    return {name: Component(name, **row) for name, row in table("components").items()}
+
+
+def known_labels(product: str) -> list[str]:
+    return list(table("releases")["labels"].get(product, "").split())
+
+
+@cache
+def toolkit_versions(component: str) -> dict[str, str]:
+    """A component's version in each CUDA release, the newest release first."""
+    releases = {
+        label: dict(pair.split("=") for pair in row.split()) for label, row in table("releases")["cuda"].items()
+    }
+    labels = sorted(releases, key=_versions.parse, reverse=True)
+    return {label: releases[label][component] for label in labels if component in releases[label]}
+
+
+def is_built_for(component: str, version: str, recorded_cuda: str | None, cuda: str) -> bool:
+    """Whether this version of a component goes with `cuda`. What cannot be told counts as going with it."""
+    by_release = toolkit_versions(component)
+    releases = [label for label, its in by_release.items() if _versions.agree(its, version)]
+    if releases:
+        return any(_versions.agree(label, cuda) for label in releases)
+    if recorded_cuda:
+        return _versions.agree(recorded_cuda, cuda)
+    majors = {
+        _versions.major(its) for label, its in by_release.items() if _versions.major(label) == _versions.major(cuda)
+    }
+    return not majors or _versions.major(version) in majors

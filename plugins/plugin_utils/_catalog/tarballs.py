@@ -1,0 +1,110 @@
+"""Tarballs, from NVIDIA's redistrib manifests."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from ...module_utils import _versions
+from ...module_utils._errors import GpuFleetError
+from ...module_utils._store.state import Build
+from .._specifier import Specifier
+from .mirror import Mirror
+from .offers import NoBuildError, Offer, Query, nearest
+from .tables import known_labels, toolkit_versions
+
+# linux-aarch64 is Jetson, which is not a server.
+PLATFORMS = {"x86_64": "linux-x86_64", "aarch64": "linux-sbsa"}
+# cuTENSOR and cuSPARSELt name CUDA variants from the first release that supports CUDA 13.
+_LAST_CUDA_WITHOUT_VARIANTS = 12
+
+
+class Tarballs:
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+
+    def find(self, query: Query) -> Offer:
+        product = query.component.product
+        available = self._mirror.listed_labels(product) or known_labels(product)
+        seen: dict[str, list[str]] = {}
+        for label in _labels_to_try(query, available):
+            manifest = self._mirror.manifest(product, label)
+            if manifest is None:
+                available = [other for other in available if other != label]
+                continue
+            try:
+                version, entries = _entries(manifest, query, label)
+                entry = entries.get(_versions.major(query.cuda))
+                if version and query.specifier.allows(version):
+                    if entry is not None:
+                        return self._offer(query, label, version, entry)
+                    seen[version] = list(entries)
+            except (KeyError, TypeError, ValueError, AttributeError) as error:
+                raise GpuFleetError(
+                    f"{self._mirror.folder(product)}redistrib_{label}.json has a damaged entry for "
+                    f"{query.component.name} ({type(error).__name__}: {error}). Replace it with NVIDIA's."
+                ) from error
+        raise NoBuildError(self._why_not(query, available, seen))
+
+    def _offer(self, query: Query, label: str, version: str, entry: Mapping[str, Any]) -> Offer:
+        path, sha256 = entry["relative_path"], entry["sha256"].lower()
+        if path.startswith("/") or ".." in path.split("/") or re.search(r"[:\\]", path):
+            raise ValueError(f"the path {path!r} leaves the mirror")
+        if not re.fullmatch(r"[0-9a-f]{64}", sha256):
+            raise ValueError("it has no SHA-256")
+        cuda = label if query.component.in_toolkit else _versions.major(query.cuda)
+        url = self._mirror.folder(query.component.product) + quote(path, safe="/+")
+        size = int(entry["size"]) if "size" in entry else None
+        return Offer(Build(query.component.name, version, cuda, "tarball", url, sha256), size)
+
+    def _why_not(self, query: Query, available: list[str], seen: dict[str, list[str]]) -> str:
+        component, folder = query.component, self._mirror.folder(query.component.product)
+        for version, majors in seen.items():
+            if majors:
+                return f"{component.name} {version} is built for CUDA {' and '.join(sorted(majors))} only"
+            return f"{component.name} {version} is not built for {query.platform.architecture}"
+        if not available:
+            return f"{folder} has no manifest for it"
+        if not component.in_toolkit:
+            return f"no manifest in {folder} has that version{nearest(available, query.specifier)}"
+        releases = query.releases(available)
+        if not releases:
+            return f"{folder} has no manifest of CUDA {query.cuda}{nearest(available, Specifier.equal(query.cuda))}"
+        versions = [its for label, its in toolkit_versions(component.name).items() if label in releases]
+        return f"no manifest of that CUDA in {folder} has it{nearest(versions, query.specifier)}"
+
+
+def _labels_to_try(query: Query, available: list[str]) -> list[str]:
+    if query.component.in_toolkit:
+        known = toolkit_versions(query.component.name)
+        labels = query.releases([*available, *_guessed_labels(_versions.parse(query.cuda), available)])
+        return [label for label in labels if label not in known or query.specifier.allows(known[label])]
+    labels = [*available, *_guessed_labels(query.specifier.pinned, available)]
+    # A label is the first three parts of the version. A fourth, where there is one, may be something else.
+    fitting = (label for label in labels if query.specifier.may_allow(_versions.shorten(label, 3)))
+    return sorted(fitting, key=_versions.parse, reverse=True)
+
+
+def _guessed_labels(wanted: _versions.Version, available: list[str]) -> list[str]:
+    """For a release that is newer than our tables, on a server that gives no listing."""
+    if len(wanted) < 2 or any(_versions.agree(label, _versions.dotted(wanted[:3])) for label in available):
+        return []
+    return [_versions.dotted(wanted[:3])] if len(wanted) > 2 else [_versions.dotted([*wanted, n]) for n in range(4)]
+
+
+def _entries(manifest: Mapping[str, Any], query: Query, label: str) -> tuple[str | None, dict[str, Mapping[str, Any]]]:
+    """The component's version, and its archives for this architecture by CUDA major."""
+    component = next((manifest[key] for key in query.component.archive if key in manifest), None)
+    if component is None:
+        return None, {}
+    version = component["version"]
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+)*", version):
+        raise ValueError(f"{version!r} is not a version")
+    entry = component.get(PLATFORMS[query.platform.architecture], {})
+    if "relative_path" not in entry:
+        return version, {variant.removeprefix("cuda"): archive for variant, archive in entry.items()}
+    if query.component.in_toolkit:
+        return version, {_versions.major(label): entry}
+    return version, {str(major): entry for major in range(11, _LAST_CUDA_WITHOUT_VARIANTS + 1)}

@@ -1,0 +1,38 @@
+"""Plans gpu_state=absent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...module_utils import _versions
+from .._catalog.tables import components
+from .._requests import Request
+from .host import Host
+from .plan import KEEP, REMOVE, Step
+
+
+def plan_removal(requests: Sequence[Request], host: Host) -> list[Step]:
+    steps: dict[tuple[str, str, str], Step] = {}
+    for request in requests:
+        for step in _steps(request, host):
+            steps.setdefault((step.component, step.version, step.action), step)
+    return list(steps.values())
+
+
+def _steps(request: Request, host: Host) -> Iterator[Step]:
+    component = components()[request.component]
+    builds = [build for build in host.stored(component.name) if request.specifier.allows(build["version"])]
+    builds = [build for build in builds if not request.cuda or _versions.agree(build["cuda"], request.cuda)]
+    for build in builds:
+        archive = {"component": component.name, "version": build["version"]}
+        yield Step(
+            component.name, build["version"], build["cuda"], build["source"], REMOVE, "asked to remove it", archive
+        )
+    for library in host.unmanaged(component.name):
+        if request.specifier.allows(library["version"]):
+            why = f"someone else installed {library['path']}, so it stays"
+            yield Step(component.name, library["version"], library["cuda"], library["origin"], KEEP, why)
+    for name in component.brings:
+        # A set takes all its members along. nvcc takes its own parts, but not the runtime that jobs may use.
+        if not component.archive or (builds and components()[name].part):
+            yield from _steps(Request(name, cuda=request.cuda), host)

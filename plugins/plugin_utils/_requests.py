@@ -1,0 +1,99 @@
+"""Reads requests as people type them: `cuDNN == 8.9.7`, `libcudnn8=8.9.7.29-1+cuda12.2`, `nvidia-cudnn-cu12`."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ..module_utils import _versions
+from ..module_utils._errors import GpuFleetError
+from ._catalog.tables import components
+from ._specifier import Clause, Specifier
+
+_CLAUSE = re.compile(
+    r"(~=|===?|=|!=|>=|<=|>|<)\s*v?([0-9]+(?:\.[0-9]+)*)(?:\.[*x])?(?:-[0-9]+)?(?:\+cuda([0-9]+)[0-9.]*)?"
+)
+_PACKAGE_NAME = re.compile(
+    r"(?:nvidia-)?(?:cuda-)?(?:lib)?(?P<name>[a-z-]+?)(?P<major>[0-9]+)?(?:-(?:dev|headers))?"
+    r"(?:-(?:cu|cuda-?)(?P<cuda>[0-9]{2})|-(?P<release>[0-9]{2}-[0-9]+))?"
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    component: str
+    specifier: Specifier = field(default_factory=Specifier)
+    cuda: str | None = None  # where the name tells, as nvidia-cudnn-cu12 does
+
+    def __str__(self) -> str:
+        return f"{self.component}{self.specifier}" + (f" (CUDA {self.cuda})" if self.cuda else "")
+
+
+def split_list(entries: Iterable[str]) -> list[str]:
+    """Split at commas. A piece that starts with an operator continues the one before."""
+    pieces: list[str] = []
+    for piece in (piece.strip() for entry in entries for piece in re.split(r"[,\n](?![^\[]*\])", entry)):
+        if pieces and piece.startswith(tuple("<>=!~")):
+            pieces[-1] += f",{piece}"
+        elif piece:
+            pieces.append(piece)
+    return pieces
+
+
+def split_requirement(text: str, variable: str) -> tuple[str, Specifier, str | None]:
+    """The name, the constraints, and the CUDA major of a Debian version's suffix."""
+    lowered = text.lower()
+    name = re.split(r"[<>=!~]", lowered)[0]
+    clauses, cuda = [], None
+    for piece in filter(None, map(str.strip, lowered[len(name) :].split(","))):
+        found = _CLAUSE.fullmatch(piece)
+        if not found or (found[1] == "~=" and "." not in found[2]):
+            raise GpuFleetError(f"{variable} has {text!r}, whose {piece!r} is no constraint. Write it like ==8.9.7.")
+        bound, cuda = _versions.parse(found[2]), found[3] or cuda
+        if found[1] == "~=":
+            clauses += [Clause(">=", bound), Clause("==", bound[:-1])]
+        else:
+            clauses.append(Clause("==" if found[1].startswith("=") else found[1], bound))
+    return name.strip().replace("_", "-"), Specifier(tuple(clauses)), cuda
+
+
+def parse_request(text: str) -> Request:
+    name, specifier, cuda = split_requirement(text, "gpu_components")
+    names = {alias: row.name for row in components().values() if not row.part for alias in (row.name, *row.aliases)}
+    found = _PACKAGE_NAME.fullmatch(name)
+    component = names.get(found["name"].replace("-", "")) if found else None
+    if found is None or component is None:
+        raise GpuFleetError(f"gpu_components has {text!r}, which is no component. {_suggest(name, names)}")
+    if found["major"] and specifier.pinned[:1] != (int(found["major"]),):
+        specifier = Specifier.equal(found["major"]) & specifier
+    cuda = cuda or found["cuda"] or (found["release"] or "").replace("-", ".") or None
+    if component == "toolkit" and specifier:
+        if len(specifier.clauses) > 1 or not specifier.pinned:
+            raise GpuFleetError(f"gpu_components has {text!r}, but a toolkit is one release. Write toolkit==12.6.")
+        return Request(component, cuda=_versions.dotted(specifier.pinned))
+    return Request(component, specifier, cuda)
+
+
+def _suggest(name: str, names: dict[str, str]) -> str:
+    versioned = re.fullmatch(r"([a-z]+)[\s@:-]*v?([0-9][0-9.]*)", name)
+    if versioned and versioned[1] in names:
+        return f"Did you mean {names[versioned[1]]}=={versioned[2]}?"
+    if name.split() and all(word in names for word in name.split()):
+        return f"Did you mean {','.join(name.split())}?"
+    close = ["toolkit"] if name.startswith("cuda") else difflib.get_close_matches(name, names, n=1)
+    return f"Did you mean {names[close[0]]}?" if close else f"Choose from {', '.join(sorted(set(names.values())))}."
+
+
+def parse_cuda(value: object) -> str:
+    """`12`, 12.6, `12.6.0`, `11-8`, `cu118` or `cuda-12.4`."""
+    text = re.sub(r"^(?:cuda|cu|v)[\s_-]*", "", str(value).strip().lower())
+    found = re.fullmatch(r"(1[0-9])(?:([0-9])|[._-]([0-9]+)(?:[._-]([0-9]+))?)?(?:\.[x*])?", text)
+    if not found:
+        raise GpuFleetError(f"gpu_cuda is {value!r}, which is no CUDA 10 or later. Write it as 12, 12.6 or 12.6.0.")
+    if found[4] and int(found[4]) > 9:
+        raise GpuFleetError(
+            f"gpu_cuda is {value!r}, which is a build of nvcc and not a release. Write {found[1]}.{found[3]}."
+        )
+    return ".".join(filter(None, found.groups()))

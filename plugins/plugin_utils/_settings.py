@@ -1,0 +1,134 @@
+"""The one place where the user's variables are checked and converted. Tasks read only its result.
+
+A role's argument_specs checks types but converts nothing: `-e gpu_verify=false` arrives as a string.
+"""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..module_utils._errors import GpuFleetError
+from ._requests import parse_cuda, parse_request, split_list
+
+Converter = Callable[[str, Any], Any]
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _boolean(name: str, value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "y", "t", "1", "false", "no", "off", "n", "f", "0"):
+        raise GpuFleetError(f"{name} is {value!r}. Give true or false.")
+    return word in ("true", "yes", "on", "y", "t", "1")
+
+
+def _count(name: str, value: Any) -> int:
+    if not str(value).strip().isdecimal() or int(value) < 1:
+        raise GpuFleetError(f"{name} is {value!r}. Give a whole number of 1 or more.")
+    return int(value)
+
+
+def _text(name: str, value: Any) -> str:
+    if _is_blank(value) or isinstance(value, (Mapping, list)):
+        raise GpuFleetError(f"{name} is {value!r}. Give it some text, or leave it unset.")
+    return str(value).strip()
+
+
+def _optional(convert: Converter) -> Converter:
+    return lambda name, value: None if _is_blank(value) else convert(name, value)
+
+
+def _choice(*choices: str) -> Converter:
+    def convert(name: str, value: Any) -> str:
+        if str(value).strip().lower() not in choices:
+            raise GpuFleetError(f"{name} is {value!r}. Give one of {', '.join(choices)}.")
+        return str(value).strip().lower()
+
+    return convert
+
+
+def _strings(name: str, value: Any) -> list[str]:
+    entries = [entry for entry in (value if isinstance(value, (list, tuple)) else [value]) if not _is_blank(entry)]
+    if not all(isinstance(entry, str) for entry in entries):
+        raise GpuFleetError(f"{name} is {value!r}. Give a list of strings such as cudnn==8.9.7, or one with commas.")
+    # `-e name=[a,b]` is a string too.
+    return split_list(_without_brackets(entry.strip()) for entry in entries)
+
+
+def _without_brackets(text: str) -> str:
+    return text[1:-1].replace('"', "").replace("'", "") if text.startswith("[") and text.endswith("]") else text
+
+
+def _components(name: str, value: Any) -> list[str]:
+    entries = _strings(name, value)
+    for entry in entries:
+        parse_request(entry)
+    return entries
+
+
+def _mirror_url(name: str, value: Any) -> str:
+    url = _text(name, value).rstrip("/")
+    if "@" in url.partition("://")[2].partition("/")[0]:
+        raise GpuFleetError(f"{name} holds a user name, and URLs go into logs and reports. Give one without.")
+    try:
+        parts = urlsplit(url)
+        is_sound = bool(parts.hostname) if parts.scheme in ("http", "https") else url.startswith("file:///")
+    except ValueError:
+        is_sound = False
+    if not is_sound:
+        raise GpuFleetError(f"{name} is {url!r}. Give a URL that starts with https://, http:// or file:///.")
+    return url.replace(" ", "%20")
+
+
+def _not_built(name: str, value: Any) -> None:
+    """For variables of the public interface whose feature does not exist: ignoring one would mislead."""
+    if value:
+        raise GpuFleetError(f"This release of gpufleet.cuda does not support {name}. Leave it unset.")
+
+
+CONVERTERS: dict[str, Converter] = {
+    "gpu_components": _components,
+    "gpu_cuda": _optional(lambda _, value: parse_cuda(value)),
+    "gpu_source": _choice("auto", "tarball", "wheel"),
+    "gpu_state": _choice("present", "absent"),
+    "gpu_dependencies": _boolean,
+    "gpu_dev": _boolean,
+    "gpu_static": _boolean,
+    "gpu_prefix": _text,
+    "gpu_system_wide": _boolean,
+    "gpu_replace_unmanaged": _boolean,
+    "gpu_when_busy": _choice("refuse", "proceed"),
+    "gpu_keep_generations": _count,
+    "gpu_rollback_run": _optional(_text),
+    "gpu_mirror_url": _mirror_url,
+    "gpu_download_on": _choice("host", "controller"),
+    "gpu_cache_dir": _text,
+    "gpu_verify": _boolean,
+    "gpu_verify_timeout": _count,
+    "gpu_frameworks": _not_built,
+    "gpu_assume": _not_built,
+    "gpu_lock_file": _not_built,
+    "gpu_repo_key": _not_built,
+}
+_OTHER_VARIABLES = ("gpu_hosts", "gpu_serial", "gpu_report_dir", "gpu_result")
+
+
+def normalise(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """From `gpu_dev: "no"` to `dev: False`."""
+    return {name.removeprefix("gpu_"): convert(name, variables.get(name)) for name, convert in CONVERTERS.items()}
+
+
+def near_misses(names: Iterable[str]) -> list[str]:
+    """Warnings for what looks like a slip of one of our variables. Users' own, such as gpu_count, get none."""
+    ours = [name.removeprefix("gpu_") for name in (*CONVERTERS, *_OTHER_VARIABLES)]
+    return [
+        f"{name} is not a variable of gpufleet.cuda, so it has no effect there. Did you mean gpu_{close}?"
+        for name in sorted(names)
+        if name.startswith("gpu_") and name.removeprefix("gpu_") not in ours
+        for close in difflib.get_close_matches(name.removeprefix("gpu_"), ours, n=1, cutoff=0.84)
+    ]

@@ -1,0 +1,67 @@
+"""Version constraints. As in pip, except that a short version stands for all that start with it."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..module_utils import _versions
+
+_COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    "<=": operator.le,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+
+
+class Clause(NamedTuple):
+    operator: str
+    bound: _versions.Version
+
+    def allows(self, version: _versions.Version) -> bool:
+        # A library tells only three parts of its version, so a fourth in the bound cannot count against it.
+        length = min(len(self.bound), max(len(version), 3))
+        return bool(_COMPARISONS[self.operator]((*version, 0, 0, 0)[:length], self.bound[:length]))
+
+
+@dataclass(frozen=True)
+class Specifier:
+    """`==8.9` and `<=8.9` both allow 8.9.7.29, and `>8.9` does not. An empty one is false and allows everything."""
+
+    clauses: tuple[Clause, ...] = ()
+
+    @classmethod
+    def of(cls, comparison: str, version: str) -> Specifier:
+        return cls((Clause(comparison, _versions.parse(version)),))
+
+    @classmethod
+    def equal(cls, version: str) -> Specifier:
+        return cls.of("==", version)
+
+    def allows(self, version: str) -> bool:
+        return all(clause.allows(_versions.parse(version)) for clause in self.clauses)
+
+    def may_allow(self, start: str) -> bool:
+        """Whether some version that starts like this could be allowed."""
+        parts = _versions.parse(start)
+        return all(
+            clause.allows(parts) or (len(clause.bound) > len(parts) and clause.bound[: len(parts)] == parts)
+            for clause in self.clauses
+        )
+
+    @property
+    def pinned(self) -> _versions.Version:
+        return next((clause.bound for clause in self.clauses if clause.operator == "=="), ())
+
+    def __and__(self, other: Specifier) -> Specifier:
+        return Specifier(tuple(dict.fromkeys(self.clauses + other.clauses)))
+
+    def __bool__(self) -> bool:
+        return bool(self.clauses)
+
+    def __str__(self) -> str:
+        return ",".join(clause.operator + _versions.dotted(clause.bound) for clause in self.clauses)

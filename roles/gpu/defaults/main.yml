@@ -1,0 +1,23 @@
+---
+# meta/argument_specs.yml describes each of these.
+gpu_components: []
+gpu_cuda: null
+gpu_source: auto
+gpu_state: present
+gpu_dependencies: true
+gpu_dev: true
+gpu_static: false
+
+gpu_prefix: /opt/gpufleet
+gpu_system_wide: true
+gpu_replace_unmanaged: false
+gpu_when_busy: refuse
+gpu_keep_generations: 3
+gpu_rollback_run: null
+
+gpu_mirror_url: https://developer.download.nvidia.com/compute
+gpu_download_on: host
+gpu_cache_dir: ~/.cache/gpufleet
+
+gpu_verify: true
+gpu_verify_timeout: 120

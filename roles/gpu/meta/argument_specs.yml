@@ -1,0 +1,90 @@
+---
+argument_specs:
+  main:
+    short_description: Install cuDNN and CUDA libraries, and verify them
+    description:
+      - Observes the host, plans, installs and verifies. The outcome is left in C(gpu_result), also on failure.
+      - A system-wide install needs C(become).
+    options: &options
+      gpu_components:
+        description:
+          - Requests such as V(cudnn), V(cudnn==8.9) or V(nccl>=2.22), as a list or with commas.
+          - Another major joins the one installed, and the first named gives the headers. With none, nothing changes.
+        type: raw
+        default: []
+      gpu_cuda:
+        description: The CUDA to build on, as V(12), V(12.6) or V(12.6.0). By default, that of the host's toolkit.
+        type: raw
+      gpu_source:
+        description: V(tarball) or V(wheel). V(auto) takes the first of these that has the build.
+        type: str
+        default: auto
+      gpu_state:
+        description: V(present), or V(absent) to remove the components named.
+        type: str
+        default: present
+      gpu_dependencies:
+        description: Add what a component needs at run time and the host lacks.
+        type: bool
+        default: true
+      gpu_dev:
+        description: Install headers and the C(libX.so) names.
+        type: bool
+        default: true
+      gpu_static:
+        description: Install static libraries.
+        type: bool
+        default: false
+      gpu_prefix:
+        description: The folder of the store, on the host.
+        type: str
+        default: /opt/gpufleet
+      gpu_system_wide:
+        description: With V(false), no root is needed and nothing outside O(gpu_prefix) is touched.
+        type: bool
+        default: true
+      gpu_replace_unmanaged:
+        description:
+          - Take over from a copy that someone else installed, reversibly.
+          - Otherwise one that serves is kept untouched, and one in the way stops the run.
+        type: bool
+        default: false
+      gpu_when_busy:
+        description: V(refuse) or V(proceed), when a file that a running process has mapped would be moved aside.
+        type: str
+        default: refuse
+      gpu_keep_generations:
+        description: How many generations to keep, the current one included. Rollback needs two.
+        type: int
+        default: 3
+      gpu_rollback_run:
+        description: A report's C(run). Roll back only the hosts whose last change it made.
+        type: raw
+      gpu_mirror_url:
+        description: NVIDIA's download server, or an C(http), C(https) or C(file) mirror with its layout.
+        type: str
+        default: https://developer.download.nvidia.com/compute
+      gpu_download_on:
+        description: V(host), or V(controller) to fetch each tarball once and send it. Wheels always go that way.
+        type: str
+        default: host
+      gpu_cache_dir:
+        description: Where the controller keeps the archives that it fetches. It is safe to delete.
+        type: str
+        default: ~/.cache/gpufleet
+      gpu_verify:
+        description: Verify after installing. A new generation is load-checked before the switch in any case.
+        type: bool
+        default: true
+      gpu_verify_timeout:
+        description: Seconds that each check may take.
+        type: int
+        default: 120
+  verify:
+    short_description: Prove what is installed
+    description: Loads each library in the store. It changes nothing, and needs no root.
+    options: *options
+  rollback:
+    short_description: Undo the last run that changed the host
+    description: Makes the generation before that run current again. Run again, it does nothing.
+    options: *options

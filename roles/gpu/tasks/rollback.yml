@@ -1,0 +1,25 @@
+---
+- name: Roll back
+  block:
+    - name: Begin
+      ansible.builtin.import_tasks: steps/begin.yml
+
+    - name: Return to the generation before
+      gpufleet.cuda.cuda_archive:
+        state: rollback
+        prefix: "{{ __gpu_settings.prefix }}"
+        system_wide: "{{ __gpu_settings.system_wide }}"
+        run: "{{ __gpu_settings.rollback_run or omit }}"
+      register: __gpu_applied
+      when: __gpu_observed is reachable
+
+    - name: Confirm
+      ansible.builtin.import_tasks: steps/confirm.yml
+      vars:
+        __gpu_kept_libraries: []
+  always:
+    - name: Conclude
+      ansible.builtin.import_tasks: steps/conclude.yml
+      vars:
+        __gpu_job_name: rollback
+        __gpu_steps: [__gpu_read, __gpu_observed, __gpu_applied, __gpu_observed_again, __gpu_verified]

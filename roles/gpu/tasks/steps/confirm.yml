@@ -1,0 +1,18 @@
+---
+- name: Observe the changed host
+  gpufleet.cuda.gpu_facts:
+    prefix: "{{ __gpu_settings.prefix }}"
+  register: __gpu_observed_again
+  when: __gpu_applied is changed and not ansible_check_mode  # noqa: no-handler
+
+- name: Verify
+  gpufleet.cuda.gpu_verify:
+    prefix: "{{ __gpu_settings.prefix }}"
+    libraries: "{{ __gpu_kept_libraries }}"
+    timeout: "{{ __gpu_settings.verify_timeout }}"
+  register: __gpu_verified
+  when:
+    - __gpu_settings.verify
+    - __gpu_applied is not skipped and __gpu_applied is reachable
+    # In check mode, what would be verified is not there.
+    - not (ansible_check_mode and __gpu_applied is changed)

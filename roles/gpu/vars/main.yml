@@ -1,0 +1,2 @@
+---
+__gpu_settings: "{{ __gpu_read.settings }}"

@@ -1,0 +1,12 @@
+---
+argument_specs:
+  main:
+    short_description: Write one report for all hosts of the play
+    description:
+      - Collects the C(gpu_result) that the role C(gpufleet.cuda.gpu) left on each host, writes C(report.json) and
+        prints a summary. Then it fails the hosts whose job failed.
+    options:
+      gpu_report_dir:
+        description: The folder for the report, on the controller. A relative one starts from the working folder.
+        type: str
+        default: gpu-report

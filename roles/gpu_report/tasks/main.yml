@@ -1,0 +1,12 @@
+---
+- name: Write the report  # noqa: run-once[task]
+  gpufleet.cuda.gpu_report:
+    hosts: "{{ ansible_play_hosts_all }}"
+    dir: "{{ gpu_report_dir }}"
+  register: __gpu_report_written
+  run_once: true
+
+- name: Fail the hosts whose job failed
+  ansible.builtin.fail:
+    msg: "{{ __gpu_report_written.errors[inventory_hostname] }}"
+  when: inventory_hostname in __gpu_report_written.errors
