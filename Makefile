@@ -1,0 +1,43 @@
+# Each target does its own set-up. Nothing is installed outside this folder and ~/.cache/gpufleet*.
+
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+LAB := PYTHONPATH="$(CURDIR)/tests" python -m lab
+export PATH := $(VENV)/bin:$(PATH)
+
+.PHONY: run test lint unit integration molecule clean
+
+# With INVENTORY=hosts.ini, runs gpu.yml there. Without, installs cuDNN into .demo/. ARGS go to ansible-playbook.
+run: .venv/.run
+	ansible-playbook -i "$(or $(INVENTORY),examples/demo.yml)" gpu.yml $(ARGS)
+
+test: lint unit integration molecule
+
+lint: .venv/.test
+	ruff check .
+	ruff format --check .
+	mypy
+	ansible-lint
+	$(LAB) lint-docs
+
+unit: .venv/.test
+	pytest -q tests/unit
+	$(LAB) pytest-3.7 -q tests/unit/host
+
+integration: .venv/.test
+	pytest -q -n 2 tests/integration
+
+molecule: .venv/.test
+	$(LAB) molecule test --all
+
+clean:
+	rm -rf .venv .demo .ansible gpu-report .*_cache
+
+.venv/.run: requirements.txt meta/requirements.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet -r requirements.txt
+	touch $@
+
+.venv/.test: requirements-dev.txt .venv/.run
+	.venv/bin/pip install --quiet -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,18 @@
+---
+- name: See what check mode did
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Look for the store
+      ansible.builtin.stat:
+        path: /opt/gpufleet
+      register: store
+
+    - name: It planned, and neither fetched nor wrote
+      ansible.builtin.assert:
+        that:
+          - report.hosts[inventory_hostname].plan | map(attribute='version') | list == ['8.9.7.29', '12.4.5.8', '12.4.127']
+          - "'.tar.xz' not in lookup('ansible.builtin.file', mirror_log)"
+          - not store.stat.exists
+      vars:
+        report: "{{ lookup('ansible.builtin.file', gpu_report_dir ~ '/report.json') | from_json }}"

@@ -1,0 +1,28 @@
+---
+- name: Use cuDNN as an ordinary user
+  hosts: all
+  gather_facts: false
+  vars:
+    ansible_user: alice
+    report: "{{ lookup('ansible.builtin.file', gpu_report_dir ~ '/report.json') | from_json }}"
+    pythons: {debian10: "3.7", ubuntu2004: "3.8", debian12: "3.11"}
+  tasks:
+    - name: Ask it its version
+      ansible.builtin.command:
+        argv:
+          - python3
+          - -c
+          - |
+            import ctypes, os, sys
+            print("%d.%d" % sys.version_info[:2], os.getuid() > 0, ctypes.CDLL("libcudnn.so.8").cudnnGetVersion())
+      register: asked
+      changed_when: false
+
+    - name: It answers, was downloaded once for each host, and passed its checks
+      ansible.builtin.assert:
+        that:
+          - asked.stdout == pythons[inventory_hostname] ~ ' True 8907'
+          - lookup('ansible.builtin.file', mirror_log).count('8.9.7.29_cuda12-archive') == ansible_play_hosts_all | length
+          - report.hosts[inventory_hostname].status == 'ok'
+          - report.hosts[inventory_hostname].checks | map(attribute='status') | list == ['passed'] * 3
+        success_msg: "{{ inventory_hostname }} is {{ lab_host_is }}"

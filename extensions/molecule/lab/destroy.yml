@@ -1,0 +1,9 @@
+---
+- name: End the hosts and the mirror
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: End them
+      ansible.builtin.command:
+        argv: ["{{ ansible_playbook_python }}", -m, lab, down, "{{ molecule_ephemeral_directory }}/fleet"]
+        removes: "{{ molecule_ephemeral_directory }}/fleet"

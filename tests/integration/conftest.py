@@ -1,0 +1,43 @@
+import pytest
+
+from lab import doubles, hosts
+from lab.mirror import Mirror
+from lab.playbooks import LOCAL, Controller
+
+
+@pytest.fixture
+def mirror(tmp_path):
+    mirror = Mirror(tmp_path / "mirror")
+    for version in ("8.9.7.29", "9.1.0.70", "9.3.0.75"):
+        mirror.add_cudnn(version, doubles.tarball(doubles.cudnn(version)))
+    with mirror.served():
+        yield mirror
+
+
+@pytest.fixture
+def host():
+    with hosts.started("debian10") as started:
+        yield started
+
+
+@pytest.fixture
+def remote(tmp_path, host, mirror):
+    """A controller with the Debian 10 host, over SSH."""
+    return Controller(
+        tmp_path, {"gpu01": host.variables}, gpu_mirror_url=mirror.url, gpu_cuda=12, gpu_dependencies=False
+    )
+
+
+@pytest.fixture
+def local(tmp_path, mirror):
+    """A controller that installs into a folder of its own."""
+    return Controller(
+        tmp_path,
+        {"here": LOCAL},
+        gpu_mirror_url=mirror.url,
+        gpu_cuda=12,
+        gpu_dependencies=False,
+        gpu_discover=False,
+        gpu_system_wide=False,
+        gpu_prefix=f"{tmp_path}/store-{{{{ inventory_hostname }}}}",
+    )

@@ -1,0 +1,101 @@
+"""The ways in, and the report, with a rootless store on the controller itself."""
+
+import shutil
+
+import pytest
+
+from lab.cache import CHECKOUT, run
+from lab.hosts import free_port
+from lab.playbooks import LOCAL, ansible_tool
+
+OWN_PLAY = """
+- hosts: all
+  gather_facts: false
+  roles:
+    - role: gpufleet.cuda.gpu
+      gpu_components: [cudnn==8.9]
+  tasks:
+    - assert:
+        that: gpu_result.changed and gpu_result.checks | map(attribute='status') | list == ['passed', 'passed']
+"""
+
+
+def from_package(source, folder):
+    run(ansible_tool("ansible-galaxy"), "collection", "build", "--output-path", folder, source, cwd=folder)
+    return next(folder.glob("gpufleet-cuda-*.tar.gz"))
+
+
+def from_git(source, _):
+    run("git", "init", "-q", source)
+    run("git", "add", "-A", cwd=source)
+    run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "test", cwd=source)
+    return f"git+file://{source}"
+
+
+@pytest.mark.parametrize("origin", [from_package, from_git])
+def test_the_installed_collection_works_outside_the_checkout(local, tmp_path, origin):
+    source, local.cwd = tmp_path / "source", tmp_path / "elsewhere"
+    shutil.copytree(CHECKOUT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    local.cwd.mkdir()
+    local.environment["ANSIBLE_COLLECTIONS_PATH"] = f"{tmp_path}/installed"
+    install = [ansible_tool("ansible-galaxy"), "collection", "install", "--no-deps", origin(source, tmp_path)]
+    run(*install, cwd=local.cwd, env=local.environment)
+    shutil.rmtree(source)
+
+    assert "reports 9.3.0" in local.play("gpufleet.cuda.gpu", gpu_components="cudnn==9.3").ok().output
+    (local.cwd / "own.yml").write_text(OWN_PLAY)
+    local.play("own.yml").ok()
+    assert (tmp_path / "store-here/current/lib64/libcudnn.so.8").exists()
+
+
+def test_with_no_request_nothing_changes(local, mirror):
+    finished = local.play().ok()
+    assert (finished.changed, finished.host["plan"], mirror.requests()) == (0, [], [])
+    assert finished.host["facts"]["os"]["glibc"]
+    assert not (local.folder / "store-here").exists()
+
+
+def test_the_report_covers_hosts_that_fail_or_cannot_be_reached(local):
+    local.hosts = {
+        "good": LOCAL,
+        "typo": {**LOCAL, "gpu_cuda": "twelve"},
+        "wrong-type": {**LOCAL, "gpu_dev": "perhaps"},
+        "down": {"ansible_host": "127.0.0.1", "ansible_port": free_port()},
+    }
+    finished = local.play(gpu_components="cudnn==9.3", gpu_verify="false")
+    hosts = finished.report["hosts"]
+    assert finished.status != 0
+    assert [entry["status"] for entry in hosts.values()] == ["ok", "error", "error", "unreachable"]
+    assert "gpu_cuda is 'twelve'" in hosts["typo"]["error"]
+    assert "gpu_dev" in hosts["wrong-type"]["error"]
+    assert "Connection refused" in hosts["down"]["error"]
+    assert hosts["good"]["checks"] == []
+
+    assert local.play("gpu.yml", "--limit", "down").host["status"] == "unreachable"
+
+
+def test_a_failed_batch_stops_the_later_ones_and_its_run_can_be_undone(local):
+    local.hosts = {"a": LOCAL, "b": LOCAL, "c": LOCAL}
+    local.play(gpu_components="cudnn==9.1").ok()
+    local.hosts["b"] = {**LOCAL, "gpu_cuda": 11}
+    report = local.play(gpu_components="cudnn==9.3", gpu_serial=1).report
+    assert [entry["changed"] for entry in report["hosts"].values()] == [True, False, False]
+    assert "Not attempted" in report["hosts"]["c"]["error"]
+
+    undone = local.play("playbooks/rollback.yml", gpu_rollback_run=report["run"]).ok().report
+    assert [entry["changed"] for entry in undone["hosts"].values()] == [True, False, False]
+
+
+def test_the_controller_downloads_once_for_all_hosts(local, mirror):
+    local.hosts = dict.fromkeys("abc", LOCAL)
+    assert local.play(gpu_components="cudnn==9.3", gpu_download_on="controller").ok().changed == 3
+    assert len(mirror.requests(".tar.xz")) == len(mirror.requests(".json")) == 1
+
+
+def test_a_hosts_text_is_never_a_template(local):
+    folder = local.folder / "{{ 6 * 7 }}"
+    folder.mkdir()
+    (local.folder / "store-here").symlink_to(folder)
+    assert local.play(gpu_components="cudnn==9.3").ok().host["facts"]["store"]["prefix"] == str(folder)
+    (folder / "state.json").write_text("{")
+    assert "{{ 6 * 7 }}/state.json is damaged" in local.play(gpu_components="cudnn==9.3").error()

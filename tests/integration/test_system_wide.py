@@ -1,0 +1,138 @@
+"""gpu.yml over SSH, with the host's real loader and ldconfig, and doubles of the libraries."""
+
+import subprocess
+
+import pytest
+
+from lab import doubles
+from lab.doubles import Link
+
+TOOLKIT = "/usr/local/cuda-12.2"
+
+
+def loaded_by_a_user(host, major=9):
+    code = f"import ctypes; print(ctypes.CDLL('libcudnn.so.{major}').cudnnGetVersion())"
+    return host.sh(f'python3 -c "{code}" 2>/dev/null || echo nothing', user="alice")
+
+
+def outside_the_store(host):
+    return [line for line in host.snapshot() if "/opt/gpufleet" not in line or line.startswith(("/etc", "/usr"))]
+
+
+@pytest.fixture
+def toolkit(host):
+    """As NVIDIA's packages lay one out."""
+    files = {
+        "version.json": b'{"cuda": {"version": "12.2.2"}}',
+        "targets/x86_64-linux/lib/README": b"",
+        "targets/x86_64-linux/include/cuda.h": b"",
+        "lib64": Link("targets/x86_64-linux/lib"),
+        "include": Link("targets/x86_64-linux/include"),
+    }
+    host.put(TOOLKIT, doubles.tar(files))
+    host.sh(f"ln -s {TOOLKIT} /usr/local/cuda")
+    host.sh("echo /usr/local/cuda/targets/x86_64-linux/lib > /etc/ld.so.conf.d/000_cuda.conf && ldconfig")
+
+
+def copy_by_hand(host, version):
+    host.put("/srv/download", doubles.tar(doubles.cudnn(version)))
+    host.sh(f"cp -P /srv/download/lib/* {TOOLKIT}/lib64/ && cp /srv/download/include/* {TOOLKIT}/include/ && ldconfig")
+
+
+def test_install_upgrade_roll_back_and_remove(remote, host, mirror, toolkit):
+    pristine = outside_the_store(host)
+    host.sh("sed -i '1i umask 077' /root/.bashrc")
+    run = remote.play(gpu_components="cudnn==9.1,cudnn==8.9", gpu_cuda="").ok()
+    assert (loaded_by_a_user(host), loaded_by_a_user(host, 8)) == ("90100", "8907")
+    assert "CUDNN_MAJOR 9" in host.sh("cat /usr/local/cuda/include/cudnn_version.h", user="alice")
+    assert host.sh("readlink -f /usr/local/cuda/lib64/libcudnn.so").endswith("generations/1/lib64/libcudnn.so.9.1.0")
+    assert [check["status"] for check in run.host["checks"]] == ["passed", "passed"]
+    assert {(row["version"], row["origin"]) for row in run.host["facts"]["libraries"]} == {
+        ("8.9.7.29", "store"),
+        ("9.1.0.70", "store"),
+    }
+
+    remote.play(gpu_components="cudnn==9.3").ok()
+    assert (loaded_by_a_user(host), loaded_by_a_user(host, 8)) == ("90300", "8907")
+    assert remote.play("playbooks/rollback.yml").ok().changed == 1
+    assert remote.play("playbooks/rollback.yml").ok().changed == 0
+    assert loaded_by_a_user(host) == "90100"
+    assert len(mirror.requests(".tar.xz")) == 3
+
+    remote.play(gpu_components="cudnn", gpu_state="absent").ok()
+    assert loaded_by_a_user(host) == "nothing"
+    assert outside_the_store(host) == pristine
+
+
+def test_check_mode_and_failures_leave_the_host_as_it_was(remote, host, mirror, toolkit):
+    mirror.add_cudnn("9.4.0.58", doubles.tarball(doubles.cudnn("9.4.0.58")), sha256="0" * 64)
+    mirror.add_cudnn("9.5.0.50", b"gone").unlink()
+    before = host.snapshot()
+
+    run = remote.play("gpu.yml", "--check", "--diff", gpu_components="cudnn==8.9.7").ok()
+    assert f"+cudnn 8.9.7.29 for CUDA 12 from tarball, linked into {TOOLKIT}" in run.output
+    assert [(row["action"], row["version"]) for row in run.host["plan"]] == [("install", "8.9.7.29")]
+    assert mirror.requests(".tar.xz") == []
+
+    for version, complaint in {"9.4": "Wrong checksum", "9.5": "no such file", "9.6": "nearest: 9.4.0, 9.5.0"}.items():
+        assert complaint in remote.play(gpu_components=f"cudnn=={version}").error()
+    assert host.snapshot() == before
+
+
+@pytest.mark.parametrize("way_back", [("playbooks/rollback.yml",), ("gpu.yml", "-e", "gpu_state=absent")])
+def test_a_copy_made_by_hand_is_never_lost(remote, host, toolkit, way_back):
+    copy_by_hand(host, "9.1.0.70")
+    host.sh(f"mount -t tmpfs -o mode=755 another-disk /opt && chown alice {TOOLKIT}/include/cudnn.h")
+    before = host.snapshot()
+    assert remote.play(gpu_components="cudnn==9.1").ok().changed == 0
+    error = remote.play(gpu_components="cudnn==9.3").error()
+    assert f"{TOOLKIT}/targets/x86_64-linux/lib/libcudnn.so" in error
+    assert "gpu_replace_unmanaged=true" in error
+    assert host.snapshot() == before
+
+    remote.play(gpu_components="cudnn==9.3", gpu_replace_unmanaged=True).ok()
+    assert loaded_by_a_user(host) == "90300"
+    assert "CUDNN_MINOR 3" in host.sh("cat /usr/local/cuda/include/cudnn_version.h")
+    assert remote.play(gpu_components="cudnn==9.3").ok().changed == 0
+
+    remote.play(*way_back, gpu_components="cudnn").ok()
+    assert loaded_by_a_user(host) == "90100"
+    assert outside_the_store(host) == before
+
+
+def test_a_copy_that_a_job_uses_is_not_moved(remote, host, toolkit):
+    copy_by_hand(host, "9.1.0.70")
+    job = host.ssh("python3 -c \"import ctypes; ctypes.CDLL('libcudnn.so.9'); print(flush=True); input()\"", "alice")
+    with subprocess.Popen(job, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as running:
+        running.stdout.readline()
+        assert "in use by python3" in remote.play(gpu_components="cudnn==9.3", gpu_replace_unmanaged=True).error()
+        running.communicate(b"\n")
+
+
+def test_a_switch_that_cannot_finish_is_undone(remote, host, toolkit):
+    host.sh(f"mount --bind -o ro {TOOLKIT} {TOOLKIT}")
+    before = host.snapshot()
+    assert "Read-only file system" in remote.play(gpu_components="cudnn==9.3").error()
+    assert host.snapshot() == before
+
+
+def test_what_someone_undid_by_hand_is_put_back(remote, host, toolkit):
+    remote.play(gpu_components="cudnn==9.3").ok()
+    host.sh("rm /etc/ld.so.conf.d/*gpufleet* /usr/local/cuda/include/cudnn.h && ldconfig")
+    assert "cannot open shared object file" in remote.play("playbooks/verify.yml").error()
+    assert remote.play(gpu_components="cudnn==9.3").ok().changed == 1
+    assert loaded_by_a_user(host) == "90300"
+    assert host.sh("cat /usr/local/cuda/include/cudnn.h")
+
+
+def test_an_ordinary_user_installs_a_wheel_into_a_home(remote, host):
+    doubles.write_wheel(remote.wheels, "nvidia-cudnn-cu12", "9.2.0.82", doubles.cudnn("9.2.0.82"))
+    before = [line for line in host.snapshot() if not line.startswith("/home/alice")]
+    request = {"ansible_user": "alice", "gpu_components": "cudnn==9.2", "gpu_prefix": "~/cuda", "gpu_system_wide": "no"}
+    assert remote.play("gpu.yml", "--check", **request).ok().changed == 1
+    assert not (remote.folder / "cache").exists()
+    assert remote.play(**request).ok().host["plan"][0]["source"] == "wheel"
+    code = "import ctypes; print(ctypes.CDLL('libcudnn.so.9').cudnnGetVersion())"
+    assert host.sh(f'. cuda/current/env.sh && python3 -c "{code}"', user="alice") == "90200"
+    assert [line for line in host.snapshot() if not line.startswith("/home/alice")] == before
+    assert host.sh("find /home/alice/.ansible -type f") == ""

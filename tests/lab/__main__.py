@@ -1,0 +1,52 @@
+"""The tiers of `make test` that need set-up, and molecule's create and destroy."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from . import fleet, hosts, images
+from .cache import CHECKOUT, Unavailable, cached, in_ci, run, tool
+
+
+def pytest_on_python_37(*arguments):
+    def create(folder):
+        images.conda_python("3.7", folder / "env", "pip")
+        run(folder / "env/bin/python", "-m", "pip", "install", "pytest==7.4.4")
+
+    return subprocess.call([cached("python3.7", create) / "env/bin/python", "-m", "pytest", *arguments])
+
+
+def lint_docs():
+    """On the built package, so that a file missing from it shows too."""
+    with tempfile.TemporaryDirectory() as folder:
+        run("ansible-galaxy", "collection", "install", "--offline", "-p", folder, CHECKOUT, cwd=folder)
+        collection = Path(folder, "ansible_collections/gpufleet/cuda")
+        checks = ["--plugin-docs", "--skip-rstcheck", "--validate-collection-refs=self"]
+        return subprocess.call(["antsibull-docs", "lint-collection-docs", *checks, collection], cwd=folder)
+
+
+def molecule(*arguments):
+    tool("xz")
+    for system in images.SYSTEMS:
+        with hosts.started(system) as host:
+            print(f"{system} is {host.description}", flush=True)
+    return subprocess.call(["molecule", *arguments], env={**os.environ, "GPUFLEET_CHECKOUT": str(CHECKOUT)})
+
+
+COMMANDS = {
+    "pytest-3.7": pytest_on_python_37,
+    "lint-docs": lint_docs,
+    "molecule": molecule,
+    "up": lambda folder, *systems: fleet.up(folder, systems),
+    "serve": lambda folder, *systems: fleet.serve(folder, systems),
+    "down": fleet.down,
+}
+
+try:
+    sys.exit(COMMANDS[sys.argv[1]](*sys.argv[2:]))
+except Unavailable as reason:
+    if in_ci() or sys.argv[1] == "serve":
+        sys.exit(f"{sys.argv[1]} cannot run: {reason}")
+    print(f"SKIPPED {sys.argv[1]}: {reason}")

@@ -1,0 +1,32 @@
+"""Facts of imagined hosts, for tests of what the controller decides."""
+
+
+def host_facts(architecture="x86_64", glibc="2.31", builds=(), **others):
+    return {
+        "os": {"id": "debian", "version": "11", "architecture": architecture, "glibc": glibc},
+        "driver": None,
+        "gpus": [],
+        "toolkits": [],
+        "libraries": [],
+        "environments": [],
+        "binaries": [],
+        "store": {"prefix": "/opt/gpufleet", "generation": None, "builds": list(builds)},
+        "notes": [],
+        **others,
+    }
+
+
+def toolkit(version, default=True):
+    return {"version": version, "path": f"/usr/local/cuda-{version}", "default": default, "nvcc": True}
+
+
+def library(component, version, **others):
+    soname = f"lib{component}.so.{version.split('.')[0]}"
+    usual = {"origin": "apt", "package": None, "cuda": None, "on_loader_path": True, "headers": True}
+    return {"component": component, "version": version, "soname": soname, "path": f"/lib/{soname}", **usual, **others}
+
+
+def after(steps, **others):
+    """The host once a plan has been applied."""
+    builds = [{"toolkit": None, **step.archive, "source": step.source} for step in steps if step.archive]
+    return host_facts(builds=builds, **others)

@@ -1,0 +1,68 @@
+"""Molecule's hosts and mirror. One process owns them all, so ending it ends everything."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from . import hosts, real
+from .mirror import Mirror
+
+CUDNN = ("8.9.7.29", "9.1.0.70", "9.3.0.75")
+CUDA_12_4_1 = {"libcublas": "nvidia-cublas-cu12==12.4.5.8", "cuda_nvrtc": "nvidia-cuda-nvrtc-cu12==12.4.127"}
+
+
+def up(folder, systems):
+    folder = Path(folder)
+    down(folder)
+    folder.mkdir(parents=True)
+    with open(folder / "log", "w") as log:
+        command = [sys.executable, "-m", "lab", "serve", str(folder), *systems]
+        owner = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+    (folder / "pid").write_text(str(owner.pid))
+    while not (folder / "fleet.json").exists():
+        if owner.poll() is not None:
+            sys.exit((folder / "log").read_text())
+        time.sleep(0.2)
+    print((folder / "fleet.json").read_text())
+
+
+def down(folder):
+    folder = Path(folder)
+    with contextlib.suppress(FileNotFoundError):
+        pid = int((folder / "pid").read_text())
+        # The id may have gone to another process since, and an ended one has an empty command line.
+        while os.fsencode(folder) in Path(f"/proc/{pid}/cmdline").read_bytes():
+            os.kill(pid, signal.SIGTERM)
+            time.sleep(0.2)
+    subprocess.run(["rm", "-rf", folder], check=True)
+
+
+def serve(folder, systems):
+    folder = Path(folder)
+    mirror = Mirror(folder / "mirror")
+    mirror.add_cudnn(CUDNN[0], real.tarball(f"nvidia-cudnn-cu12=={CUDNN[0]}"))
+    for key, requirement in CUDA_12_4_1.items():
+        mirror.add("cuda", "12.4.1", key, requirement.split("==")[1], real.tarball(requirement))
+    (mirror.root / "wheels").mkdir()
+    for version in CUDNN[1:]:
+        wheel = real.wheel(f"nvidia-cudnn-cu12=={version}")
+        (mirror.root / "wheels" / wheel.name).symlink_to(wheel)
+    with contextlib.ExitStack() as stack:
+        signal.signal(signal.SIGTERM, _stop)
+        stack.enter_context(mirror.served())
+        shared = {"gpu_mirror_url": mirror.url, "mirror_log": str(mirror.log)}
+        started = {system: stack.enter_context(hosts.started(system)) for system in systems}
+        fleet = {name: {**host.variables, **shared, "lab_host_is": host.description} for name, host in started.items()}
+        (folder / "draft.json").write_text(json.dumps(fleet))
+        (folder / "draft.json").rename(folder / "fleet.json")
+        signal.pause()
+
+
+def _stop(*_):
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit(0)

@@ -1,0 +1,78 @@
+"""A folder in the layout of NVIDIA's download server, and a server for it on loopback."""
+
+import contextlib
+import hashlib
+import http.server
+import json
+import threading
+from functools import partial
+from pathlib import Path
+
+
+class Mirror:
+    def __init__(self, root):
+        self.root = Path(root)
+        self.root.mkdir(parents=True, exist_ok=True)
+        self.url = self.root.as_uri()
+
+    def add(self, product, label, key, version, archive, variant=None, sha256=None):
+        """Publish an archive, given as bytes or as a path, and return where it is."""
+        name = f"{key}-linux-x86_64-{version}{f'_cuda{variant}' if variant else ''}-archive.tar.xz"
+        relative = f"{key}/linux-x86_64/{name}"
+        file = self.root / product / "redist" / relative
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(archive, bytes):
+            file.write_bytes(archive)
+        else:
+            file.symlink_to(archive)
+        entry = {"relative_path": relative, "sha256": sha256 or digest(file), "size": str(file.stat().st_size)}
+        path = self.root / product / "redist" / f"redistrib_{label}.json"
+        manifest = json.loads(path.read_text()) if path.exists() else {"release_date": "2024-01-01"}
+        platform = manifest.setdefault(key, {"version": version}).setdefault("linux-x86_64", {})
+        platform.update({f"cuda{variant}": entry} if variant else entry)
+        path.write_text(json.dumps(manifest))
+        return file
+
+    def add_cudnn(self, version, archive, cuda="12", **options):
+        return self.add("cudnn", ".".join(version.split(".")[:3]), "cudnn", version, archive, cuda, **options)
+
+    @contextlib.contextmanager
+    def served(self, listing=True):
+        """Sets `url`, and `log`, the file with a line for each path asked for."""
+        self.log = self.root.with_name(self.root.name + ".log")
+        self.log.write_text("")
+        with http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, self, listing)) as server:
+            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+            self.url = f"http://127.0.0.1:{server.server_port}"
+            try:
+                yield self
+            finally:
+                server.shutdown()
+
+    def requests(self, ending=""):
+        return [path for path in self.log.read_text().splitlines() if path.endswith(ending)]
+
+
+class _Handler(http.server.SimpleHTTPRequestHandler):
+    def __init__(self, mirror, listing, *arguments):
+        self.mirror, self.listing = mirror, listing
+        super().__init__(*arguments, directory=str(mirror.root))
+
+    def send_head(self):
+        with self.mirror.log.open("a") as log:
+            log.write(f"{self.path}\n")
+        return super().send_head()
+
+    def list_directory(self, path):
+        return super().list_directory(path) if self.listing else self.send_error(403)
+
+    def log_message(self, *_):
+        pass
+
+
+def digest(path):
+    sha256 = hashlib.sha256()
+    with open(path, "rb") as file:
+        for chunk in iter(lambda: file.read(1 << 20), b""):
+            sha256.update(chunk)
+    return sha256.hexdigest()

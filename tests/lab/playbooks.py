@@ -1,0 +1,76 @@
+"""Runs ansible-playbook as a user would, and reads what it left."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from .cache import CHECKOUT
+
+LOCAL = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
+
+
+def ansible_tool(name):
+    return shutil.which(name, path=os.environ.get("GPUFLEET_LAB_ANSIBLE") or str(Path(sys.executable).parent))
+
+
+class Run:
+    def __init__(self, finished, report):
+        self.status, self.output = finished.returncode, finished.stdout
+        self.report = json.loads(report.read_text()) if report.exists() else None
+        self.changed = sum(map(int, re.findall(r"changed=([0-9]+) +unreachable", self.output)))
+
+    @property
+    def host(self):
+        (entry,) = self.report["hosts"].values()
+        return entry
+
+    def ok(self):
+        assert self.status == 0, self.output
+        return self
+
+    def error(self):
+        assert self.status != 0, self.output
+        assert "Traceback" not in self.output, self.output
+        return self.host["error"]
+
+
+class Controller:
+    """pip sees only the folder `wheels`, so no test can reach an index."""
+
+    def __init__(self, folder, hosts, **variables):
+        self.folder, self.hosts, self.variables = Path(folder), hosts, variables
+        self.wheels = self.folder / "wheels"
+        self.wheels.mkdir(parents=True, exist_ok=True)
+        self.cwd = CHECKOUT
+        self.environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "ANSIBLE_"))},
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_NO_INDEX": "1",
+            "PIP_FIND_LINKS": str(self.wheels),
+            "ANSIBLE_NOCOLOR": "1",
+            "ANSIBLE_SSH_ARGS": "-oControlMaster=auto -oControlPersist=10s",
+        }
+
+    def play(self, playbook="gpu.yml", *options, **extra):
+        """Keyword arguments go through -e, as strings."""
+        report = self.folder / "report/report.json"
+        shutil.rmtree(report.parent, ignore_errors=True)
+        variables = {"gpu_report_dir": str(report.parent), "gpu_cache_dir": f"{self.folder}/cache", **self.variables}
+        inventory = self.folder / "inventory.json"
+        inventory.write_text(json.dumps({"all": {"hosts": self.hosts, "vars": variables}}))
+        assignments = [word for name, value in extra.items() for word in ("-e", f"{name}='{value}'")]
+        finished = subprocess.run(
+            [ansible_tool("ansible-playbook"), "-i", str(inventory), str(playbook), *options, *assignments],
+            cwd=self.cwd,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        return Run(finished, report)

@@ -1,0 +1,45 @@
+import pytest
+import yaml
+
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.catalog import Catalog
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.mirror import Mirror
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.tarballs import Tarballs
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.wheels import Wheels
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.planner import make_plan
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._settings import normalise
+from lab.cache import CHECKOUT
+from lab.facts import host_facts
+
+DEFAULTS = yaml.safe_load((CHECKOUT / "roles/gpu/defaults/main.yml").read_text())
+
+
+@pytest.fixture
+def settings():
+    return lambda **variables: normalise({**DEFAULTS, **{f"gpu_{name}": value for name, value in variables.items()}})
+
+
+@pytest.fixture
+def planner(settings, tmp_path):
+    """For a mirror's URL and a double of the package index, a function from variables to the steps of a plan."""
+
+    def at(url, index=None):
+        wheels = Wheels(lambda project, _: (index or {}).get(project, []))
+        catalog = Catalog({"tarball": Tarballs(Mirror(url, RunCache(tmp_path / "run"))), "wheel": wheels})
+
+        def plan(components, facts=None, **variables):
+            return make_plan(settings(components=components, **variables), facts or host_facts(), catalog).steps
+
+        return plan
+
+    return at
+
+
+@pytest.fixture
+def nvidia_plan(planner, nvidia_data, tmp_path):
+    """Plans from NVIDIA's real manifests."""
+    for file in nvidia_data.glob("redist/**/redistrib_*.json"):
+        folder = tmp_path / "nvidia" / file.parent.name.split("-")[0] / "redist"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / file.name).symlink_to(file)
+    return planner((tmp_path / "nvidia").as_uri())

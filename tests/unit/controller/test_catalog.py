@@ -1,0 +1,151 @@
+import json
+
+import pytest
+
+from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.offers import Platform
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.pip import platform_tags
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.tables import components, toolkit_versions
+from lab.facts import host_facts
+from lab.mirror import Mirror
+
+ARCHITECTURES = {"x86_64": "linux-x86_64", "aarch64": "linux-sbsa"}
+
+
+@pytest.fixture
+def mirror(tmp_path):
+    mirror = Mirror(tmp_path / "mirror")
+    mirror.add_cudnn("8.9.7.29", b"a")
+    mirror.add_cudnn("9.99.1.5", b"b")
+    mirror.add("cuda", "13.9.0", "libcublas", "13.40.0.1", b"c")
+    return mirror
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_every_archive_in_nvidias_manifests_can_be_asked_for(nvidia_plan, nvidia_data, architecture):
+    by_key = {key: row for row in components().values() if not row.part for key in row.archive}
+    count = 0
+    for file in nvidia_data.glob("redist/**/redistrib_*.json"):
+        for key, item in json.loads(file.read_text()).items():
+            entry = item.get(ARCHITECTURES[architecture]) if key in by_key else None
+            if entry is None:
+                continue
+            flat_cuda = file.stem.split("_")[1] if by_key[key].in_toolkit else "11"
+            for cuda, archive in ({flat_cuda: entry} if "sha256" in entry else entry).items():
+                request = f"{by_key[key].name}=={item['version']}"
+                step = nvidia_plan(request, host_facts(architecture), cuda=cuda, dependencies=False)[0]
+                assert step.archive["sha256"] == archive["sha256"], (file, key)
+                assert step.archive["url"].endswith(f"/redist/{archive['relative_path']}")
+                count += 1
+    assert count > 450
+
+
+def test_our_table_of_releases_agrees_with_the_manifests(nvidia_data):
+    for file in nvidia_data.glob("redist/**/cuda/redistrib_*.json"):
+        manifest = json.loads(file.read_text())
+        for row in (row for row in components().values() if row.in_toolkit):
+            expected = next((manifest[key]["version"] for key in row.archive if key in manifest), None)
+            assert toolkit_versions(row.name).get(file.stem.split("_")[1]) == expected
+            assert not row.archive or row.exists_in(file.stem.split("_")[1]) == bool(expected)
+
+
+@pytest.mark.parametrize(
+    ("request_", "cuda", "version"),
+    [
+        ("cudnn==8.9.7", "12", "8.9.7.29"),
+        ("cudnn==8", "11.8", "8.9.7.29"),
+        ("cudnn", "11", "9.10.2.21"),
+        ("cusparse", "11.7", "11.7.4.91"),
+        ("cublas", "12.6.0", "12.6.0.22"),
+        ("cublas==12.4.5.8", "12.6", "12.4.5.8"),
+        ("cutensor==2.0.2", "12", "2.0.2.5"),
+    ],
+)
+def test_short_requests(nvidia_plan, request_, cuda, version):
+    assert nvidia_plan(request_, cuda=cuda)[0].version == version
+
+
+@pytest.mark.parametrize(
+    ("request_", "cuda", "complaint"),
+    [
+        ("cudnn==8.9.8", "12", r"nearest: 8\.9\.6, 8\.9\.7, 9\.0\.0"),
+        ("cudnn==8.7", "12", "is built for CUDA 10 and 11 only"),
+        ("cublas", "12.7", r"no manifest of CUDA 12\.7 \(nearest: 12\.6\.2, 12\.6\.3, 12\.8\.0"),
+        ("cutensor==2.2", "13", "is built for CUDA 11 and 12 only"),
+        ("nvjitlink", "11.8", r"it came with 12\.0"),
+    ],
+)
+def test_what_does_not_exist_is_explained(nvidia_plan, request_, cuda, complaint):
+    with pytest.raises(GpuFleetError, match=complaint):
+        nvidia_plan(request_, cuda=cuda)
+
+
+@pytest.mark.parametrize("listing", [True, False])
+def test_a_release_newer_than_our_tables(planner, mirror, listing):
+    with mirror.served(listing):
+        plan = planner(mirror.url)
+        for request in ("cudnn==9.99.1.5", "cudnn==9.99.1", "cudnn==9.99"):
+            assert plan(request, cuda=12, dependencies=False)[0].version == "9.99.1.5"
+        assert plan("cublas", cuda="13.9")[0].version == "13.40.0.1"
+        assert len(mirror.requests()) == len(set(mirror.requests()))
+
+
+def test_auto_falls_to_the_wheel_and_says_why(planner, mirror):
+    (step,) = planner(mirror.url, {"nvidia-nccl-cu12": ["2.26.2.post1", "2.21.5"]})("nccl", cuda=12)
+    assert (step.version, step.archive["wheel"]) == ("2.26.2", "nvidia-nccl-cu12==2.26.2.post1")
+    assert "no tarball" in step.why
+
+
+def test_a_toolkit_wheel_is_that_of_the_cuda_release(planner, mirror):
+    index = {"nvidia-cusparse-cu11": ["11.7.5.86", "11.7.4.91"], "nvidia-cublas": ["13.11.0.59", "13.1.0.3"]}
+    plan = planner(mirror.url, index)
+    assert plan("cusparse", cuda=11.7, source="wheel")[0].archive["wheel"] == "nvidia-cusparse-cu11==11.7.4.91"
+    assert plan("cublas", cuda="13.0", source="wheel")[0].archive["wheel"] == "nvidia-cublas==13.1.0.3"
+
+
+@pytest.mark.parametrize(
+    ("request_", "source", "pointer"),
+    [
+        ("nccl", "tarball", r"gpu_source=wheel has nccl 2\.21\.5"),
+        ("cudnn==8.9", "wheel", r"gpu_source=tarball has cudnn 8\.9\.7\.29"),
+        ("tensorrt", "auto", "apt repositories have it"),
+    ],
+)
+def test_a_source_without_the_build_points_to_one_with(planner, mirror, request_, source, pointer):
+    with pytest.raises(GpuFleetError, match=pointer):
+        planner(mirror.url, {"nvidia-nccl-cu12": ["2.21.5"]})(request_, cuda=12, source=source)
+
+
+def test_an_outage_is_an_error_and_not_a_change_of_source(planner, mirror):
+    with mirror.served():
+        pass
+    with pytest.raises(GpuFleetError, match="Connection refused"):
+        planner(mirror.url, {"nvidia-cudnn-cu12": ["8.9.7.29"]})("cudnn==8.9.7", cuda=12)
+
+
+def test_a_manifest_saved_on_windows(planner, mirror):
+    file = mirror.root / "cudnn/redist/redistrib_8.9.7.json"
+    file.write_text(json.dumps(json.loads(file.read_text()), indent=1), encoding="utf-8-sig", newline="\r\n")
+    assert planner(mirror.url)("cudnn==8", cuda=12, dependencies=False)[0].version == "8.9.7.29"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("{", "<html>{", "a web page"),
+        ('"cudnn/linux', '"../../linux', "leaves the mirror"),
+        ('"sha256"', '"md5"', "damaged entry"),
+        ('"8.9.7.29"', '"8/../x"', "is not a version"),
+    ],
+)
+def test_a_damaged_manifest_is_named(planner, mirror, old, new, complaint):
+    file = mirror.root / "cudnn/redist/redistrib_8.9.7.json"
+    file.write_text(file.read_text().replace(old, new, 1))
+    with pytest.raises(GpuFleetError, match=rf"redistrib_8\.9\.7\.json.*{complaint}"):
+        planner(mirror.url)("cudnn==8", cuda=12)
+
+
+def test_pip_gets_every_tag_that_the_glibc_accepts():
+    tags = platform_tags(Platform("aarch64", "2.28"))
+    assert {"manylinux_2_28_aarch64", "manylinux_2_27_aarch64", "manylinux2014_aarch64"} <= set(tags)
+    assert "manylinux_2_29_aarch64" not in tags

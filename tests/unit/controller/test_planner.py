@@ -1,0 +1,127 @@
+import pytest
+
+from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
+from lab.facts import after, host_facts, library, toolkit
+from lab.mirror import Mirror
+
+RELEASES = {
+    "12.4.1": {
+        "libcublas": "12.4.5.8",
+        "cuda_nvrtc": "12.4.127",
+        "libcusparse": "12.3.1.170",
+        "libnvjitlink": "12.4.127",
+    },
+    "12.6.0": {
+        "libcublas": "12.6.0.22",
+        "cuda_nvrtc": "12.6.20",
+        "libcusparse": "12.5.2.23",
+        "libnvjitlink": "12.6.20",
+    },
+}
+
+
+@pytest.fixture
+def plan(planner, tmp_path):
+    mirror = Mirror(tmp_path / "mirror")
+    for version in ("8.9.7.29", "9.1.0.70", "9.3.0.75"):
+        for cuda in ("11", "12"):
+            mirror.add_cudnn(version, b"x", cuda)
+    for label, release in RELEASES.items():
+        for key, version in release.items():
+            mirror.add("cuda", label, key, version, b"x")
+    return planner(mirror.url)
+
+
+def brief(steps):
+    return [f"{step.action} {step.component} {step.version}" for step in steps]
+
+
+def test_dependencies_come_from_the_release_of_the_hosts_toolkit(plan):
+    steps = plan("cudnn==8.9", host_facts(toolkits=[toolkit("12.4")]))
+    assert brief(steps) == ["install cudnn 8.9.7.29", "install cublas 12.4.5.8", "install nvrtc 12.4.127"]
+    assert steps[0].archive["toolkit"] == "/usr/local/cuda-12.4"
+    assert "CUDA 12.4 follows the toolkit" in steps[0].why
+
+
+def test_what_the_host_has_is_not_added(plan):
+    facts = host_facts(libraries=[library("cublas", "12.1.3.1"), library("nvrtc", "11.8.89")])
+    assert brief(plan("cudnn", facts, cuda=12))[1:] == ["keep cublas 12.1.3.1", "install nvrtc 12.6.20"]
+
+
+def test_an_older_nvjitlink_does_not_do(plan):
+    facts = host_facts(libraries=[library("nvjitlink", "12.1.105")])
+    assert brief(plan("cusparse", facts, cuda=12.4)) == ["install cusparse 12.3.1.170", "install nvjitlink 12.4.127"]
+
+
+def test_a_named_version_settles_a_dependency(plan):
+    assert brief(plan("cudnn,cublas==12.4.5", cuda=12))[1:] == ["install cublas 12.4.5.8", "install nvrtc 12.6.20"]
+
+
+def test_an_installed_build_that_serves_is_kept_with_no_mirror(plan, planner):
+    facts = after(plan("cudnn==9.1", cuda=12))
+    steps = planner("file:///nowhere")("cudnn", facts)
+    assert brief(steps) == ["keep cudnn 9.1.0.70", "keep cublas 12.6.0.22", "keep nvrtc 12.6.20"]
+
+
+def test_another_cuda_replaces_the_build(plan):
+    (step,) = plan("cudnn==9.1", after(plan("cudnn==9.1", cuda=12)), cuda=11, dependencies=False)
+    assert (step.action, step.cuda) == ("install", "11")
+    assert "replaces 9.1.0.70" in step.why
+
+
+@pytest.mark.parametrize(
+    ("copy", "variables", "action"),
+    [
+        ({}, {}, "keep"),
+        ({"headers": False}, {"dev": False}, "keep"),
+        ({"headers": False}, {}, "install"),
+        ({"on_loader_path": False}, {}, "install"),
+        ({"cuda": "11"}, {}, "install"),
+        ({"origin": "pip"}, {}, "install"),
+        ({}, {"replace_unmanaged": True}, "install"),
+        ({}, {"system_wide": False}, "install"),
+    ],
+)
+def test_someone_elses_copy_is_kept_only_if_it_serves(plan, copy, variables, action):
+    facts = host_facts(libraries=[library("cudnn", "8.9.7", **copy)])
+    assert plan("cudnn==8.9.7.29", facts, cuda=12, **variables)[0].action == action
+
+
+@pytest.mark.parametrize(
+    ("request_", "facts", "variables", "complaint"),
+    [
+        ("cudnn", host_facts(), {}, "Set gpu_cuda"),
+        ("cudnn", host_facts(toolkits=[toolkit("11.8", False), toolkit("12.4", False)]), {}, "Which is meant"),
+        ("cudnn==9.1,cudnn==9.3", host_facts(), {"cuda": 12}, "cannot be both"),
+        ("nvidia-cudnn-cu11", host_facts(), {"cuda": 12}, "but gpu_cuda is 12"),
+        ("cudnn", host_facts(), {"cuda": 11}, "cublas is missing.*gpu_dependencies=false"),
+        ("cudnn", host_facts("ppc64le"), {"cuda": 12}, "need x86_64 or aarch64"),
+    ],
+)
+def test_refusals(plan, request_, facts, variables, complaint):
+    with pytest.raises(GpuFleetError, match=complaint):
+        plan(request_, facts, **variables)
+
+
+def test_removal_takes_only_ours_and_only_what_is_named(plan):
+    facts = after(plan("cudnn==8,cudnn==9", cuda=12), libraries=[library("cudnn", "8.2.0")])
+    assert brief(plan("cudnn==8", facts, state="absent")) == ["remove cudnn 8.9.7.29", "keep cudnn 8.2.0"]
+
+
+@pytest.mark.parametrize(
+    ("cuda", "present", "absent"),
+    [
+        ("11.7", {"cccl"}, {"nvjitlink", "crt"}),
+        ("12", {"nvjitlink"}, {"crt"}),
+        ("13.5", {"cccl", "crt", "nvvm"}, set()),
+    ],
+)
+def test_a_toolkit_is_a_compiler_and_the_libraries_of_one_release(nvidia_plan, cuda, present, absent):
+    steps = nvidia_plan("toolkit", cuda=cuda)
+    names = [step.component for step in steps]
+    assert len(names) == len(set(names))
+    assert {"nvcc", "cudart", "cublas", "cusolver", *present} <= set(names)
+    assert not absent & set(names)
+    assert len({step.cuda for step in steps}) == 1
+    assert {step.action for step in nvidia_plan("toolkit", after(steps), cuda=cuda)} == {"keep"}
+    assert {step.component for step in nvidia_plan("toolkit", after(steps), state="absent")} == set(names)

@@ -1,0 +1,116 @@
+import re
+
+import pytest
+import yaml
+
+from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._requests import parse_request
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._settings import CONVERTERS, near_misses
+from lab.cache import CHECKOUT
+
+
+@pytest.mark.parametrize(
+    ("typed", "understood"),
+    [
+        ("cuDNN == 8.9.7", "cudnn==8.9.7"),
+        ("cudnn=8.9.7.29", "cudnn==8.9.7.29"),
+        ("cudnn==v8.9.*", "cudnn==8.9"),
+        ("cudnn~=9.3.1", "cudnn>=9.3.1,==9.3"),
+        ("cudnn8", "cudnn==8"),
+        ("libcudnn8==8.9.7.29-1+cuda12.2", "cudnn==8.9.7.29 (CUDA 12)"),
+        ("libcudnn9-dev-cuda-12", "cudnn==9 (CUDA 12)"),
+        ("libcusparse-dev", "cusparse"),
+        ("libcusparse-dev-11-3", "cusparse (CUDA 11.3)"),
+        ("libcusparse_lt", "cusparselt"),
+        ("nvidia-cudnn-cu12==9.3.0.75", "cudnn==9.3.0.75 (CUDA 12)"),
+        ("nvidia_cuda_runtime_cu12", "cudart (CUDA 12)"),
+        ("cuda-toolkit==12.6", "toolkit (CUDA 12.6)"),
+    ],
+)
+def test_requests_as_people_type_them(typed, understood):
+    assert str(parse_request(typed)) == understood
+
+
+@pytest.mark.parametrize(
+    ("text", "allowed", "refused"),
+    [
+        ("cudnn==8.9", "8.9.7.29", "8.10.0"),
+        ("cudnn<=9.3", "9.3.0.75", "9.4.0.58"),
+        ("cudnn>9.3", "9.10.0.56", "9.3.0.75"),
+        ("cudnn>=9.3,<9.11", "9.10.2.21", "9.11.0.98"),
+        ("cudnn==8.9.7.29", "8.9.7", "8"),
+    ],
+)
+def test_a_short_version_is_a_prefix(text, allowed, refused):
+    specifier = parse_request(text).specifier
+    assert specifier.allows(allowed)
+    assert not specifier.allows(refused)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "cudnn>=9.3,<9.11,nccl",
+        " cudnn>=9.3, <9.11,,nccl,",
+        ["cudnn>=9.3", "<9.11", None, "nccl"],
+        '["cudnn>=9.3,<9.11", "nccl"]',
+    ],
+)
+def test_a_list_or_one_string(settings, value):
+    assert settings(components=value)["components"] == ["cudnn>=9.3,<9.11", "nccl"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "cuda"),
+    [(12, "12"), (12.3, "12.3"), ("11-8", "11.8"), ("cu118", "11.8"), ("12.6.0", "12.6.0"), ("", None)],
+)
+def test_cuda_as_people_type_it(settings, typed, cuda):
+    assert settings(cuda=typed)["cuda"] == cuda
+
+
+def test_strings_from_the_command_line_are_converted(settings):
+    found = settings(verify="false", static="Yes", keep_generations="2", mirror_url="http://mirror.invalid/compute/")
+    assert (found["verify"], found["static"], found["keep_generations"]) == (False, True, 2)
+    assert found["mirror_url"] == "http://mirror.invalid/compute"
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "advice"),
+    [
+        ("components", "cudn", "Did you mean cudnn?"),
+        ("components", "cudnn 8.9", "Did you mean cudnn==8.9?"),
+        ("components", "cudnn nccl", "Did you mean cudnn,nccl?"),
+        ("components", "cuda==12", "Did you mean toolkit?"),
+        ("components", "cudnn==latest", "Write it like ==8.9.7"),
+        ("components", {"cudnn": 8}, "Give a list of strings"),
+        ("cuda", "twelve", "Write it as 12, 12.6 or 12.6.0"),
+        ("cuda", "11.7.99", "Write 11.7"),
+        ("verify", "maybe", "Give true or false"),
+        ("keep_generations", 0, "1 or more"),
+        ("mirror_url", "/srv/mirror", "file:///"),
+    ],
+)
+def test_bad_input_gets_advice(settings, variable, value, advice):
+    with pytest.raises(GpuFleetError, match=f"gpu_{variable} .*{re.escape(advice)}"):
+        settings(**{variable: value})
+
+
+def test_a_password_is_refused_without_being_repeated(settings):
+    with pytest.raises(GpuFleetError, match="user name") as caught:
+        settings(mirror_url="https://me:secret@mirror.invalid")
+    assert "secret" not in str(caught.value)
+
+
+def test_only_near_misses_are_warned_of():
+    warnings = near_misses(["gpu_component", "gpu_components", "gpu_count", "gpu_type", "gpu_node", "components"])
+    assert [(text.split()[0], text.split()[-1]) for text in warnings] == [("gpu_component", "gpu_components?")]
+
+
+def test_defaults_specs_converters_and_manual_agree():
+    defaults = yaml.safe_load((CHECKOUT / "roles/gpu/defaults/main.yml").read_text())
+    specs = yaml.safe_load((CHECKOUT / "roles/gpu/meta/argument_specs.yml").read_text())
+    options = specs["argument_specs"]["main"]["options"]
+    assert {name: option.get("default") for name, option in options.items()} == defaults
+    assert set(defaults) <= set(CONVERTERS)
+    manual = (CHECKOUT / "docs/variables.md").read_text()
+    assert [name for name in CONVERTERS if f"`{name}`" not in manual] == []
