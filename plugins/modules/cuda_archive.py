@@ -111,6 +111,10 @@ options:
       - The run that this change belongs to. Changes with the same value are rolled back together.
       - With O(state=rollback), do nothing unless this run made the last change.
     type: str
+  timeout:
+    description: Seconds that each load check may take.
+    type: int
+    default: 120
   download_on:
     description: Who downloads O(archives[].url). The controller does so once, and sends it to hosts that lack it.
     type: str
@@ -154,6 +158,11 @@ changes:
   type: list
   elements: str
   sample: [fetch cudnn 8.9.7.29 for CUDA 12, switch to generation 2]
+notes:
+  description: Why a rollback had nothing to do.
+  returned: success
+  type: list
+  elements: str
 installed:
   description: What the current generation holds afterwards.
   returned: success
@@ -199,6 +208,7 @@ ARGUMENT_SPEC = {
     "when_busy": {"type": "str", "choices": ["refuse", "proceed"], "default": "refuse"},
     "keep_generations": {"type": "int", "default": 3},
     "run": {"type": "str"},
+    "timeout": {"type": "int", "default": 120},
     "download_on": {"type": "str", "choices": ["host", "controller"], "default": "host"},
     "cache_dir": {"type": "str", "default": "~/.cache/gpufleet"},
 }
@@ -214,6 +224,7 @@ def apply(params: dict[str, Any], check_mode: bool) -> Outcome:
         replace_unmanaged=params["replace_unmanaged"],
         when_busy=params["when_busy"],
         keep_generations=params["keep_generations"],
+        timeout=params["timeout"],
         host_downloads=params["download_on"] == "host",
     )
     return (roll_back if state == "rollback" else converge)(store, request, check_mode=check_mode)
@@ -228,6 +239,7 @@ def main() -> None:
     module.exit_json(
         changed=bool(outcome.changes),
         changes=outcome.changes,
+        notes=outcome.notes,
         installed=outcome.after,
         generation=outcome.generation,
         diff={side: "".join(f"{line}\n" for line in getattr(outcome, side)) for side in ("before", "after")},

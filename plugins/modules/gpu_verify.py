@@ -10,7 +10,8 @@ short_description: Load the installed NVIDIA libraries and compare their version
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
-  - For each component in the store's current generation, a child process loads the library and its sub-libraries,
+  - Compares the files of the store's current generation with what was installed.
+  - For each of its components, a child process loads the library and its sub-libraries,
     asks for the version, and looks at which files were really mapped. A crash or a hang is a failed check.
   - A system-wide install is loaded as any job would load it, by soname, as an unprivileged user and with no
     E(LD_LIBRARY_PATH).
@@ -38,6 +39,10 @@ options:
         description: The file that must load.
         type: path
         required: true
+  checksums:
+    description: Compare every file's SHA-256 with the record. Otherwise only files whose time has changed are read.
+    type: bool
+    default: true
   timeout:
     description: Seconds that each check may take.
     type: int
@@ -73,8 +78,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._probes.load import FAILED, Check, check_component
-from ..module_utils._store.generation import load_checks
+from ..module_utils._probes.load import FAILED, SKIPPED, Check, check_component
+from ..module_utils._store.generation import integrity_check, load_checks
 from ..module_utils._store.store import Store
 from ..module_utils._wiring import errors_fail
 
@@ -86,6 +91,7 @@ LIBRARY_SPEC = {
 ARGUMENT_SPEC = {
     "prefix": {"type": "path", "default": "/opt/gpufleet"},
     "libraries": {"type": "list", "elements": "dict", "default": [], "options": LIBRARY_SPEC},
+    "checksums": {"type": "bool", "default": True},
     "timeout": {"type": "int", "default": 120},
 }
 
@@ -96,12 +102,13 @@ def verify(params: dict[str, Any]) -> list[Check]:
     checks = []
     if state.active:
         store.require_trusted()
+        checks.append(integrity_check(store, state, state.active, thorough=params["checksums"]))
         checks += load_checks(store, state, state.active, system_wide=state.active.system_wide, timeout=timeout)
     for item in params["libraries"]:
         folder = os.path.dirname(item["path"])
         check = check_component(item["component"], item["version"], folder, system_wide=True, timeout=timeout)
         checks.append(check or Check(f"load {item['component']}", FAILED, "there is no library component of this name"))
-    return checks
+    return checks or [Check("load", SKIPPED, f"nothing is installed in {store.prefix}")]
 
 
 def main() -> None:

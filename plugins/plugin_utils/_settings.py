@@ -87,7 +87,7 @@ def _mirror_url(name: str, value: Any) -> str:
 
 def _not_built(name: str, value: Any) -> None:
     """For variables of the public interface whose feature does not exist: ignoring one would mislead."""
-    if value:
+    if value and str(value).lower() not in ("false", "no"):
         raise GpuFleetError(f"This release of gpufleet.cuda does not support {name}. Leave it unset.")
 
 
@@ -113,6 +113,7 @@ CONVERTERS: dict[str, Converter] = {
     "gpu_frameworks": _not_built,
     "gpu_assume": _not_built,
     "gpu_lock_file": _not_built,
+    "gpu_verify_require_gpu": _not_built,
     "gpu_repo_key": _not_built,
 }
 _OTHER_VARIABLES = ("gpu_hosts", "gpu_serial", "gpu_report_dir", "gpu_result")

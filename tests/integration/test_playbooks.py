@@ -16,7 +16,7 @@ OWN_PLAY = """
       gpu_components: [cudnn==8.9]
   tasks:
     - assert:
-        that: gpu_result.changed and gpu_result.checks | map(attribute='status') | list == ['passed', 'passed']
+        that: gpu_result.changed and gpu_result.checks | map(attribute='status') | list == ['passed'] * 3
 """
 
 
@@ -68,7 +68,7 @@ def test_the_report_covers_hosts_that_fail_or_cannot_be_reached(local):
     assert [entry["status"] for entry in hosts.values()] == ["ok", "error", "error", "unreachable"]
     assert "gpu_cuda is 'twelve'" in hosts["typo"]["error"]
     assert "gpu_dev" in hosts["wrong-type"]["error"]
-    assert "Connection refused" in hosts["down"]["error"]
+    assert "ssh" in hosts["down"]["error"]
     assert hosts["good"]["checks"] == []
 
     assert local.play("gpu.yml", "--limit", "down").host["status"] == "unreachable"

@@ -46,7 +46,7 @@ def test_install_upgrade_roll_back_and_remove(remote, host, mirror, toolkit):
     assert (loaded_by_a_user(host), loaded_by_a_user(host, 8)) == ("90100", "8907")
     assert "CUDNN_MAJOR 9" in host.sh("cat /usr/local/cuda/include/cudnn_version.h", user="alice")
     assert host.sh("readlink -f /usr/local/cuda/lib64/libcudnn.so").endswith("generations/1/lib64/libcudnn.so.9.1.0")
-    assert [check["status"] for check in run.host["checks"]] == ["passed", "passed"]
+    assert [check["status"] for check in run.host["checks"]] == ["passed"] * 3
     assert {(row["version"], row["origin"]) for row in run.host["facts"]["libraries"]} == {
         ("8.9.7.29", "store"),
         ("9.1.0.70", "store"),
@@ -109,6 +109,35 @@ def test_a_copy_that_a_job_uses_is_not_moved(remote, host, toolkit):
         running.communicate(b"\n")
 
 
+def test_a_generation_that_users_would_not_get_is_taken_back(remote, host):
+    host.sh("mkdir -m 700 /opt/gpufleet")
+    assert "Other users cannot enter /opt/gpufleet" in remote.play(gpu_components="cudnn==9.3").error()
+    host.put("/srv/theirs", doubles.tar(doubles.cudnn("9.1.0.70")))
+    host.sh("rmdir /opt/gpufleet && sed -i '1i /srv/theirs/lib' /etc/ld.so.conf && ldconfig")
+    before = host.snapshot()
+    assert "the loader took /srv/theirs" in remote.play(gpu_components="cudnn==9.3", gpu_replace_unmanaged=True).error()
+    assert host.snapshot() == before
+
+
+def test_each_major_gives_its_copy_back_and_a_rollback_asks_before_taking_it_again(remote, host, toolkit):
+    copy_by_hand(host, "8.2.0.53")
+    remote.play(gpu_components="cudnn==9.3,cudnn==8.9", gpu_replace_unmanaged=True).ok()
+    remote.play(gpu_components="cudnn==8", gpu_state="absent").ok()
+    assert (loaded_by_a_user(host), loaded_by_a_user(host, 8)) == ("90300", "8200")
+    assert "is in the way" in remote.play("playbooks/rollback.yml").error()
+    remote.play("playbooks/rollback.yml", gpu_replace_unmanaged=True).ok()
+    assert loaded_by_a_user(host, 8) == "8907"
+    remote.play(gpu_components="cudnn", gpu_state="absent").ok()
+    assert loaded_by_a_user(host, 8) == "8200"
+    assert "CUDNN_MINOR 2" in host.sh("cat /usr/local/cuda/include/cudnn_version.h")
+
+
+def test_a_removal_does_not_publish_a_private_store(remote, host):
+    remote.play(gpu_components="cudnn==9.3", gpu_system_wide=False).ok()
+    assert remote.play(gpu_components="nccl", gpu_state="absent").ok().changed == 0
+    assert loaded_by_a_user(host) == "nothing"
+
+
 def test_a_switch_that_cannot_finish_is_undone(remote, host, toolkit):
     host.sh(f"mount --bind -o ro {TOOLKIT} {TOOLKIT}")
     before = host.snapshot()
@@ -119,10 +148,13 @@ def test_a_switch_that_cannot_finish_is_undone(remote, host, toolkit):
 def test_what_someone_undid_by_hand_is_put_back(remote, host, toolkit):
     remote.play(gpu_components="cudnn==9.3").ok()
     host.sh("rm /etc/ld.so.conf.d/*gpufleet* /usr/local/cuda/include/cudnn.h && ldconfig")
-    assert "cannot open shared object file" in remote.play("playbooks/verify.yml").error()
+    host.sh(f"cd {TOOLKIT}/include && sed 's/MINOR 3/MINOR 1/' cudnn_version.h > /srv/h && cp /srv/h cudnn_version.h")
+    error = remote.play("playbooks/verify.yml").error()
+    assert "cannot open shared object file" in error
+    assert "cudnn_version.h is missing or altered" in error
     assert remote.play(gpu_components="cudnn==9.3").ok().changed == 1
     assert loaded_by_a_user(host) == "90300"
-    assert host.sh("cat /usr/local/cuda/include/cudnn.h")
+    assert "MINOR 3" in host.sh("cd /usr/local/cuda/include && cat cudnn.h cudnn_version.h")
 
 
 def test_an_ordinary_user_installs_a_wheel_into_a_home(remote, host):

@@ -42,4 +42,4 @@
       ansible.builtin.assert:
         that:
           - ended.stdout_lines == ['90100 0 0', '9.1.0']
-          - gpu_result.checks[0].detail.endswith('reports 9.3.0')
+          - gpu_result.checks[1].detail.endswith('reports 9.3.0')

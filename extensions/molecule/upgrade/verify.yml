@@ -8,4 +8,4 @@
   tasks:
     - name: 9.1 is back
       ansible.builtin.assert:
-        that: gpu_result.changed and gpu_result.checks[0].detail.endswith('reports 9.1.0')
+        that: gpu_result.changed and gpu_result.checks[1].detail.endswith('reports 9.1.0')

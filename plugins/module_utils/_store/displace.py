@@ -5,14 +5,17 @@ from __future__ import annotations
 import errno
 import os
 import shutil
-from typing import NamedTuple
+from typing import Container, NamedTuple, Sequence
 
 from .. import _versions
 from .._discovery.identity import library_version
+from .._errors import GpuFleetError
 from .._families import FAMILIES, Family, family_of, split_name
 from .._files import draft_of, flush, is_within, list_folder, remove_if_present
 from .._loader.cache import read_cache
-from .state import Build, Member
+from .._processes import users_of
+from .request import Request
+from .state import Build, Displaced, Member, State
 from .store import Store
 
 
@@ -21,7 +24,48 @@ class Obstacles(NamedTuple):
     shadowed: list[str]  # elsewhere on the loader's path; taking over leaves them and puts ours first
 
 
-def obstacles(store: Store, member: Member, build: Build, *, gives_headers: bool) -> Obstacles:
+def files_to_displace(
+    store: Store,
+    state: State,
+    request: Request,
+    contents: Sequence[tuple[Member, Build]],
+    named: Container[tuple[str, str]],
+    carried: Sequence[Displaced] | None = None,
+) -> tuple[Displaced, ...]:
+    """What stays moved aside and what must move for the `named` slots. An error if it may not."""
+    active = state.active
+    already_first = {build.slot for _, build in state.contents(active)} if active and active.system_wide else set()
+    moving: dict[str, Displaced] = {}
+    for member, build in contents:
+        if build.slot in already_first and build.slot not in named:
+            continue
+        leader = next((other for other, its in contents if its.component == build.component and other.dev), None)
+        files, shadowed = _obstacles(store, member, build, gives_headers=leader is member)
+        in_the_way = files + ([] if build.slot in already_first else shadowed)
+        if in_the_way and not request.replace_unmanaged:
+            more = f" and {len(in_the_way) - 1} more files" if len(in_the_way) > 1 else ""
+            raise GpuFleetError(
+                f"Someone else's {build.component} is in the way of {build}: {in_the_way[0]}{more}. Nothing was "
+                "changed. Set gpu_replace_unmanaged=true to take over; a rollback or gpu_state=absent gives it back."
+            )
+        for path in files:
+            moving.setdefault(path, Displaced(build.component, path, f"displaced/{state.next}{path}"))
+    for path, users in users_of(list(moving) if request.when_busy == "refuse" else []).items():
+        raise GpuFleetError(
+            f"{path} would be moved aside, but it is in use by {', '.join(users)}, which could then mix two versions. "
+            "Nothing was changed. Wait for the job to end, or set gpu_when_busy=proceed."
+        )
+    earlier = (active.displaced if active else ()) if carried is None else carried
+    return (*(item for item in earlier if any(_stands_in(build, item) for _, build in contents)), *moving.values())
+
+
+def _stands_in(build: Build, item: Displaced) -> bool:
+    """A versioned library is replaced only by its own major; a header or a link name by any."""
+    major = _versions.major(split_name(os.path.basename(item.path))[1])
+    return build.component == item.component and (major in ("", build.slot[1]))
+
+
+def _obstacles(store: Store, member: Member, build: Build, *, gives_headers: bool) -> Obstacles:
     """Found by name, so that check mode knows them without the archive."""
     family = FAMILIES.get(build.component)
     if family is None:

@@ -9,10 +9,10 @@ from typing import Any, Iterator, NamedTuple
 
 from .._families import split_name
 from .._files import flush_folders, read_text, replace_text
-from .._probes.load import DEFAULT_TIMEOUT, Check, check_component
+from .._probes.load import DEFAULT_TIMEOUT, FAILED, PASSED, Check, check_component
 from .layout import MERGED_FOLDERS, is_optional_static
 from .state import Build, Generation, Member, State
-from .store import Store, first_damage
+from .store import INVENTORY_FILE, Store, first_damage
 
 
 class Entry(NamedTuple):
@@ -66,12 +66,21 @@ def assemble(store: Store, state: State, generation: Generation) -> None:
     flush_folders(os.path.dirname(root))
 
 
-def is_whole(store: Store, state: State, generation: Generation) -> bool:
+def first_damaged(store: Store, state: State, generation: Generation, *, thorough: bool = False) -> str | None:
     root = store.generation_folder(generation.number)
     expected = {entry.path: entry.record for entry in entries(store, state, generation)}
-    rewritten = ["env.sh", *filter(_is_pkg_config, expected)]
+    must_exist = [f"{root}/{path}" for path in ("env.sh", *filter(_is_pkg_config, expected))]
+    must_exist += [f"{store.build_folder(member.build)}/{INVENTORY_FILE}" for member in generation.members]
     unchanged = {path: record for path, record in expected.items() if not _is_pkg_config(path)}
-    return first_damage(root, unchanged) is None and all(os.path.isfile(f"{root}/{path}") for path in rewritten)
+    missing = (path for path in must_exist if not os.path.isfile(path))
+    return first_damage(root, unchanged, thorough=thorough) or next(missing, None)
+
+
+def integrity_check(store: Store, state: State, generation: Generation, *, thorough: bool) -> Check:
+    damaged = first_damaged(store, state, generation, thorough=thorough)
+    if damaged:
+        return Check("integrity", FAILED, f"{damaged} is missing or altered; gpu.yml with the same request mends it")
+    return Check("integrity", PASSED, f"every file has the {'SHA-256' if thorough else 'size and time'} on record")
 
 
 def load_checks(

@@ -8,6 +8,7 @@ from typing import Any, Mapping, Sequence
 
 from .. import _versions
 from .._errors import GpuFleetError
+from .._probes.load import DEFAULT_TIMEOUT
 from .state import Build, Member, State
 
 
@@ -63,6 +64,7 @@ class Request:
     when_busy: str = "refuse"
     keep_generations: int = 3
     host_downloads: bool = True
+    timeout: int = DEFAULT_TIMEOUT
 
     def __post_init__(self) -> None:
         if self.keep_generations < 1:
@@ -75,6 +77,7 @@ class Outcome:
     after: list[str]
     changes: list[str] = field(default_factory=list)
     generation: str | None = None
+    notes: list[str] = field(default_factory=list)
     wanted: list[dict[str, Any]] = field(default_factory=list)  # builds that the controller must send first
 
 
@@ -87,8 +90,10 @@ def members_after(state: State, request: Request) -> list[tuple[Member, Build]]:
             raise GpuFleetError(f"{named[build.slot][1]} and {build} have the same file names. Ask for one of them.")
         toolkit = archive.toolkit if request.system_wide and archive.dev else None
         named[build.slot] = Member(build.id, archive.dev, archive.build.static, toolkit), build
-    leading = [archive.build.slot for archive in request.archives if not archive.dependency]
     present = {build.slot: (member, build) for member, build in state.contents(state.active)}
+    asked = [archive.build.slot for archive in request.archives if not archive.dependency]
+    # Naming just one of the installed majors leaves the headers alone, or two plays would trade them for ever.
+    leading = [slot for slot in asked if slot not in present or [other[0] for other in asked].count(slot[0]) > 1]
     merged = {**present, **named}
     ordered = [merged[slot] for slot in dict.fromkeys([*leading, *present, *named])]
     staying = [(member, build) for member, build in ordered if not _is_removed(build, request)]

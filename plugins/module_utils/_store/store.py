@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import hashlib
 import json
 import os
+import pathlib
 import re
 import shutil
+import stat
 import time
 from typing import Any, Dict, Iterator
 
 from .._errors import GpuFleetError
-from .._files import draft_of, list_folder, read_text, remove_if_present, replace_text
+from .._files import draft_of, list_folder, open_regular, read_text, remove_if_present, replace_text
 from .state import State
 
-# A build's files by relative path: {"size": ..., "sha256": ...} for a file, {"link": ...} for a symbolic link.
+# A build's files by relative path: its size, mtime and sha256 for a file, {"link": ...} for a symbolic link.
 Inventory = Dict[str, Dict[str, Any]]
 
 INVENTORY_FILE = ".files.json"
@@ -25,7 +28,7 @@ LOCK_TIMEOUT = 1800
 class Store:
     def __init__(self, prefix: str) -> None:
         if not os.path.isabs(prefix):
-            raise GpuFleetError(f"gpu_prefix is {prefix!r}. Give an absolute path, or one that starts with ~.")
+            raise GpuFleetError(f"gpu_prefix is {prefix!r}. Give an absolute path, or one in a home that exists.")
         self.prefix = os.path.realpath(prefix)
         self.state_file = self.path("state.json")
 
@@ -63,13 +66,26 @@ class Store:
                 "Run as its owner, or choose another gpu_prefix."
             )
 
+    def require_public(self) -> None:
+        nearest = pathlib.Path(self.nearest_folder())
+        for folder in (nearest, *nearest.parents):
+            if not folder.stat().st_mode & stat.S_IXOTH:
+                raise GpuFleetError(
+                    f"Other users cannot enter {folder}, so their jobs could not load anything from {self.prefix}. "
+                    "Open it with chmod o+rx, or choose another gpu_prefix."
+                )
+
+    def nearest_folder(self) -> str:
+        """The prefix, or while that does not exist, the closest parent that does."""
+        missing = self._missing_folders()
+        return os.path.dirname(missing[-1]) if missing else self.prefix
+
     def require_usable(self) -> None:
         if re.search(r"[:;=#$\n\r\t]", self.prefix):
             raise GpuFleetError(
                 f"gpu_prefix is {self.prefix!r}, but the loader gives : ; = # $ and tabs a meaning. Choose another."
             )
-        missing = self._missing_folders()
-        nearest = os.path.dirname(missing[-1]) if missing else self.prefix
+        nearest = self.nearest_folder()
         if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
             raise GpuFleetError(
                 f"{nearest} is not a folder that user {os.geteuid()} can write. "
@@ -134,13 +150,29 @@ class Store:
                 os.rmdir(folder)
 
 
-def first_damage(root: str, inventory: Inventory) -> str | None:
-    """The first path that is missing, has the wrong size, or links elsewhere. It reads no file's content."""
+def first_damage(root: str, inventory: Inventory, *, thorough: bool = False) -> str | None:
+    """The first path that is not as recorded. Unless `thorough`, only a file whose time has changed is read."""
     for name, entry in inventory.items():
         path = os.path.join(root, name)
         try:
-            if os.readlink(path) != entry["link"] if "link" in entry else os.lstat(path).st_size != entry["size"]:
+            if not _is_as_recorded(path, entry, thorough):
                 return path
         except OSError:
             return path
     return None
+
+
+def _is_as_recorded(path: str, entry: dict[str, Any], thorough: bool) -> bool:
+    if "link" in entry:
+        return bool(os.readlink(path) == entry["link"])
+    status = os.lstat(path)
+    if status.st_size != entry["size"]:
+        return False
+    # The time gives away a `cp` that wrote through one of the toolkit's links.
+    if status.st_mtime_ns == entry["mtime"] and not thorough:
+        return True
+    digest = hashlib.sha256()
+    with os.fdopen(open_regular(path), "rb") as file:
+        for chunk in iter(lambda: file.read(1 << 20), b""):
+            digest.update(chunk)
+    return bool(digest.hexdigest() == entry["sha256"])

@@ -16,14 +16,13 @@ from typing import Any, Iterator, Sequence
 from .._discovery.system import describe_os
 from .._errors import GpuFleetError
 from .._files import flush
-from .._probes.load import FAILED
-from .._processes import users_of
+from .._probes.load import FAILED, Check
 from . import generation as generations
-from .displace import obstacles
+from .displace import files_to_displace
 from .prune import prunable, prune, sweep
 from .publish import pending, publish, require_loader_file_free
 from .request import Archive, Outcome, Request, describe, members_after
-from .state import Build, Displaced, Generation, Member, State, Undo
+from .state import Build, Generation, Member, State, Undo
 from .store import Store, first_damage
 from .unpack import unpack
 
@@ -39,11 +38,12 @@ def converge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
         is_new = bool(lacking) or not _is_already_current(store, state, candidate)
         if is_new:
             outcome.changes += [f"fetch {archive.build}" for archive in lacking]
-            outcome.changes += [f"move {item.path} aside" for item in _newly_displaced(state, candidate)]
+            outcome.changes += _moves(state, candidate)
             outcome.changes.append(f"switch to generation {candidate.number}" if candidate else "remove everything")
         else:
             outcome.changes += pending(store, state)
 
+        _require_space(store, lacking)
         after = _state_after(state, lacking, candidate, request.run) if is_new else state
         if check_mode:
             outcome.changes += _pruned(prunable(store, after, request.keep_generations))
@@ -52,8 +52,8 @@ def converge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
         if wanted:
             return Outcome(outcome.before, outcome.before, wanted=[_wanted(build) for build in wanted])
         if is_new:
-            _prepare(store, after, lacking)
-            _switch(store, state, after)
+            _prepare(store, after, lacking, request.timeout)
+            _switch(store, state, after, request.timeout)
         else:
             publish(store, state)
         outcome.changes += _pruned(prune(store, after, request.keep_generations))
@@ -64,29 +64,45 @@ def converge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
 def roll_back(store: Store, request: Request, *, check_mode: bool) -> Outcome:
     """Return to the generation that was current before the last run that changed the store."""
     if not os.path.exists(store.state_file):
-        return Outcome([], [])
+        return Outcome([], [], notes=[f"Nothing to roll back: there is no store in {store.prefix}."])
     with _opened(store, request.system_wide, check_mode=check_mode) as state:
         before = describe(state.contents(state.active))
         if state.undo is None or request.run not in ("", state.undo.run):
-            outcome = Outcome(before, before, pending(store, state))
+            why = f"the last change was made by run {state.undo.run}" if state.undo else "that has been done"
+            outcome = Outcome(before, before, pending(store, state), notes=[f"Nothing to roll back: {why}."])
             if not check_mode:
                 publish(store, state)
             return outcome
-        target = state.generation(state.undo.generation)
-        if target is None and state.undo.generation is not None:
-            raise GpuFleetError(
-                f"Generation {state.undo.generation}, which came before run {state.undo.run}, has been pruned. "
-                "Install that version again by name; gpu_keep_generations of 2 or more keeps rollback possible."
-            )
-        outcome = Outcome(before, describe(state.contents(target)), [f"undo run {state.undo.run}"])
-        if target:
-            _require_sound(store, state, target)
+        earlier = _state_before(store, state, state.undo, request)
+        changes = [f"undo run {state.undo.run}", *_moves(state, earlier.active)]
+        outcome = Outcome(before, describe(earlier.contents(earlier.active)), changes)
+        if earlier.active:
+            _require_sound(store, earlier, earlier.active, request.timeout)
         if not check_mode:
-            earlier = copy.deepcopy(state)
-            earlier.current, earlier.undo = state.undo.generation, None
-            _switch(store, state, earlier)
-            outcome.generation = store.generation_folder(target.number) if target else None
+            _switch(store, state, earlier, request.timeout)
+            outcome.generation = store.generation_folder(earlier.current) if earlier.current else None
         return outcome
+
+
+def _state_before(store: Store, state: State, undo: Undo, request: Request) -> State:
+    earlier = copy.deepcopy(state)
+    earlier.current, earlier.undo = undo.generation, None
+    target = earlier.active
+    if target is None and undo.generation is not None:
+        raise GpuFleetError(
+            f"Generation {undo.generation}, which came before run {undo.run}, has been pruned. "
+            "Install that version again by name; gpu_keep_generations of 2 or more keeps rollback possible."
+        )
+    if target and target.system_wide:
+        if not request.system_wide:
+            raise GpuFleetError(f"Generation {target.number} was installed system-wide. Set gpu_system_wide=true.")
+        # Others may have put files in its way since, so it asks for the same consent as an install.
+        contents = state.contents(target)
+        in_effect = tuple(item for item in target.displaced if item in state.displaced)
+        displaced = files_to_displace(store, state, request, contents, {build.slot for _, build in contents}, in_effect)
+        earlier.generations[earlier.generations.index(target)] = replace(target, displaced=displaced)
+        earlier.next += 1  # the number names the folder of the displaced files
+    return earlier
 
 
 @contextlib.contextmanager
@@ -117,6 +133,7 @@ def _opened(store: Store, system_wide: bool, *, check_mode: bool) -> Iterator[St
 def _require_scope(store: Store, state: State, system_wide: bool) -> None:
     if system_wide:
         require_loader_file_free(store)
+        store.require_public()
     elif state.outside:
         raise GpuFleetError(
             f"The store in {store.prefix} is installed system-wide, and gpu_system_wide=false may change nothing "
@@ -154,55 +171,28 @@ def _candidate(
 ) -> Generation | None:
     if not contents:
         return None
-    components = {build.component for _, build in contents}
-    displaced = [item for item in (state.active.displaced if state.active else ()) if item.component in components]
-    if request.system_wide:
-        displaced += _take_over(store, state, request, contents)
-    members = tuple(member for member, _ in contents)
-    return Generation(state.next, request.run, request.system_wide, members, tuple(displaced))
-
-
-def _take_over(
-    store: Store, state: State, request: Request, contents: Sequence[tuple[Member, Build]]
-) -> list[Displaced]:
-    """Other people's files that must move for the builds that this run names, or an error if they may not."""
+    # Only an install can widen a private store to the whole system.
+    system_wide = request.system_wide if request.archives else bool(state.active and state.active.system_wide)
     named = {archive.build.slot for archive in request.archives}
-    was_system_wide = bool(state.active and state.active.system_wide)
-    already_first = {build.slot for _, build in state.contents(state.active)} if was_system_wide else set()
-    displaced: dict[str, Displaced] = {}
-    for member, build in contents:
-        if build.slot not in named:
-            continue
-        leader = next((other for other, its in contents if its.component == build.component and other.dev), None)
-        files, shadowed = obstacles(store, member, build, gives_headers=leader is member)
-        in_the_way = files + ([] if build.slot in already_first else shadowed)
-        if in_the_way and not request.replace_unmanaged:
-            more = f" and {len(in_the_way) - 1} more files" if len(in_the_way) > 1 else ""
-            raise GpuFleetError(
-                f"Someone else's {build.component} is in the way of {build}: {in_the_way[0]}{more}. Nothing was "
-                "changed. Set gpu_replace_unmanaged=true to take over; a rollback or gpu_state=absent gives it back."
-            )
-        for path in files:
-            displaced.setdefault(path, Displaced(build.component, path, f"displaced/{state.next}{path}"))
-    busy = users_of(list(displaced)) if request.when_busy == "refuse" else {}
-    for path, users in busy.items():
-        raise GpuFleetError(
-            f"{path} would be moved aside, but it is in use by {', '.join(users)}, which could then mix two versions. "
-            "Nothing was changed. Wait for the job to end, or set gpu_when_busy=proceed."
-        )
-    return list(displaced.values())
+    displaced = files_to_displace(store, state, request, contents, named) if system_wide else ()
+    return Generation(state.next, request.run, system_wide, tuple(member for member, _ in contents), displaced)
 
 
-def _newly_displaced(state: State, candidate: Generation | None) -> list[Displaced]:
-    return [item for item in (candidate.displaced if candidate else ()) if item not in state.displaced]
+def _moves(state: State, generation: Generation | None) -> list[str]:
+    displaced = generation.displaced if generation else ()
+    return [f"move {item.path} aside" for item in displaced if item not in state.displaced]
 
 
 def _is_already_current(store: Store, state: State, candidate: Generation | None) -> bool:
-    active = state.active
-    if active is None or candidate is None:
-        return active is candidate
-    same = all(getattr(active, name) == getattr(candidate, name) for name in ("members", "system_wide", "displaced"))
-    return same and generations.is_whole(store, state, active)
+    if state.active and generations.first_damaged(store, state, state.active):
+        return False
+    return _hold_the_same(state.active, candidate)
+
+
+def _hold_the_same(one: Generation | None, other: Generation | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return (one.members, one.system_wide, one.displaced) == (other.members, other.system_wide, other.displaced)
 
 
 def _state_after(state: State, lacking: Sequence[Archive], candidate: Generation | None, run: str) -> State:
@@ -212,23 +202,23 @@ def _state_after(state: State, lacking: Sequence[Archive], candidate: Generation
     if candidate:
         after.generations.append(candidate)
         after.next += 1
-    if not (run and state.undo and state.undo.run == run):  # one run may switch several times
+    # One run may switch several times, and nobody wants a mere repair undone.
+    if not (run and state.undo and state.undo.run == run) and not _hold_the_same(state.active, candidate):
         after.undo = Undo(run, state.current)
     return after
 
 
-def _prepare(store: Store, after: State, lacking: Sequence[Archive]) -> None:
+def _prepare(store: Store, after: State, lacking: Sequence[Archive], timeout: int) -> None:
     """Put the files of the coming generation in place, and check them."""
-    _require_space(store, lacking)
     for archive in lacking:
         _fetch(store, archive)
     if after.active:
         generations.assemble(store, after, after.active)
-        _require_sound(store, after, after.active)
+        _require_sound(store, after, after.active, timeout)
 
 
 def _require_space(store: Store, lacking: Sequence[Archive]) -> None:
-    needed, free = sum(archive.size or 0 for archive in lacking), shutil.disk_usage(store.prefix).free
+    needed, free = sum(archive.size or 0 for archive in lacking), shutil.disk_usage(store.nearest_folder()).free
     if needed > free:
         raise GpuFleetError(
             f"The archives need more than {needed >> 20} MiB, and the disk of {store.prefix} has {free >> 20} MiB "
@@ -246,21 +236,31 @@ def _fetch(store: Store, archive: Archive) -> None:
     flush(store.path("builds"))
 
 
-def _require_sound(store: Store, state: State, generation: Generation) -> None:
-    if not generations.is_whole(store, state, generation):
-        raise GpuFleetError(f"Generation {generation.number} has lost files. Install its versions again by name.")
-    for check in generations.load_checks(store, state, generation, system_wide=False):
+def _require_sound(store: Store, state: State, generation: Generation, timeout: int) -> None:
+    damaged = generations.first_damaged(store, state, generation)
+    if damaged:
+        raise GpuFleetError(f"{damaged} is missing or altered. Install that generation's versions again by name.")
+    _require_passed(generations.load_checks(store, state, generation, system_wide=False, timeout=timeout))
+
+
+def _require_passed(checks: Sequence[Check]) -> None:
+    for check in checks:
         if check.status == FAILED:
             raise GpuFleetError(
                 f"The check '{check.name}' failed, so the host keeps the libraries that it had: {check.detail}. "
-                "Provide what it lacks, or choose another version."
+                "Mend that, or choose another version."
             )
 
 
-def _switch(store: Store, before: State, after: State) -> None:
+def _switch(store: Store, before: State, after: State, timeout: int) -> None:
     store.save(after)
     try:
         publish(store, after)
+        if after.active and after.active.system_wide:
+            # Only now can it be seen that ordinary users get the newcomers, and nothing listed before them.
+            known = before.active.members if before.active and before.active.system_wide else ()
+            newcomers = replace(after.active, members=tuple(item for item in after.active.members if item not in known))
+            _require_passed(generations.load_checks(store, after, newcomers, system_wide=True, timeout=timeout))
     except (OSError, GpuFleetError):
         before.outside, before.displaced = after.outside, after.displaced
         store.save(before)

@@ -126,7 +126,8 @@ class _Tree:
             file.flush()
             os.fchmod(file.fileno(), 0o755 if mode & 0o111 else 0o644)
             os.fsync(file.fileno())
-        self._inventory[path] = {"size": size, "sha256": digest.hexdigest()}
+            mtime = os.fstat(file.fileno()).st_mtime_ns
+        self._inventory[path] = {"size": size, "mtime": mtime, "sha256": digest.hexdigest()}
 
     def add_link(self, path: str, target: str | None) -> None:
         if target is not None:

@@ -11,6 +11,7 @@ from packaging.utils import parse_wheel_filename
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._store.stream import Hashed
+from .._paths import controller_path
 from .._run_cache import locked
 from . import pip
 from .mirror import read_chunks
@@ -21,7 +22,7 @@ class Downloads:
     """Each file is in a folder named by its SHA-256. Hosts check that again, so a damaged copy is never installed."""
 
     def __init__(self, folder: str) -> None:
-        self._folder = Path(folder).expanduser().absolute()
+        self._folder = controller_path("gpu_cache_dir", folder)
 
     def archive(self, url: str, sha256: str) -> tuple[Path, str]:
         def fetch(draft: Path) -> Path:

@@ -31,8 +31,12 @@ def read_chunks(url: str) -> Iterator[bytes]:
     yield from _file_chunks(url) if url.startswith("file:") else _http_chunks(url)
 
 
+def _path_of(url: str) -> Path:
+    return Path(url2pathname(urlsplit(url).path))
+
+
 def _file_chunks(url: str) -> Iterator[bytes]:
-    path = Path(url2pathname(urlsplit(url).path))
+    path = _path_of(url)
     try:
         if path.is_dir():
             yield "\n".join(entry.name for entry in path.iterdir()).encode(errors="replace")
@@ -88,6 +92,8 @@ class Mirror:
         """The releases in the folder's listing. None where the server gives no listing."""
 
         def labels() -> list[str]:
+            if self.url.startswith("file:") and not _path_of(self.url).is_dir():
+                raise GpuFleetError(f"The controller has no folder {_path_of(self.url)}. Check gpu_mirror_url.")
             with contextlib.suppress(NotServedError):
                 return sorted(set(re.findall(r"redistrib_([0-9]+(?:\.[0-9]+)+)\.json", _text(self.folder(product)))))
             return []

@@ -25,6 +25,7 @@ class Query:
     cuda: str
     platform: Platform
     preferred_cuda: str | None = None  # a release within `cuda` that should be tried first
+    static: bool = False
 
     def releases(self, labels: list[str]) -> list[str]:
         """The CUDA releases to try, best first. A version asked for by number may be of any in the same major."""

@@ -18,6 +18,8 @@ class Wheels:
         name, project = query.component.name, query.component.wheel_project(query.cuda)
         if project is None:
             raise NoBuildError(f"NVIDIA publishes no complete {name} wheel for CUDA {_versions.major(query.cuda)}")
+        if query.static:
+            raise NoBuildError("wheels hold no static libraries, which gpu_static asks for")
         published = self._list_versions(project, query.platform)
         allowed = sorted(filter(query.specifier.allows, published), key=_versions.parse, reverse=True)
         choice = _choose_in_toolkit(query, allowed) if query.component.in_toolkit else _choose_newest(query, allowed)

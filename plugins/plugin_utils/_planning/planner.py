@@ -8,6 +8,7 @@ from typing import Any
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
+from ...module_utils._families import FAMILIES
 from ...module_utils._store.state import slot_of
 from .._catalog.catalog import Catalog
 from .._catalog.offers import NoBuildError, Query
@@ -45,10 +46,19 @@ def make_plan(settings: Mapping[str, Any], facts: Mapping[str, Any], catalog: Ca
     if not requests:
         return Plan()
     if settings["state"] == "absent":
-        return Plan(f"remove {understood}", plan_removal(requests, host))
+        return Plan(f"remove {understood}", plan_removal(requests, settings["cuda"], host))
     planner = _Planner(settings, host, catalog)
-    planner.plan([_need_for(request, settings["cuda"], host) for request in requests])
+    planner.plan([_need_for(_narrowed(request, requests), settings["cuda"], host) for request in requests])
     return Plan(understood + (f" for CUDA {settings['cuda']}" if settings["cuda"] else ""), planner.steps)
+
+
+def _narrowed(request: Request, requests: list[Request]) -> Request:
+    """`cudnn>=9` beside `cudnn==9.1` means that same one."""
+    for other in requests:
+        pinned = _versions.dotted(other.specifier.pinned)
+        if other.component == request.component and pinned and request.specifier.allows(pinned):
+            request = replace(request, specifier=request.specifier & other.specifier)
+    return request
 
 
 def _need_for(request: Request, given: str | None, host: Host) -> Need:
@@ -128,16 +138,26 @@ class _Planner:
         for build in self._host.stored(need.component.name):
             if not need.is_met_by(build["version"], build["cuda"]):
                 continue
+            on_mirror = {**build, "url": self._url_on_mirror(need.component, build.get("url"))}
+            lacks_static = self._wants_static(need) and build["source"] == "wheel"
             if need.is_dependency:
-                archive = {**_only_set(build), "dependency": True}
-            elif self._settings["source"] in ("auto", build["source"]):
-                archive = self._archive(need, build)
+                archive = {**_only_set(on_mirror), "dependency": True}
+            elif self._settings["source"] in ("auto", build["source"]) and not lacks_static:
+                archive = self._archive(need, on_mirror)
             else:
                 continue
             action = INSTALL if archive["static"] and not build["static"] else KEEP
             why = f"{need.why}; " + ("the installed build serves" if action == KEEP else "static libraries are added")
             return Step(need.component.name, build["version"], build["cuda"], build["source"], action, why, archive)
         return None
+
+    def _url_on_mirror(self, component: Component, url: str | None) -> str | None:
+        """If a stored build must be fetched again, it comes from today's mirror, with the hash that it had."""
+        _, folder, path = (url or "").rpartition(f"/{component.product}/redist/")
+        return self._settings["mirror_url"] + folder + path if folder else url
+
+    def _wants_static(self, need: Need) -> bool:
+        return bool(self._settings["static"]) and not need.is_dependency and need.component.name in FAMILIES
 
     def _keep_unmanaged(self, need: Need) -> Step | None:
         name = need.component.name
@@ -152,6 +172,8 @@ class _Planner:
         for library in self._host.unmanaged(name):
             if need.is_met_by(library["version"], library["cuda"]) and self._is_usable(library, need):
                 why = f"{need.why}; {library['path']}, which someone else installed, serves"
+                if not (library["cuda"] or need.component.in_toolkit):
+                    why += ", as far as can be told: its files do not say which CUDA it is for"
                 path = library["path"] if need.kind == NAMED else None
                 return Step(name, library["version"], library["cuda"], library["origin"], KEEP, why, path=path)
         return None
@@ -163,7 +185,8 @@ class _Planner:
 
     def _install(self, need: Need) -> Step:
         host = self._host
-        query = Query(need.component, need.specifier, need.cuda, host.platform, host.preferred_release(need.cuda))
+        preferred = host.preferred_release(need.cuda)
+        query = Query(need.component, need.specifier, need.cuda, host.platform, preferred, self._wants_static(need))
         try:
             offer, passed_over = self._catalog.find(query, self._settings["source"])
         except NoBuildError as error:
@@ -188,7 +211,7 @@ class _Planner:
             {
                 **build,
                 "dev": self._settings["dev"] or is_for_compiler,
-                "static": self._settings["static"] and not need.is_dependency,
+                "static": self._wants_static(need),
                 "toolkit": toolkit["path"] if toolkit and not is_for_compiler else None,
                 "dependency": need.is_dependency,
             }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...module_utils import _versions
 from .._catalog.tables import components
@@ -11,10 +12,10 @@ from .host import Host
 from .plan import KEEP, REMOVE, Step
 
 
-def plan_removal(requests: Sequence[Request], host: Host) -> list[Step]:
+def plan_removal(requests: Sequence[Request], cuda: str | None, host: Host) -> list[Step]:
     steps: dict[tuple[str, str, str], Step] = {}
     for request in requests:
-        for step in _steps(request, host):
+        for step in _steps(replace(request, cuda=request.cuda or _versions.major(cuda) or None), host):
             steps.setdefault((step.component, step.version, step.action), step)
     return list(steps.values())
 
@@ -22,7 +23,10 @@ def plan_removal(requests: Sequence[Request], host: Host) -> list[Step]:
 def _steps(request: Request, host: Host) -> Iterator[Step]:
     component = components()[request.component]
     builds = [build for build in host.stored(component.name) if request.specifier.allows(build["version"])]
-    builds = [build for build in builds if not request.cuda or _versions.agree(build["cuda"], request.cuda)]
+    for build in [build for build in builds if request.cuda and not _versions.agree(build["cuda"], request.cuda)]:
+        builds.remove(build)
+        why = f"only builds for CUDA {request.cuda} are to be removed"
+        yield Step(component.name, build["version"], build["cuda"], build["source"], KEEP, why)
     for build in builds:
         archive = {"component": component.name, "version": build["version"]}
         yield Step(

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import replace_text
+from .._paths import controller_path
 from .outcome import blank, reason
 
 SCHEMA = 1
@@ -28,7 +29,7 @@ def build_report(run: str, hosts: Mapping[str, dict[str, Any]], *, check_mode: b
 
 
 def write_report(report: Mapping[str, Any], folder: str) -> Path:
-    path = Path(folder).expanduser().absolute() / "report.json"
+    path = controller_path("gpu_report_dir", folder) / "report.json"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_text(str(path), json.dumps(report, indent=1) + "\n")

@@ -13,6 +13,7 @@ def conclude(job: str, steps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         result["changed"] |= bool(step.get("changed"))
         result["facts"] = step.get("ansible_facts", {}).get("gpufleet", result["facts"])
         result.update({key: step[key] for key in ("request", "plan", "changes", "checks") if key in step})
+        result["notes"] += step.get("notes", [])
         if step.get("unreachable") or step.get("failed"):
             return {**result, "status": "unreachable" if step.get("unreachable") else "error", "error": reason(step)}
     return result
@@ -26,6 +27,7 @@ def blank(job: str | None) -> dict[str, Any]:
         "request": "",
         "changed": False,
         "changes": [],
+        "notes": [],
         "facts": None,
         "plan": [],
         "findings": [],

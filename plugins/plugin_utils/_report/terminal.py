@@ -18,11 +18,13 @@ def summary(report: Entry) -> str:
     rows = _fold((name, _cells(entry)) for name, entry in hosts.items())
     requests = _fold((name, entry["request"]) for name, entry in hosts.items() if entry["request"])
     checks = _fold((name, _check_line(check)) for name, entry in hosts.items() for check in entry["checks"])
+    notes = _fold((name, note) for name, entry in hosts.items() for note in entry["notes"])
     errors = _fold((name, entry["error"]) for name, entry in hosts.items() if entry["error"])
     sections = [
         [f"request: {text}" + (f" ({names})" if len(requests) > 1 else "") for text, names in requests.items()],
         _table([headings, *([names, *cells] for cells, names in rows.items())]),
         [f"{text} ({names})" for text, names in checks.items()],
+        [f"note: {text} ({names})" for text, names in notes.items()],
         [f"error on {names}: {text}" for text, names in errors.items()],
     ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)

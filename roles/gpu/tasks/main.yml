@@ -22,6 +22,7 @@
         keep_generations: "{{ __gpu_settings.keep_generations }}"
         download_on: "{{ __gpu_settings.download_on }}"
         cache_dir: "{{ __gpu_settings.cache_dir }}"
+        timeout: "{{ __gpu_settings.verify_timeout }}"
         run: "{{ __gpu_settings.run }}"
       register: __gpu_applied
       when: __gpu_planned.request | default('') | length > 0

@@ -9,6 +9,9 @@
         state: rollback
         prefix: "{{ __gpu_settings.prefix }}"
         system_wide: "{{ __gpu_settings.system_wide }}"
+        replace_unmanaged: "{{ __gpu_settings.replace_unmanaged }}"
+        when_busy: "{{ __gpu_settings.when_busy }}"
+        timeout: "{{ __gpu_settings.verify_timeout }}"
         run: "{{ __gpu_settings.rollback_run or omit }}"
       register: __gpu_applied
       when: __gpu_observed is reachable

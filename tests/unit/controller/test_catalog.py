@@ -123,6 +123,16 @@ def test_an_outage_is_an_error_and_not_a_change_of_source(planner, mirror):
         planner(mirror.url, {"nvidia-cudnn-cu12": ["8.9.7.29"]})("cudnn==8.9.7", cuda=12)
 
 
+def test_a_mirror_folder_that_is_not_there_is_an_error_too(planner):
+    with pytest.raises(GpuFleetError, match="has no folder /nowhere"):
+        planner("file:///nowhere", {"nvidia-cudnn-cu12": ["8.9.7.29"]})("cudnn", cuda=12)
+
+
+def test_static_libraries_are_never_promised_from_a_wheel(planner, mirror):
+    with pytest.raises(GpuFleetError, match="no static libraries"):
+        planner(mirror.url, {"nvidia-nccl-cu12": ["2.21.5"]})("nccl", cuda=12, static=True)
+
+
 def test_a_manifest_saved_on_windows(planner, mirror):
     file = mirror.root / "cudnn/redist/redistrib_8.9.7.json"
     file.write_text(json.dumps(json.loads(file.read_text()), indent=1), encoding="utf-8-sig", newline="\r\n")

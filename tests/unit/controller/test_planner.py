@@ -63,6 +63,20 @@ def test_an_installed_build_that_serves_is_kept_with_no_mirror(plan, planner):
     assert brief(steps) == ["keep cudnn 9.1.0.70", "keep cublas 12.6.0.22", "keep nvrtc 12.6.20"]
 
 
+def test_a_stored_build_would_be_fetched_again_from_todays_mirror(plan):
+    step = plan("cudnn", after(plan("cudnn==9.1", cuda=12)), mirror_url="http://moved.invalid")[0]
+    assert step.archive["url"].startswith("http://moved.invalid/cudnn/redist/cudnn/linux-x86_64/")
+
+
+def test_a_loose_request_yields_to_a_pinned_one(plan):
+    assert brief(plan("cudnn>=9,cudnn==9.1", cuda=12, dependencies=False)) == ["install cudnn 9.1.0.70"]
+
+
+def test_removal_keeps_to_gpu_cuda(plan):
+    facts = after(plan("libcudnn8-cu11,libcudnn9-cuda-12", dependencies=False))
+    assert brief(plan("cudnn", facts, cuda=11.8, state="absent")) == ["keep cudnn 9.3.0.75", "remove cudnn 8.9.7.29"]
+
+
 def test_another_cuda_replaces_the_build(plan):
     (step,) = plan("cudnn==9.1", after(plan("cudnn==9.1", cuda=12)), cuda=11, dependencies=False)
     assert (step.action, step.cuda) == ("install", "11")

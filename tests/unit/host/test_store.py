@@ -93,6 +93,7 @@ def test_two_majors_share_a_generation_and_the_first_named_gives_the_headers(ben
     bench.install("8.9.7.29")
     assert (bench.version(8), bench.version(9)) == (8907, 90300)
     assert os.readlink(bench.prefix / "current/lib64/libcudnn.so") == "libcudnn.so.8"
+    assert bench.install("9.3.0.75").changes == []
     bench.install("9.3.0.75", "8.9.7.29")
     assert "CUDNN_MAJOR 9" in (bench.prefix / "current/include/cudnn_version.h").read_text()
     assert not (bench.prefix / "current/lib64/libcudnn_ops_infer.so").exists()
@@ -206,12 +207,17 @@ def test_a_library_that_only_lacks_the_driver_is_installed(bench):
     assert bench.version() == 92700
 
 
-@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"")])
-def test_a_lost_or_truncated_file_is_healed(bench, harm):
+@pytest.mark.parametrize(
+    "harm", [Path.unlink, lambda path: path.write_bytes(b""), lambda path: path.write_bytes(path.read_bytes()[::-1])]
+)
+def test_a_damaged_file_is_healed_and_rollback_goes_past_the_repair(bench, harm):
+    bench.install("9.1.0.70")
     bench.install("9.3.0.75")
     harm(bench.prefix / "current/lib64/libcudnn_graph.so.9.3.0")
     assert bench.install("9.3.0.75").changes
     assert bench.version() == 90300
+    bench.roll_back()
+    assert bench.version() == 90100
 
 
 def test_two_runs_at_once_both_take_effect(bench):

@@ -9,6 +9,7 @@
   gpufleet.cuda.gpu_verify:
     prefix: "{{ __gpu_settings.prefix }}"
     libraries: "{{ __gpu_kept_libraries }}"
+    checksums: false  # they were compared as the files were unpacked
     timeout: "{{ __gpu_settings.verify_timeout }}"
   register: __gpu_verified
   when:
