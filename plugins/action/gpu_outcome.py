@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..plugin_utils._action import ControllerAction
+from ..plugin_utils._diagnosis.fixes import Target
 from ..plugin_utils._report.outcome import conclude
 
 
@@ -16,4 +17,5 @@ class ActionModule(ControllerAction):
     }
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        return {"outcome": conclude(arguments["job"], arguments["steps"])}
+        target = Target(variables["inventory_hostname"], variables.get("ansible_inventory_sources", []))
+        return {"outcome": conclude(arguments["job"], arguments["steps"], target)}

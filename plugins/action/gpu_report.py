@@ -6,7 +6,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..plugin_utils._action import ControllerAction, run_cache
-from ..plugin_utils._report.model import build_report, host_entry, write_report
+from ..plugin_utils._report.model import build_report, host_entry, reason_to_fail, write_report
 from ..plugin_utils._report.terminal import summary
 
 
@@ -14,6 +14,7 @@ class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, Any]] = {
         "hosts": {"type": "list", "elements": "str", "required": True},
         "dir": {"type": "str", "default": "gpu-report"},
+        "fail_on": {"type": "str", "choices": ["never", "error", "warning"], "default": "never"},
     }
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
@@ -25,7 +26,5 @@ class ActionModule(ControllerAction):
         self._display.display(f"\n{summary(report)}\n\n")
         path = write_report(report, arguments["dir"])
         self._display.display(f"run {report['run']}, report in {path}\n\n")
-        return {
-            "path": str(path),
-            "errors": {host: entry["error"] for host, entry in entries.items() if entry["error"]},
-        }
+        reasons = {host: reason_to_fail(entry, arguments["fail_on"]) for host, entry in entries.items()}
+        return {"path": str(path), "errors": {host: reason for host, reason in reasons.items() if reason}}

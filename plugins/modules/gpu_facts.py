@@ -6,22 +6,50 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_facts
-short_description: Gather facts about GPUs, the driver, CUDA toolkits and NVIDIA's libraries
+short_description: Find GPUs, NVIDIA's libraries, and which of them each framework will really load
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
   - Sets C(ansible_facts.gpufleet). It needs no root, and loads no library.
   - Versions are read from files. The only program that it runs is C(nvidia-smi), with a time limit; when that
     fails, hangs or is absent, the other facts still arrive.
+  - What a framework or program would load is worked out by a model of glibc's loader. Nothing in a Python
+    environment is run or imported.
 extends_documentation_fragment:
   - gpufleet.cuda.common
   - gpufleet.cuda.common.read_only
   - gpufleet.cuda.common.prefix
+options:
+  environments:
+    description:
+      - Python environments to inspect. Each is a path, or a dictionary of C(path) and C(env), the job's variables.
+      - Without C(env), the variables are those of the connecting user, with what the shell's start-up files and the
+        environment's activation scripts assign.
+    type: list
+    elements: raw
+    default: []
+  binaries:
+    description: Programs or libraries to trace, in the same two forms.
+    type: list
+    elements: raw
+    default: []
+  discover:
+    description:
+      - Also look for environments in the system's Python, in homes, and under C(/opt), C(/srv), C(/usr/local) and
+        C(/databricks), three folders deep and for at most ten seconds.
+    type: bool
+    default: true
+  rules:
+    description: How frameworks are recognised and how they load. The action plugin fills this in.
+    type: dict
 """
 
 EXAMPLES = r"""
 - name: Look at the host
   gpufleet.cuda.gpu_facts:
+    environments:
+      - /srv/venv
+      - {path: /opt/conda/envs/train, env: {LD_LIBRARY_PATH: /usr/local/cuda/lib64}}
 
 - name: Show each copy of cuDNN
   ansible.builtin.debug:
@@ -54,7 +82,7 @@ ansible_facts:
           type: list
           elements: dict
         toolkits:
-          description: Each toolkit's C(version) and C(path), whether it is the C(default), and whether it has C(nvcc).
+          description: Each toolkit's C(version) and C(path), C(default), C(nvcc), and whose C(headers) it has.
           type: list
           elements: dict
         libraries:
@@ -64,6 +92,32 @@ ansible_facts:
               where they are known.
             - C(on_loader_path) says whether a process with no search path of its own gets this copy, and C(headers)
               whether matching headers are beside it.
+          type: list
+          elements: dict
+        environments:
+          description:
+            - Each environment's C(path), C(kind), C(python), C(sites), NVIDIA C(packages), and C(frameworks).
+            - A framework has its C(name), C(version), C(built_with) (C(cuda) and C(cudnn)), and C(loads), which maps
+              each of NVIDIA's sonames to its C(path), C(version) and C(via). The path of one that is not found is null.
+            - C(via) is V(rpath), V(ld_library_path), V(runpath), V(cache), V(default) or V(preload).
+            - C(faults) are missing symbols and files that cannot load. C(after) has C(loads) and C(faults) again for
+              each other framework that changes them by being imported first.
+            - C(library_path) lists the entries of E(LD_LIBRARY_PATH), each with the file and line that it is C(set_in).
+          type: list
+          elements: dict
+        binaries:
+          description: Each program's C(path), C(library_path), C(faults) and C(loads), which has all its libraries.
+          type: list
+          elements: dict
+        system:
+          description: C(library_path), C(faults) and C(loads) for a program that has no search path of its own.
+          type: dict
+        headers:
+          description: Each component's main header, with C(version) and C(path), in the compiler's order.
+          type: list
+          elements: dict
+        file_faults:
+          description: Library files whose C(kind) of fault is V(dangling), V(copy) (for a link) or a wrong V(soname).
           type: list
           elements: dict
         store:
@@ -80,14 +134,25 @@ ansible_facts:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._discovery.facts import gather
+from ..module_utils._named_paths import named_paths
 from ..module_utils._store.store import Store
 from ..module_utils._wiring import errors_fail
 
+ARGUMENT_SPEC = {
+    "prefix": {"type": "path", "default": "/opt/gpufleet"},
+    "environments": {"type": "list", "elements": "raw", "default": []},
+    "binaries": {"type": "list", "elements": "raw", "default": []},
+    "discover": {"type": "bool", "default": True},
+    "rules": {"type": "dict"},
+}
+
 
 def main() -> None:
-    module = AnsibleModule({"prefix": {"type": "path", "default": "/opt/gpufleet"}}, supports_check_mode=True)
+    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
+    params = module.params
     with errors_fail(module):
-        facts = gather(Store(module.params["prefix"]))
+        environments, binaries = (named_paths(option, params[option]) for option in ("environments", "binaries"))
+        facts = gather(Store(params["prefix"]), params["rules"], environments, binaries, discover=params["discover"])
     module.exit_json(changed=False, ansible_facts={"gpufleet": facts})
 
 

@@ -10,7 +10,8 @@ short_description: Sum up one host's job
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
-  - Makes a host's entry for the report from the registered results of a job's steps. It runs on the controller.
+  - Makes a host's entry for the report from the registered results of a job's steps, and diagnoses its facts.
+  - It runs on the controller.
 extends_documentation_fragment:
   - gpufleet.cuda.common
   - gpufleet.cuda.common.read_only

@@ -25,6 +25,11 @@ options:
     description: The folder for the report, on the controller.
     type: str
     default: gpu-report
+  fail_on:
+    description: The least severity of a finding that puts its host in RV(errors).
+    type: str
+    choices: [never, error, warning]
+    default: never
 """
 
 EXAMPLES = r"""
@@ -40,7 +45,7 @@ path:
   returned: success
   type: str
 errors:
-  description: The reason for each host that failed, was unreachable or was not attempted.
+  description: The reason for each host that failed, was unreachable, was not attempted, or has such a finding.
   returned: success
   type: dict
 """

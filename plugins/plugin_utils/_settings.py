@@ -6,11 +6,13 @@ A role's argument_specs checks types but converts nothing: `-e gpu_verify=false`
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..module_utils._errors import GpuFleetError
+from ..module_utils._named_paths import named_paths
 from ._requests import parse_cuda, parse_request, split_list
 
 Converter = Callable[[str, Any], Any]
@@ -71,6 +73,15 @@ def _components(name: str, value: Any) -> list[str]:
     return entries
 
 
+def _paths(name: str, value: Any) -> list[dict[str, Any]]:
+    entries: list[Any] = []
+    for entry in value if isinstance(value, (list, tuple)) else [value]:
+        # In a list, a comma may be part of a path.
+        is_one = isinstance(entry, Mapping) or (entry is not value and not _is_blank(entry))
+        entries += [entry] if is_one else _strings(name, entry)
+    return named_paths(name, entries)
+
+
 def _mirror_url(name: str, value: Any) -> str:
     url = _text(name, value).rstrip("/")
     if "@" in url.partition("://")[2].partition("/")[0]:
@@ -83,6 +94,21 @@ def _mirror_url(name: str, value: Any) -> str:
     if not is_sound:
         raise GpuFleetError(f"{name} is {url!r}. Give a URL that starts with https://, http:// or file:///.")
     return url.replace(" ", "%20")
+
+
+def _gpus(name: str, value: Any) -> list[str]:
+    entries = _strings(name, [str(entry) for entry in value] if isinstance(value, list) else str(value or ""))
+    entries = ["0"] if value == 0 else entries
+    for entry in entries:
+        if not re.fullmatch(r"[0-9]+|GPU-[0-9a-f-]+", entry):
+            raise GpuFleetError(f"{name} has {entry!r}. Give numbers or UUIDs, as nvidia-smi -L lists them.")
+    return entries
+
+
+def _commands(name: str, value: Any) -> list[dict[str, Any]]:
+    """The module checks each entry's fields."""
+    entries = value if isinstance(value, (list, tuple)) else [value]
+    return [dict(entry) if isinstance(entry, Mapping) else {"cmd": entry} for entry in entries if not _is_blank(entry)]
 
 
 def _not_built(name: str, value: Any) -> None:
@@ -108,15 +134,23 @@ CONVERTERS: dict[str, Converter] = {
     "gpu_mirror_url": _mirror_url,
     "gpu_download_on": _choice("host", "controller"),
     "gpu_cache_dir": _text,
+    "gpu_environments": _paths,
+    "gpu_binaries": _paths,
+    "gpu_discover": _boolean,
     "gpu_verify": _boolean,
     "gpu_verify_timeout": _count,
+    "gpu_verify_require_gpu": _boolean,
+    "gpu_verify_gpus": _gpus,
+    "gpu_verify_busy_gpus": _boolean,
+    "gpu_verify_frameworks": _boolean,
+    "gpu_verify_mnist": _boolean,
+    "gpu_verify_commands": _commands,
     "gpu_frameworks": _not_built,
     "gpu_assume": _not_built,
     "gpu_lock_file": _not_built,
-    "gpu_verify_require_gpu": _not_built,
     "gpu_repo_key": _not_built,
 }
-_OTHER_VARIABLES = ("gpu_hosts", "gpu_serial", "gpu_report_dir", "gpu_result")
+_OTHER_VARIABLES = ("gpu_hosts", "gpu_serial", "gpu_report_dir", "gpu_report_fail_on", "gpu_result")
 
 
 def normalise(variables: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,9 @@ def host_facts(architecture="x86_64", glibc="2.31", builds=(), **others):
         "libraries": [],
         "environments": [],
         "binaries": [],
+        "system": {"library_path": [], "loads": {}, "faults": []},
+        "headers": [],
+        "file_faults": [],
         "store": {"prefix": "/opt/gpufleet", "generation": None, "builds": list(builds)},
         "notes": [],
         **others,
@@ -17,7 +20,9 @@ def host_facts(architecture="x86_64", glibc="2.31", builds=(), **others):
 
 
 def toolkit(version, default=True):
-    return {"version": version, "path": f"/usr/local/cuda-{version}", "default": default, "nvcc": True}
+    headers = ["cublas", "cusparse", "cusolver", "curand"]
+    path = f"/usr/local/cuda-{version}"
+    return {"version": version, "path": path, "default": default, "nvcc": True, "headers": headers}
 
 
 def library(component, version, **others):

@@ -71,8 +71,10 @@ def free_port():
 
 
 @contextlib.contextmanager
-def started(system):
+def started(system, *extra_layers):
+    """`extra_layers` are folders laid over the system's, the topmost first."""
     stack, description = layers(system)
+    stack = [*extra_layers, *stack]
     folder, port = Path(tempfile.mkdtemp(prefix="gpufleet-host-")), free_port()
     for name in ("upper", "work", "root"):
         (folder / name).mkdir()

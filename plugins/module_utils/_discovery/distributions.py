@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from typing import Any
 
 from .._files import list_folder, read_text
 
@@ -21,8 +22,8 @@ def site_folder_of(path: str) -> str | None:
 
 class Distribution:
     def __init__(self, site: str, folder: str) -> None:
-        name, _, self.version = folder[: -len(".dist-info")].partition("-")
-        self.name = canonical(name)
+        name, version, *_ = [*folder.rpartition(".")[0].split("-"), ""]
+        self.name, self.version = canonical(name), version
         self.site = site
         self._folder = os.path.join(site, folder)
         self._libraries: dict[str, int | None] | None = None
@@ -30,6 +31,18 @@ class Distribution:
     @property
     def is_nvidia(self) -> bool:
         return self.name.startswith(_NVIDIA_WHEELS)
+
+    def metadata(self) -> str:
+        """The headers, without the long description."""
+        text = read_text(f"{self._folder}/METADATA", 1 << 18) or read_text(f"{self._folder}/PKG-INFO", 1 << 18)
+        return text.replace("\r\n", "\n").partition("\n\n")[0]
+
+    def nvidia_requirements(self) -> list[dict[str, Any]]:
+        rows = re.findall(r"(?m)^Requires-Dist: (nvidia[\w.-]+) *\(?([^;()\n]*)\)?(.*)", self.metadata())
+        return [
+            {"name": canonical(name), "specifier": specifier.replace(" ", ""), "optional": "extra" in marker}
+            for name, specifier, marker in rows
+        ]
 
     def libraries(self) -> dict[str, int | None]:
         """The shared libraries that its RECORD lists, with their sizes."""
@@ -50,7 +63,9 @@ def _size(text: str) -> int | None:
 class Site:
     def __init__(self, folder: str) -> None:
         self.folder = folder
-        self.distributions = [Distribution(folder, name) for name in list_folder(folder) if name.endswith(".dist-info")]
+        self.distributions = [
+            Distribution(folder, name) for name in list_folder(folder) if name.endswith((".dist-info", ".egg-info"))
+        ]
 
     def owner_of(self, path: str) -> Distribution | None:
         """Of wheels that claim one file, the one whose recorded size it has."""

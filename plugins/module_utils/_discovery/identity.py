@@ -8,7 +8,7 @@ import re
 from .. import _versions
 from .._families import Family, family_of, split_name
 from .._files import read_text
-from .._loader.elf import Elf, ElfError
+from .._loader.elf import Elf, ElfError, soname_of
 from .owners import Owners
 
 # cuDNN's sub-libraries check each other through these variables, each major << 16 | minor << 8 | patch.
@@ -28,9 +28,12 @@ def library_version(path: str, owners: Owners | None = None) -> str | None:
     real = os.path.realpath(path)
     folder, name = os.path.split(real)
     suffix = split_name(name)[1]
+    if _versions.parse(suffix) >= (2000,):  # CUPTI's files are named by year: libcupti.so.2024.1.1
+        suffix = split_name(soname_of(real) or "")[1]
     family = family_of(name) or family_of(os.path.basename(path))
-    packaged = _versions.dotted(_versions.parse((owners or Owners()).of(real).version))
-    own = _cudnn_variable(real) or (suffix if suffix.count(".") >= 2 else None)
+    packaged = _versions.dotted(_versions.parse((owners or Owners()).of(path).version))
+    is_full = suffix.count(".") >= (1 if name.startswith("libcuda.") else 2)  # drivers may have two parts
+    own = _cudnn_variable(real) or (suffix if is_full else None)
     if own:
         return max(own, packaged, key=len) if _versions.agree(own, packaged) else own
     for version in (packaged, family and _from_neighbours(folder, family, suffix)):

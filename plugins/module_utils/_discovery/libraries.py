@@ -33,7 +33,7 @@ def find_libraries(
 ) -> list[dict[str, Any]]:
     """One row for each copy of a component's main library."""
     rows: dict[str, dict[str, Any]] = {}
-    for folder in distinct_folders(folders):
+    for folder in folders:
         seen = set()
         for name in sorted(filter(_is_main_library, list_folder(folder)), key=len):
             path, family = os.path.join(folder, name), family_of(name)
@@ -45,7 +45,7 @@ def find_libraries(
             if (soname, version) in seen:  # a full copy where a link belongs
                 continue
             seen.add((soname, version))
-            owner = owners.of(real)
+            owner = owners.of(path)
             toolkit = next((item["version"] for item in toolkits if is_within(real, item["path"])), None)
             rows[real] = {
                 "component": family.component,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .._families import family_of, split_name
 from .._files import list_folder, read_text
+from .._loader.elf import soname_of
 from .._store.state import State, slot_of
 from .._store.store import Store
 from .distributions import Site, site_folder_of
@@ -34,29 +35,36 @@ class Owners:
             if store and state
             for _, build in state.contents(generation)
         }
+        self._known: dict[str, Owner] = {}
         self._sites: dict[str, Site] = {}
         self._conda: dict[str, dict[str, Owner]] = {}
         self._dpkg: dict[str, Owner] | None = None
 
     def site(self, folder: str) -> Site:
-        real = os.path.realpath(folder)
-        if real not in self._sites:
-            self._sites[real] = Site(real)
-        return self._sites[real]
+        if folder not in self._sites:
+            self._sites[folder] = Site(folder)
+        return self._sites[folder]
 
     def of(self, path: str) -> Owner:
-        real = os.path.realpath(path)
-        return self._store(real) or self._pip(real) or self._conda_owner(real) or self._apt(real) or Owner("manual")
+        if path not in self._known:
+            real = os.path.realpath(path)
+            # uv may link a wheel's files from its cache, so pip's records are also asked for the path as it is.
+            owner = (
+                self._store(real) or self._pip(real) or self._pip(path) or self._conda_owner(real) or self._apt(real)
+            )
+            self._known[path] = owner or Owner("manual")
+        return self._known[path]
 
     def _store(self, real: str) -> Owner | None:
         folder, name = os.path.split(real)
         family = family_of(name)
-        build = self._in_store.get((folder, slot_of(family.component, split_name(name)[1]))) if family else None
+        suffix = split_name(soname_of(real) or name)[1] if family and self._in_store else ""
+        build = self._in_store.get((folder, slot_of(family.component, suffix))) if family else None
         return Owner("store", None, build.version, build.cuda.split(".")[0]) if build else None
 
-    def _pip(self, real: str) -> Owner | None:
-        folder = site_folder_of(real)
-        owner = self.site(folder).owner_of(real) if folder else None
+    def _pip(self, path: str) -> Owner | None:
+        folder = site_folder_of(path)
+        owner = self.site(folder).owner_of(path) if folder else None
         if owner is None:
             return None
         # A library inside a framework's own wheel does not have that wheel's version.
@@ -65,9 +73,12 @@ class Owners:
 
     def _conda_owner(self, real: str) -> Owner | None:
         prefix = re.split(r"/(?:targets/[^/]+/)?lib(?:64)?/[^/]+$", real)[0]
+        unpacked = re.search(r"/pkgs/([\w.-]+)-([0-9][^/-]*)-[^/-]+$", prefix)
+        if unpacked:
+            return Owner("conda", unpacked.group(1), unpacked.group(2))
         if prefix not in self._conda:
             self._conda[prefix] = {
-                os.path.join(prefix, file): Owner("conda", package["name"], package["version"])
+                os.path.join(prefix, file): Owner("conda", package["name"], _library_version(package))
                 for package in conda_packages(prefix)
                 for file in package["files"]
             }
@@ -91,6 +102,10 @@ def conda_packages(prefix: str) -> list[dict[str, Any]]:
                 files = []
             packages.append({"name": package, "version": version, "files": files})
     return packages
+
+
+def _library_version(package: dict[str, Any]) -> str | None:
+    return None if package["name"] == "cudatoolkit" else str(package["version"])  # it bundles many, at their own
 
 
 def _dpkg_libraries() -> dict[str, Owner]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import os
 import re
@@ -9,11 +10,12 @@ import shutil
 from typing import Any, Sequence
 
 from .. import _versions
-from .._files import read_bytes, read_text
+from .._families import FAMILIES
+from .._files import list_folder, read_text
+from .._loader.strings import strings_in
 
 DEFAULT_TOOLKIT = "/usr/local/cuda"
 _USUAL_PLACES = ("/usr/local/cuda*", "/opt/cuda*", "/usr/lib/cuda")
-_NVCC_LIMIT = 64 << 20
 
 
 def find_toolkits(extra: Sequence[str] = (), root: str = "") -> list[dict[str, Any]]:
@@ -21,18 +23,21 @@ def find_toolkits(extra: Sequence[str] = (), root: str = "") -> list[dict[str, A
     nvcc = shutil.which("nvcc")
     candidates = [path for pattern in _USUAL_PLACES for path in sorted(glob.glob(root + pattern))]
     candidates += filter(None, [os.environ.get("CUDA_HOME"), nvcc and home_of(nvcc), *extra])
-    versions = {path: toolkit_version(path) for path in dict.fromkeys(map(os.path.realpath, candidates))}
-    paths = [path for path, version in versions.items() if version]
+    described = map(describe_toolkit, dict.fromkeys(map(os.path.realpath, candidates)))
+    toolkits = [toolkit for toolkit in described if toolkit["version"]]
     default = os.path.realpath(root + DEFAULT_TOOLKIT)
-    return [
-        {
-            "version": versions[path],
-            "path": path,
-            "default": path == default or len(paths) == 1,
-            "nvcc": os.path.isfile(f"{path}/bin/nvcc"),
-        }
-        for path in paths
-    ]
+    return [{**toolkit, "default": toolkit["path"] == default or len(toolkits) == 1} for toolkit in toolkits]
+
+
+def describe_toolkit(path: str) -> dict[str, Any]:
+    folders = [f"{path}/include", *glob.glob(f"{glob.escape(path)}/targets/*/include")]  # conda has only the latter
+    headers = {name for folder in folders for name in list_folder(folder)}
+    return {
+        "version": toolkit_version(path),
+        "path": path,
+        "nvcc": os.path.isfile(f"{path}/bin/nvcc"),
+        "headers": [family.component for family in FAMILIES.values() if family.headers[0] in headers],
+    }
 
 
 def home_of(nvcc: str) -> str:
@@ -52,8 +57,10 @@ def toolkit_version(path: str) -> str | None:
 
 
 def nvcc_version(nvcc: str) -> str | None:
-    banner = re.search(rb"Cuda compilation tools, release ([0-9]+\.[0-9]+)", read_bytes(nvcc, _NVCC_LIMIT))
-    return banner.group(1).decode() if banner else None
+    with contextlib.suppress(OSError):
+        for banner in strings_in(nvcc, rb"Cuda compilation tools, release [0-9]+\.[0-9]+"):
+            return banner.split()[-1]
+    return None
 
 
 def _from_header(path: str) -> str | None:

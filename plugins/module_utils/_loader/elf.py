@@ -69,6 +69,7 @@ class Elf:
 
     def __init__(self, path: str, machine: int | None = None) -> None:
         self._descriptor = open_regular(path)
+        self._versions: dict[int, str] | None = None
         try:
             self._read_headers(machine)
         except BaseException:
@@ -94,10 +95,12 @@ class Elf:
 
     def versions(self) -> dict[int, str]:
         """The symbol versions that it defines, by index."""
-        return {
-            index: self._string(self._unpack("<I", address + names)[0])
-            for address, (_, _, index, _, _, names, _) in self._chain("<HHHHIII", self._tags.get(_DT_VERDEF))
-        }
+        if self._versions is None:
+            self._versions = {
+                index: self._string(self._unpack("<I", address + names)[0])
+                for address, (_, _, index, _, _, names, _) in self._chain("<HHHHIII", self._tags.get(_DT_VERDEF))
+            }
+        return self._versions
 
     def imports(self, prefixes: tuple[str, ...] = ("",)) -> list[Import]:
         """The symbols with one of these prefixes that another file must define."""
@@ -107,11 +110,11 @@ class Elf:
         table = self._read(self._tag(_DT_SYMTAB), count * _SYMBOL.size)
         needed = {index: (version, library) for index, library, version, _ in self._needed_versions()}
         imports = []
-        for index, symbol in enumerate(map(_Symbol._make, _SYMBOL.iter_unpack(table))):
-            if symbol.name and not symbol.section and symbol.info >> 4 != _STB_WEAK:
-                name = self._string(symbol.name)
-                if name.startswith(prefixes):
-                    imports.append(Import(name, *needed.get(self._version_index(index), (None, None))))
+        strings, starts = self._offset(self._tag(_DT_STRTAB)), tuple(map(os.fsencode, prefixes))
+        for index, (name, info, _, section, _, _) in enumerate(_SYMBOL.iter_unpack(table)):
+            is_required = name and not section and info >> 4 != _STB_WEAK
+            if is_required and os.pread(self._descriptor, 64, strings + name).startswith(starts):
+                imports.append(Import(self._string(name), *needed.get(self._version_index(index), (None, None))))
         return imports
 
     def defines(self, name: str, version: str | None = None) -> bool:

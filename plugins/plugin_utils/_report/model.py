@@ -9,6 +9,7 @@ from typing import Any
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import replace_text
+from .._diagnosis.finding import ERROR, WARNING, listed
 from .._paths import controller_path
 from .outcome import blank, reason
 
@@ -22,6 +23,12 @@ def host_entry(result: Mapping[str, Any] | None, failure: Mapping[str, Any] | No
     if result is None:
         return {**blank(None), "status": "error", "error": "Not attempted: the run stopped before this host."}
     return dict(result)
+
+
+def reason_to_fail(entry: Mapping[str, Any], fail_on: str) -> str | None:
+    counted = {"never": (), ERROR: (ERROR,), WARNING: (ERROR, WARNING)}[fail_on]
+    ids = [finding["id"] for finding in entry["findings"] if finding["severity"] in counted]
+    return entry["error"] or (f"gpu_report_fail_on is {fail_on}, and this host has {listed(ids)}." if ids else None)
 
 
 def build_report(run: str, hosts: Mapping[str, dict[str, Any]], *, check_mode: bool) -> dict[str, Any]:

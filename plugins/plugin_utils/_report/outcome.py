@@ -3,17 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
+from .._diagnosis.diagnose import diagnose
+from .._diagnosis.finding import ERROR, WARNING
+from .._diagnosis.fixes import Target
 
-def conclude(job: str, steps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+
+def conclude(job: str, steps: Sequence[Mapping[str, Any]], target: Target) -> dict[str, Any]:
+    result = _merge(job, steps)
+    if result["facts"]:
+        result["findings"] += [asdict(finding) for finding in diagnose(result["facts"], target)]
+        result["notes"] += result["facts"]["notes"]
+    severities = {finding["severity"] for finding in result["findings"]}
+    if result["status"] == "ok":
+        result["status"] = next((severity for severity in (ERROR, WARNING) if severity in severities), "ok")
+    return result
+
+
+def _merge(job: str, steps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Steps after the first failure did not run, and may hold the results of an earlier job, so they are ignored."""
     result = blank(job)
     for step in steps:
         result["changed"] |= bool(step.get("changed"))
         result["facts"] = step.get("ansible_facts", {}).get("gpufleet", result["facts"])
-        result.update({key: step[key] for key in ("request", "plan", "changes", "checks") if key in step})
-        result["notes"] += step.get("notes", [])
+        result.update({key: step[key] for key in ("request", "plan") if key in step})
+        for key in ("changes", "checks", "notes"):
+            result[key] += step.get(key, [])
         if step.get("unreachable") or step.get("failed"):
             return {**result, "status": "unreachable" if step.get("unreachable") else "error", "error": reason(step)}
     return result

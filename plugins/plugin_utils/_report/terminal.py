@@ -7,8 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...module_utils import _versions
+from .._diagnosis.finding import SEVERITIES, line
+from .._diagnosis.fixes import Target
 
 Entry = Mapping[str, Any]
+_LIMIT = "\0"
 _HEADINGS = ("HOST", "STATUS", "DRIVER", "CUDA", "CUDNN", "CHANGED", "CHECKS")
 
 
@@ -21,6 +24,7 @@ def summary(report: Entry) -> str:
     notes = _fold((name, note) for name, entry in hosts.items() for note in entry["notes"])
     errors = _fold((name, entry["error"]) for name, entry in hosts.items() if entry["error"])
     sections = [
+        *_findings(hosts),
         [f"request: {text}" + (f" ({names})" if len(requests) > 1 else "") for text, names in requests.items()],
         _table([headings, *([names, *cells] for cells, names in rows.items())]),
         [f"{text} ({names})" for text, names in checks.items()],
@@ -28,6 +32,26 @@ def summary(report: Entry) -> str:
         [f"error on {names}: {text}" for text, names in errors.items()],
     ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
+
+
+def _findings(hosts: Mapping[str, Entry]) -> list[list[str]]:
+    """As rustc prints them, the worst first. One that several hosts share is printed once, with a fix for all."""
+    shared: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for host, entry in hosts.items():
+        for finding in entry["findings"]:
+            fix = (finding["fix"] or "").replace(Target(host).limit, _LIMIT)
+            shared[(finding["severity"], finding["message"], finding["id"], fix, *finding["evidence"])].append(host)
+    blocks = []
+    for severity, message, name, fix, *evidence in sorted(shared, key=lambda key: SEVERITIES.index(key[0])):
+        its_hosts = shared[(severity, message, name, fix, *evidence)]
+        lines = [*evidence, line("on", f"{_few(its_hosts)} [{name}]")]
+        lines += [line("fix", fix.replace(_LIMIT, Target(",".join(its_hosts)).limit))] if fix else []
+        blocks.append([f"{severity}: {message}", *(f"  {text}" for text in lines)])
+    return blocks
+
+
+def _few(hosts: Sequence[str]) -> str:
+    return ", ".join(hosts) if len(hosts) <= 3 else f"{hosts[0]} and {len(hosts) - 1} more"
 
 
 def printable(text: str) -> str:
@@ -40,10 +64,7 @@ def _fold(pairs: Iterable[tuple[str, Any]]) -> dict[Any, str]:
     groups = defaultdict(list)
     for host, value in pairs:
         groups[value].append(host)
-    return {
-        value: ", ".join(hosts) if len(hosts) <= 3 else f"{hosts[0]} and {len(hosts) - 1} more"
-        for value, hosts in groups.items()
-    }
+    return {value: _few(hosts) for value, hosts in groups.items()}
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -19,5 +19,15 @@ gpu_mirror_url: https://developer.download.nvidia.com/compute
 gpu_download_on: host
 gpu_cache_dir: ~/.cache/gpufleet
 
+gpu_environments: []
+gpu_binaries: []
+gpu_discover: true
+
 gpu_verify: true
 gpu_verify_timeout: 120
+gpu_verify_require_gpu: false
+gpu_verify_gpus: []
+gpu_verify_busy_gpus: false
+gpu_verify_frameworks: false
+gpu_verify_mnist: false
+gpu_verify_commands: []

@@ -72,6 +72,18 @@ argument_specs:
         description: Where the controller keeps the archives that it fetches. It is safe to delete.
         type: str
         default: ~/.cache/gpufleet
+      gpu_environments:
+        description: Python environments to inspect. Each is a path, or C(path) with the job's variables in C(env).
+        type: raw
+        default: []
+      gpu_binaries:
+        description: Programs or libraries to trace, in the same two forms.
+        type: raw
+        default: []
+      gpu_discover:
+        description: Also look for environments in the usual places.
+        type: bool
+        default: true
       gpu_verify:
         description: Verify after installing. A new generation is load-checked before the switch in any case.
         type: bool
@@ -80,9 +92,37 @@ argument_specs:
         description: Seconds that each check may take.
         type: int
         default: 120
+      gpu_verify_require_gpu:
+        description: Fail a host on which a check was skipped for want of a GPU.
+        type: bool
+        default: false
+      gpu_verify_gpus:
+        description: The GPUs to check, by number or UUID as C(nvidia-smi -L) lists them. By default, all.
+        type: raw
+        default: []
+      gpu_verify_busy_gpus:
+        description: Also compute on GPUs that other processes are using.
+        type: bool
+        default: false
+      gpu_verify_frameworks:
+        description: Run each framework in its own environment, as that environment's owner.
+        type: bool
+        default: false
+      gpu_verify_mnist:
+        description: Build and run NVIDIA's sample mnistCUDNN.
+        type: bool
+        default: false
+      gpu_verify_commands:
+        description: Further checks. Each is a command, or C(cmd) with any of C(name), C(rc), C(output) and C(user).
+        type: raw
+        default: []
+  audit:
+    short_description: Say which library each framework will really load, and what is wrong
+    description: Observes and diagnoses. It changes nothing, runs nothing of a user's, and needs no root.
+    options: *options
   verify:
     short_description: Prove what is installed
-    description: Loads each library in the store. It changes nothing, and needs no root.
+    description: Climbs the ladder of checks, from the files to computing on each GPU. It needs no root.
     options: *options
   rollback:
     short_description: Undo the last run that changed the host

@@ -10,3 +10,8 @@ argument_specs:
         description: The folder for the report, on the controller. A relative one starts from the working folder.
         type: str
         default: gpu-report
+      gpu_report_fail_on:
+        description: The least severity of a finding that fails its host, and so makes the run exit non-zero.
+        type: str
+        choices: [never, error, warning]
+        default: never

@@ -1,24 +1,28 @@
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.fixes import Target
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import build_report, host_entry
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.outcome import conclude
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.terminal import summary
 from lab.facts import host_facts, library
 
+HOST = Target("gpu01")
 OBSERVED = {"ansible_facts": {"gpufleet": host_facts(libraries=[library("cudnn", "9.3.0.75")])}}
 
 
 def test_steps_after_a_failure_are_ignored():
-    result = conclude("install", [OBSERVED, {"failed": True, "msg": "No."}, {"changed": True, "checks": ["stale"]}])
+    result = conclude(
+        "install", [OBSERVED, {"failed": True, "msg": "No."}, {"changed": True, "checks": ["stale"]}], HOST
+    )
     assert (result["status"], result["error"], result["changed"], result["checks"]) == ("error", "No.", False, [])
     assert result["facts"]["libraries"]
 
 
 def test_identical_hosts_fold_into_one_row():
-    hosts = {f"gpu{number}": conclude("install", [OBSERVED]) for number in range(50)}
+    hosts = {f"gpu{number}": conclude("install", [OBSERVED], HOST) for number in range(50)}
     lines = summary(build_report("run", {**hosts, "late": host_entry(None, None)}, check_mode=False)).splitlines()
     assert lines[1].split() == ["gpu0", "and", "49", "more", "ok", "-", "-", "9.3.0.75", "-", "-"]
     assert lines[2].split()[:2] == ["late", "error"]
 
 
 def test_a_hosts_text_cannot_drive_the_terminal():
-    hosts = {"a": conclude("install", [{"failed": True, "msg": "\x1b[2Jgone"}])}
+    hosts = {"a": conclude("install", [{"failed": True, "msg": "\x1b[2Jgone"}], HOST)}
     assert r"\x1b[2Jgone" in summary(build_report("run", hosts, check_mode=False))

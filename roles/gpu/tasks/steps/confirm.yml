@@ -2,6 +2,9 @@
 - name: Observe the changed host
   gpufleet.cuda.gpu_facts:
     prefix: "{{ __gpu_settings.prefix }}"
+    environments: "{{ __gpu_settings.environments }}"
+    binaries: "{{ __gpu_settings.binaries }}"
+    discover: "{{ __gpu_settings.discover }}"
   register: __gpu_observed_again
   when: __gpu_applied is changed and not ansible_check_mode  # noqa: no-handler
 

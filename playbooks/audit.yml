@@ -1,0 +1,6 @@
+---
+- name: Observe, diagnose and report
+  ansible.builtin.import_playbook: plays/job.yml
+  vars:
+    __gpu_job: audit
+    __gpu_become: false

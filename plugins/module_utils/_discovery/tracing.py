@@ -1,0 +1,152 @@
+"""Runs the loader's model for frameworks and programs, and puts the outcome into the shape of the facts."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any, Sequence
+
+from .._families import family_of, split_name
+from .._loader.model import NOT_FOUND, Fault, Loaded, Process
+from .._loader.recipes import open_cudnn_parts, play
+from .._loader.view import Image, View
+from .frameworks import Framework, Rules
+from .identity import library_version
+from .owners import Owners
+from .shell import Shell
+
+DRIVER = "libcuda.so.1"
+
+_NVIDIA_LIBRARY = re.compile(r"lib(cu(?!rl|ps|rses)|nv|nccl|npp)")
+_NVIDIA_SYMBOLS = ("cu", "__cu", "nccl", "nvrtc", "nvJitLink", "__nvJitLink")
+_MAX_DETAILS = 5
+
+
+def _symbols_of(image: Image) -> tuple[str, ...]:
+    return _NVIDIA_SYMBOLS if any(map(family_of, image.needed)) else ()
+
+
+class Tracer:
+    def __init__(self, view: View, owners: Owners, rules: Rules) -> None:
+        self._view, self._owners, self._rules = view, owners, rules
+        self._versions: dict[str, str | None] = {}
+
+    def frameworks(
+        self, frameworks: Sequence[Framework], python: str | None, sites: Sequence[str], shell: Shell
+    ) -> dict[str, dict[str, Any]]:
+        """Each framework in a process of its own, and again after each other one where that changes anything."""
+        on_gpu = [item for item in frameworks if item.built_with["cuda"] and "import" in item.rule]
+        if not on_gpu:
+            return {}
+        start = Process(self._view, python, shell.variables, _symbols_of)
+        start.faults = []  # the interpreter's own are no business of ours
+        imported = {item.name: self._play(start, item, "import", sites) for item in on_gpu}
+        traces = {}
+        for item in on_gpu:
+            alone = self._describe(self._finish(self._play(imported[item.name], item, "use", sites)))
+            after = {}
+            for other in on_gpu:
+                first = imported[other.name]
+                if other is not item and not first.faults and any(map(_is_nvidia, first.loaded)):
+                    both = self._play(self._play(first, item, "import", sites), item, "use", sites)
+                    trace = self._describe(self._finish(both))
+                    if _files(trace, alone) != _files(alone, alone) or trace["faults"] != alone["faults"]:
+                        after[other.name] = trace
+            traces[item.name] = {**alone, "after": after}
+        return traces
+
+    def binary(self, path: str, shell: Shell) -> dict[str, Any]:
+        is_library = bool(re.search(r"\.so(\.|$)", os.path.basename(path)))
+        process = Process(self._view, None if is_library else path, shell.variables, _symbols_of)
+        if is_library:
+            process.open(path)
+        return self._describe(self._finish(process), everything=True)
+
+    def system(self, sonames: Sequence[str], shell: Shell) -> dict[str, Any]:
+        """What a program with no search path of its own gets when it opens each of these."""
+        process = Process(self._view, None, shell.variables, _symbols_of)
+        for soname in sonames:
+            process.open(soname)
+        return self._describe(self._finish(process))
+
+    def _play(self, start: Process, framework: Framework, stage: str, sites: Sequence[str]) -> Process:
+        process = start.fork()
+        play(process, framework.rule.get(stage, ()), framework.installation(sites, self._rules))
+        return process
+
+    def _finish(self, process: Process) -> Process:
+        open_cudnn_parts(process, self._rules["optional_cudnn_parts"], self._version)
+        process.try_open(DRIVER)
+        return process
+
+    def _describe(self, process: Process, *, everything: bool = False) -> dict[str, Any]:
+        loads: dict[str, Any] = {}
+        for item in process.loaded:
+            if item is not process.program and (everything or _is_nvidia(item)):
+                soname = _key(item)
+                # A second file with a soname that is taken was opened by its path, or under another name.
+                loads.setdefault(soname if soname not in loads else item.name, self._load(item))
+        for fault in process.faults:
+            if fault.kind == NOT_FOUND:
+                missing = {"path": None, "version": None, "via": None, "needed_by": _user(fault)}
+                loads.setdefault(fault.name, missing)
+        faults = [_describe_fault(fault) for fault in process.faults if fault.kind != NOT_FOUND]
+        return {"loads": loads, "faults": faults}
+
+    def _load(self, item: Loaded) -> dict[str, Any]:
+        path = tidy(item.path)
+        owner = self._owners.of(path) if _is_nvidia(item) else None
+        return {
+            "path": path,
+            "version": self._version(path) if owner else None,
+            "via": item.via,
+            "entry": item.folder if item.via == "ld_library_path" else None,
+            "needed_by": tidy(item.user.path) if item.user and item.via != "preload" else None,
+            "origin": owner and owner.origin,
+            "package": owner and owner.package,
+            "stub": is_stub(path),
+        }
+
+    def _version(self, path: str) -> str | None:
+        if path not in self._versions:
+            self._versions[path] = library_version(path, self._owners)
+        return self._versions[path]
+
+
+def tidy(path: str) -> str:
+    """Without `..`, where that is still the same folder."""
+    short = os.path.normpath(path)
+    return short if short == path or os.path.realpath(short) == os.path.realpath(path) else path
+
+
+def is_stub(path: str) -> bool:
+    return os.path.isfile(path) and os.path.basename(os.path.dirname(os.path.realpath(path))) == "stubs"
+
+
+def _is_nvidia(item: Loaded) -> bool:
+    return bool(_NVIDIA_LIBRARY.match(os.path.basename(item.path))) and ".cpython" not in item.path
+
+
+def _key(item: Loaded) -> str:
+    """The name that was asked for, which a faked link makes differ from the soname."""
+    name = os.path.basename(item.name)
+    is_plain = "/" not in item.name and "." not in split_name(name)[1] and not name.startswith("libcudnn_")
+    return name if is_plain or not item.image.soname else item.image.soname
+
+
+def _files(trace: dict[str, Any], of: dict[str, Any]) -> list[str | None]:
+    return [trace["loads"].get(soname, {}).get("path") for soname in of["loads"]]
+
+
+def _user(fault: Fault) -> str | None:
+    return tidy(fault.user.path) if fault.user else None
+
+
+def _describe_fault(fault: Fault) -> dict[str, Any]:
+    return {
+        "kind": fault.kind,
+        "soname": fault.name or None,
+        "path": fault.path and tidy(fault.path),
+        "needed_by": _user(fault),
+        "details": list(fault.details[:_MAX_DETAILS]),
+    }

@@ -1,0 +1,162 @@
+"""A consumer does not get a library at all."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator
+
+from ...module_utils import _versions
+from ...module_utils._families import FAMILIES, split_name
+from .._catalog.tables import components, is_built_for, table
+from . import fixes
+from .consumers import Consumer, Row, component_of
+from .finding import ERROR, Finding, line, listed
+from .fixes import Target
+
+_DEBIAN_PACKAGES = {"libz.so.1": "zlib1g", "libgomp.so.1": "libgomp1", "libstdc++.so.6": "libstdc++6"}
+
+
+def not_found(consumer: Consumer, facts: Row, target: Target) -> Iterator[Finding]:
+    absent = [soname for soname, load in consumer.loads.items() if load["path"] is None]
+    if not facts["gpus"]:
+        absent = [soname for soname in absent if not soname.startswith(("libcuda.so", "libnvidia-"))]
+    if not absent or (consumer.framework and _is_for_cpus(consumer, facts)):
+        return
+    subject = consumer.subject or consumer.loads[absent[0]]["needed_by"] or absent[0]
+    copies = {soname: _copy_that_serves(consumer, facts, soname) for soname in absent}
+    reachable = {soname: copy for soname, copy in copies.items() if copy}
+    if reachable:
+        yield Finding(
+            "library-unreachable",
+            ERROR,
+            subject,
+            f"{consumer.title} does not find {_summed(list(reachable))}, which this host has elsewhere",
+            list(dict.fromkeys(line("unused", f"{copy['path']} ({copy['version']})") for copy in reachable.values())),
+            fixes.library_path_with(map(fixes.folder_of, reachable.values())),
+        )
+    missing = [soname for soname in absent if soname not in reachable]
+    if missing:
+        users = {consumer.loads[soname]["needed_by"] for soname in missing} - {None}
+        yield Finding(
+            "library-missing",
+            ERROR,
+            subject,
+            f"{consumer.title} needs {_summed(missing)}, which this host lacks",
+            [*(line("for", user) for user in sorted(users)[:3]), *_other_copies(consumer, facts, missing)],
+            _provide(consumer, target, missing),
+        )
+
+
+def _is_for_cpus(consumer: Consumer, facts: Row) -> bool:
+    """Most frameworks' usual wheels can use a GPU, and run on the CPU where nothing of NVIDIA's is meant for them."""
+    theirs = [row for row in facts["libraries"] if consumer.can_use(row) or "/pkgs/" in row["path"]]
+    return not (facts["gpus"] or facts["driver"] or facts["toolkits"] or theirs)
+
+
+def _main_soname(soname: str) -> str:
+    """A sub-library comes and goes with its main library."""
+    component = component_of(soname)
+    return f"{FAMILIES[component].stem}.so.{split_name(soname)[1]}" if component else soname
+
+
+def _summed(sonames: list[str]) -> str:
+    by_main: dict[str, str] = {}
+    for soname in sorted(sonames, key=lambda soname: soname != _main_soname(soname)):
+        by_main.setdefault(_main_soname(soname), soname)
+    return listed(by_main.values())
+
+
+def _objection(consumer: Consumer, library: Row, soname: str) -> str | None:
+    """Why this copy of the component does not serve."""
+    cuda, main = _versions.major(consumer.built_with["cuda"]), consumer.loads.get(_main_soname(soname), {})
+    reasons = []
+    if library["soname"] != _main_soname(soname):
+        reasons.append(f"it is {library['soname']}")
+    elif main.get("path") and fixes.folder_of(main) == fixes.folder_of(library):
+        reasons.append(f"it is incomplete, with no {soname}")
+    if cuda and not is_built_for(library["component"], library["version"] or "", library["cuda"], cuda):
+        reasons.append(f"it is for {'CUDA ' + library['cuda'] if library['cuda'] else 'another CUDA'}")
+    if not consumer.can_use(library):
+        reasons.append(
+            "it is in conda's package cache" if "/pkgs/" in library["path"] else "it is another environment's"
+        )
+    return ", and ".join(reasons) or None
+
+
+def _copy_that_serves(consumer: Consumer, facts: Row, soname: str) -> Row | None:
+    copies = [
+        library
+        for library in facts["libraries"]
+        # The consumer does search the loader's path, so a copy there that did not help lacks this part.
+        if library["component"] == component_of(soname) and not library["on_loader_path"]
+        if not _objection(consumer, library, soname)
+    ]
+    return max(copies, key=lambda row: (row["origin"] == "pip", _versions.parse(row["version"])), default=None)
+
+
+def _other_copies(consumer: Consumer, facts: Row, missing: list[str]) -> list[str]:
+    lines: dict[str, str] = {}
+    # Other environments' copies explain the least, so they come last and are the first to be cut.
+    for library in sorted(facts["libraries"], key=lambda row: not consumer.can_use(row) and row["origin"] == "pip"):
+        for soname in missing:
+            if library["component"] == component_of(soname):
+                why = _objection(consumer, library, soname) or f"it is incomplete, with no {soname}"
+                lines.setdefault(library["path"], line("other", f"{library['path']} ({library['version']}): {why}"))
+    return list(lines.values())[:6]
+
+
+def _provide(consumer: Consumer, target: Target, missing: list[str]) -> str | None:
+    known = [soname for soname in missing if component_of(soname)]
+    if not known:
+        packages = [_DEBIAN_PACKAGES[soname] for soname in missing if soname in _DEBIAN_PACKAGES]
+        return shlex.join(["sudo", "apt-get", "install", *packages] if packages else ["apt-file", "search", missing[0]])
+    incomplete = next(filter(None, (consumer.found(str(component_of(soname))) for soname in known)), {})
+    for load in incomplete.values():
+        if consumer.environment and load["origin"] == "pip" and load["package"].startswith("nvidia"):
+            requirement = f"{load['package']}=={load['version']}"
+            return fixes.pip(consumer.environment, "install", "--no-deps", "--force-reinstall", requirement)
+    cuda = _versions.major(consumer.built_with["cuda"]) or _cuda_of(known)
+    return target.install((_request(consumer, soname) for soname in known), cuda, take_over=bool(incomplete))
+
+
+def _request(consumer: Consumer, soname: str) -> str:
+    component, major = str(component_of(soname)), _versions.major(split_name(soname)[1])
+    if components()[component].in_toolkit:
+        return component
+    built = consumer.built_with["cudnn"] if component == "cudnn" else None
+    minor = _versions.shorten(built, 2)
+    return f"{component}>={minor},<{int(major) + 1}" if "." in minor else f"{component}=={major}"
+
+
+def _cuda_of(sonames: list[str]) -> str | None:
+    """The CUDA major that has all of these which belong to a toolkit, if only one does."""
+    by_cuda = {
+        cuda: {name for names in row.values() for name in names} for cuda, row in table("frameworks")["sonames"].items()
+    }
+    wanted = set(sonames) & set().union(*by_cuda.values())
+    fitting = [cuda for cuda, names in by_cuda.items() if wanted <= names]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def unloadable(consumer: Consumer, facts: Row, target: Target) -> Iterator[Finding]:
+    """The loader stops at a damaged file: it does not go on to a sound one."""
+    for fault in {fault["path"]: fault for fault in consumer.faults if fault["kind"] == "unloadable"}.values():
+        name = os.path.basename(fault["path"])
+        environment, component = consumer.environment, component_of(name)
+        wheels = [item for item in (environment["packages"] if environment else ()) if f"{component}" in item["name"]]
+        if environment and wheels and "-packages/" in fault["path"]:
+            requirement = f"{wheels[0]['name']}=={wheels[0]['version']}"
+            fix = fixes.pip(environment, "install", "--no-deps", "--force-reinstall", requirement)
+        else:
+            fix = shlex.join(
+                ["sudo", "mv", "--no-clobber", fault["path"], f"{os.path.dirname(fault['path'])}/damaged-{name}"]
+            )
+        yield Finding(
+            "soname-mismatch",
+            ERROR,
+            consumer.subject or fault["path"],
+            f"{consumer.title} stops at a {name} that is no library: {fault['details'][0]}",
+            [line("opens", fault["path"])],
+            fix,
+        )

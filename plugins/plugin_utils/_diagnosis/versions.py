@@ -1,0 +1,165 @@
+"""A consumer gets a library, but the wrong one."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ...module_utils import _versions
+from ...module_utils._families import split_name
+from . import fixes
+from .consumers import Consumer, Row, component_of
+from .finding import ERROR, Finding, line, listed
+from .fixes import Target
+
+_SYSTEM_VERSIONS = ("GLIBC_", "GLIBCXX_", "CXXABI_", "GCC_")
+
+
+def cudnn_older_than_build(consumer: Consumer, facts: Row, target: Target) -> Iterator[Finding]:
+    """TensorFlow, torch and JAX all demand the same major and at least the minor of their build."""
+    built, load = _versions.parse(consumer.built_with["cudnn"]), consumer.cudnn()
+    loaded = _versions.parse(load["version"]) if load else ()
+    if load is None or min(len(built), len(loaded)) < 2 or loaded[0] != built[0] or loaded[1] >= built[1]:
+        return
+    main = consumer.loads.get(f"libcudnn.so.{built[0]}", load)
+    shown = main if main["path"] and _versions.agree(main["version"], load["version"]) else load
+    unused = [
+        library
+        for library in facts["libraries"]
+        if library["soname"] == f"libcudnn.so.{built[0]}" and _versions.parse(library["version"]) >= built[:2]
+        if consumer.can_use(library)
+    ]
+    if shown["entry"] and any(library["on_loader_path"] or library["origin"] == "pip" for library in unused):
+        fix = fixes.library_path_without(consumer, [shown["entry"]])
+    elif shown["entry"] and unused:
+        fix = fixes.library_path_with([fixes.folder_of(unused[0])])
+    else:
+        fix = fixes.replace(target, consumer, shown, "cudnn", _cudnn_for_all(consumer, shown["package"]))
+        if shown["entry"] and shown["origin"] not in ("pip", "conda"):
+            fix += f" && {fixes.library_path_without(consumer, [shown['entry']])}"
+    yield Finding(
+        "cudnn-older-than-build",
+        ERROR,
+        str(consumer.subject),
+        f"{consumer.title} loads cuDNN {_versions.dotted(loaded[:3])} but was built with {_versions.dotted(built)}",
+        [*consumer.show(shown), *(line("unused", _with_version(library)) for library in unused)],
+        fix,
+    )
+
+
+def _cudnn_for_all(consumer: Consumer, package: str | None) -> str:
+    """The cuDNN of the most demanding framework in the environment, exactly where that one names a wheel."""
+    major = _versions.major(consumer.built_with["cudnn"])
+    frameworks = consumer.environment["frameworks"] if consumer.environment else []
+    same_major = [item for item in frameworks if _versions.major(item["built_with"]["cudnn"]) == major]
+    neediest = max(same_major, key=lambda item: _versions.parse(item["built_with"]["cudnn"]))
+    for requirement in neediest["requires"]:
+        if requirement["name"] == package and re.fullmatch(r"==[0-9.]+", requirement["specifier"]):
+            return str(requirement["specifier"])
+    return f"=={_versions.shorten(neediest['built_with']['cudnn'], 2)}"
+
+
+def _with_version(library: Row) -> str:
+    return f"{library['path']} ({_versions.shorten(library['version'], 3)})"
+
+
+def mixed_install(consumer: Consumer, facts: Row, target: Target) -> Iterator[Finding]:
+    groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for soname, load in consumer.loads.items():
+        component = component_of(soname)
+        if component and load["path"] and len(_versions.parse(load["version"])) > 1:
+            groups[component, _versions.major(load["version"])].append(load)
+    for (component, _), parts in groups.items():
+        # The first to load is the one that the consumer asked for.
+        strangers = [load for load in parts if not _versions.agree(load["version"], parts[0]["version"])]
+        if not strangers:
+            continue
+        by_version = {_versions.shorten(load["version"], 3): load for load in reversed([parts[0], *strangers])}
+        yield Finding(
+            "mixed-install",
+            ERROR,
+            consumer.subject or parts[0]["path"],
+            f"{consumer.title} would take parts of {component} from {listed(sorted(by_version, key=_versions.parse))}",
+            list(dict.fromkeys(text for load in [parts[0], *strangers[:3]] for text in consumer.show(load))),
+            _unmix(consumer, target, component, parts[0], strangers),
+        )
+
+
+def _unmix(consumer: Consumer, target: Target, component: str, first: Row, strangers: list[Row]) -> str:
+    if all(load["entry"] and load["entry"] != first["entry"] for load in strangers):
+        # Taking the entry away could cost the job other libraries, so the whole copy goes in front instead.
+        return fixes.library_path_with([fixes.folder_of(first)])
+    if first["entry"] and all(load["entry"] != first["entry"] for load in strangers):
+        return fixes.library_path_without(consumer, [first["entry"]])
+    newest = max((load["version"] for load in [first, *strangers]), key=_versions.parse)
+    return fixes.replace(target, consumer, first, component, f"=={_versions.shorten(newest, 3)}")
+
+
+def symbols_and_versions(consumer: Consumer, facts: Row, target: Target) -> Iterator[Finding]:
+    seen = set()
+    for fault in consumer.faults:
+        if fault["kind"] in ("no-symbol", "no-version") and fault["soname"] not in seen:
+            seen.add(fault["soname"])
+            is_system = fault["kind"] == "no-version" and fault["details"][0].startswith(_SYSTEM_VERSIONS)
+            yield (_glibc_too_old if is_system else _symbol_missing)(consumer, facts, target, fault)
+
+
+def _symbol_missing(consumer: Consumer, facts: Row, target: Target, fault: Row) -> Finding:
+    user = os.path.basename(fault["needed_by"])
+    load = _provider(consumer, fault)
+    evidence = [line("needs", f"{fault['needed_by']} needs {', '.join(fault['details'])}")]
+    culprit, fix = "a library", None
+    if load:
+        culprit = " ".join(filter(None, [os.path.basename(load["path"]), load["version"]]))
+        component = component_of(os.path.basename(load["path"]))
+        newer = [
+            library
+            for library in facts["libraries"]
+            if library["soname"] == os.path.basename(load["path"]) and consumer.can_use(library)
+            if _versions.parse(library["version"]) > _versions.parse(load["version"])
+        ]
+        evidence += [*consumer.show(load), *(line("unused", _with_version(library)) for library in newer)]
+        if newer and load["via"] not in ("rpath", "preload"):
+            fix = fixes.library_path_with([fixes.folder_of(newer[0])])
+        elif component and load["version"]:
+            constraint = f">{_versions.shorten(load['version'], 4)},<{_versions.parse(load['version'])[0] + 1}"
+            fix = fixes.replace(target, consumer, load, component, constraint)
+        elif load["entry"]:
+            fix = fixes.library_path_without(consumer, [load["entry"]])
+    message = f"{consumer.title} loads {culprit} that lacks {fault['details'][0]}, which {user} needs"
+    return Finding("symbol-missing", ERROR, consumer.subject or fault["needed_by"], message, evidence, fix)
+
+
+def _provider(consumer: Consumer, fault: Row) -> Row | None:
+    """A symbol with no version does not name its library, but its prefix does: __nvJitLinkCreate, libnvJitLink."""
+    symbol = fault["details"][0].lstrip("_")
+    loads = {soname: load for soname, load in consumer.loads.items() if load["path"]}
+    if fault["soname"]:
+        return loads.get(fault["soname"])
+    stems = {soname: split_name(soname)[0].removeprefix("lib").replace("cudart", "cuda") for soname in loads}
+    fitting = [soname for soname, stem in stems.items() if stem and symbol.startswith(stem)]
+    return loads[max(fitting, key=lambda soname: len(stems[soname]))] if fitting else None
+
+
+def _glibc_too_old(consumer: Consumer, facts: Row, target: Target, fault: Row) -> Finding:
+    needed = max(fault["details"], key=lambda name: _versions.parse(name.partition("_")[2]))
+    user = next((load for load in consumer.loads.values() if load["path"] == fault["needed_by"]), None)
+    component = component_of(os.path.basename(fault["needed_by"]))
+    has = f"glibc {facts['os']['glibc']}" if needed.startswith("GLIBC_") else fault["path"]
+    fix = None
+    if user and component and len(_versions.parse(user["version"])) > 1:
+        constraint = f">={_versions.major(user['version'])},<{_versions.shorten(user['version'], 2)}"
+        fix = fixes.replace(target, consumer, user, component, constraint)
+    elif consumer.environment and consumer.framework:
+        older = f"{consumer.framework['package']}<{consumer.framework['version']}"
+        fix = fixes.pip(consumer.environment, "install", older)
+    return Finding(
+        "glibc-too-old",
+        ERROR,
+        consumer.subject or fault["needed_by"],
+        f"{consumer.title} loads {os.path.basename(fault['needed_by'])}, which needs {needed}; {has} lacks it",
+        [*(consumer.show(user) if user else [line("loads", fault["needed_by"])]), line("has", fault["path"])],
+        fix,
+    )
