@@ -12,6 +12,8 @@ from .cache import default_folders, read_cache
 from .elf import MACHINES, Elf, ElfError, Import, OtherArchitectureError
 from .strings import strings_in
 
+_THE_LOADER = ("ld-linux", "ld64.so")  # it is there before anything asks for it
+
 
 @dataclass(frozen=True, eq=False)
 class Image:
@@ -73,7 +75,8 @@ class View:
             with Elf(path, self._machine) as elf:
                 rpath = elf.rpath if elf.runpath is None else None  # RUNPATH turns RPATH off
                 versions = elf.version_needs(), frozenset(elf.versions().values())
-                return Image(path, elf.soname, elf.needed, rpath, elf.runpath, elf.skips_default_folders, *versions)
+                needed = [name for name in elf.needed if not name.startswith(_THE_LOADER)]
+                return Image(path, elf.soname, needed, rpath, elf.runpath, elf.skips_default_folders, *versions)
         except (PermissionError, OtherArchitectureError):
             return None
         except OSError as error:

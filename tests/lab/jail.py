@@ -1,0 +1,76 @@
+"""A host of a few files: a folder with this machine's real loader and libc, entered with chroot.
+
+It starts in milliseconds, so it suits tests that need many hosts and no Ansible.
+"""
+
+import encodings.utf_8_sig  # noqa: F401 - nothing can be imported once inside
+import os
+import pickle
+import re
+import shutil
+import subprocess
+import traceback
+from pathlib import Path
+
+from .cache import Unavailable, run, tool
+from .doubles import write_tree
+
+
+class Jail:
+    def __init__(self, root):
+        if os.geteuid() != 0:
+            raise Unavailable("chroot needs root")
+        self.root = Path(root)
+        for path in re.findall(r"/\S+", run(tool("ldd"), tool("true"))):
+            self.path(path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, self.path(path))
+            if "libc.so" in path:
+                self.libraries = f"/usr{path}".replace("/usr/usr", "/usr").rpartition("/")[0]
+        self.path(self.libraries).mkdir(parents=True, exist_ok=True)
+        self.write({"/etc/passwd": "root:x:0:0::/root:/bin/sh\n", "/dev/null": ""})
+
+    def path(self, inside):
+        return self.root / inside.lstrip("/")
+
+    def write(self, files, under=""):
+        write_tree(self.root, {f"{under}/{name}".lstrip("/"): content for name, content in files.items()})
+        for name in files:
+            if "bin/" in name and not self.path(f"{under}/{name}").is_symlink():
+                self.path(f"{under}/{name}").chmod(0o755)
+
+    def ldconfig(self, *folders):
+        self.write({"/etc/ld.so.conf": "".join(f"{folder}\n" for folder in folders)})
+        run(tool("ldconfig", "/sbin/ldconfig"), "-X", "-r", self.root)
+
+    def execute(self, command, variables):
+        def enter():
+            os.chroot(self.root)
+            os.chdir("/")
+
+        # With no /proc, the loader must be told where the program is.
+        variables = {**variables, "LD_ORIGIN_PATH": os.path.dirname(command[0])}
+        return subprocess.run(command, env=variables, preexec_fn=enter, capture_output=True, text=True, check=False)
+
+    def call(self, function, *arguments, user=0, **options):
+        """The function's result in a process that sees only the jail."""
+        reading, writing = os.pipe()
+        child = os.fork()
+        if child == 0:
+            try:
+                os.chroot(self.root)
+                os.chdir("/")
+                os.environ.clear()
+                os.environ.update(HOME="/root", PATH="/usr/bin")
+                os.setuid(user)
+                answer = True, function(*arguments, **options)
+            except BaseException:
+                answer = False, traceback.format_exc()
+            with os.fdopen(writing, "wb") as pipe:
+                pickle.dump(answer, pipe)
+            os._exit(0)
+        os.close(writing)
+        with os.fdopen(reading, "rb") as pipe:
+            succeeded, result = pickle.load(pipe)
+        os.waitpid(child, 0)
+        assert succeeded, result
+        return result
