@@ -16,13 +16,15 @@ def wheel(requirement):
     return next(cached(f"wheels/{requirement}", download).glob("*.whl"))
 
 
-def tarball(requirement):
+def tarball(requirement, *, one_block=False):
+    """In blocks of 24 MiB, as xz writes with threads, or in one, as it does without."""
+    blocks = ["-T1"] if one_block else ["-T0", "--block-size=24MiB"]
     project, version = requirement.split("==")
     file_version = ".".join(version.split(".")[:3]) if "cudnn" in project else version
 
     def repack(folder):
         with open(folder / "archive.tar.xz", "wb") as output, zipfile.ZipFile(source) as members:
-            xz = subprocess.Popen([tool("xz"), "-0", "-T0", "--block-size=24MiB"], stdin=subprocess.PIPE, stdout=output)
+            xz = subprocess.Popen([tool("xz"), "-0", *blocks], stdin=subprocess.PIPE, stdout=output)
             with xz, tarfile.open(fileobj=xz.stdin, mode="w|", bufsize=1 << 20) as archive:
                 for member in members.infolist():
                     if member.filename.startswith("nvidia/") and not member.filename.endswith((".py", "/")):
@@ -30,7 +32,7 @@ def tarball(requirement):
         assert xz.returncode == 0
 
     source = wheel(requirement)
-    return cached(f"tarballs/{requirement}", repack) / "archive.tar.xz"
+    return cached(f"tarballs/{requirement}{'-one-block' if one_block else ''}", repack) / "archive.tar.xz"
 
 
 def _add(archive, members, member, top, version):
