@@ -1,5 +1,6 @@
 import pytest
 
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store import download
 from lab.cache import CHECKOUT, Unavailable, in_ci
 
 
@@ -18,3 +19,11 @@ def nvidia_data():
     if not folder.is_dir():
         pytest.skip("../shared/nvidia is not there")
     return folder
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The seconds that downloads would have waited between attempts."""
+    waited = []
+    monkeypatch.setattr(download, "sleep", waited.append)
+    return waited

@@ -3,58 +3,113 @@
 
 from __future__ import annotations
 
+import hashlib
+import posixpath
+import shlex
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._errors import GpuFleetError
-from ..plugin_utils._catalog.downloads import Downloads
+from ..module_utils._store.access import split_credentials
+from ..module_utils._store.request import ARCHIVES_AT_ONCE
+from ..plugin_utils._action import run_cache
+from ..plugin_utils._catalog.access import mirror_access
+from ..plugin_utils._catalog.downloads import Downloads, in_mib
 from ..plugin_utils._catalog.offers import Platform
+
+Row = dict[str, Any]
 
 
 class ActionModule(ActionBase):
-    """Runs the module. If the store lacks something that only the controller fetches, sends it and runs it again."""
+    """Runs the module, which fetches nothing yet. If the store lacks something, says so and runs it again."""
 
     _supports_async = False
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: None = None, task_vars: Row | None = None) -> Row:
         super().run(tmp, task_vars)
-        arguments = dict(self._task.args)
+        arguments, variables = dict(self._task.args), task_vars or {}
         try:
-            result = self._call(arguments, task_vars)
-            if result.get("wanted"):
-                downloads = Downloads(arguments.get("cache_dir", "~/.cache/gpufleet"))
-                archives = [self._provide(item, result["wanted"], downloads) for item in arguments["archives"]]
-                result = self._call({**arguments, "archives": archives}, task_vars)
-            if result.get("wanted"):
-                raise GpuFleetError("Another run changed the store while archives were being sent. Run again.")
+            _require_no_credentials(arguments.get("archives"))
+            result = self._call(arguments, variables)
+            return self._install(arguments, result["wanted"], variables) if result.get("wanted") else result
         except GpuFleetError as error:
             return {"failed": True, "msg": str(error)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def _call(self, arguments: Row, variables: Row) -> Row:
+        return dict(self._execute_module("gpufleet.cuda.cuda_archive", module_args=arguments, task_vars=variables))
+
+    def _say(self, text: str) -> None:
+        self._display.display(text, stderr=True)  # the standard output may be a callback's JSON
+
+    def _install(self, arguments: Row, wanted: list[Row], variables: Row) -> Row:
+        host, start = variables["inventory_hostname"], time.monotonic()
+        self._say(f"{host}: fetching {', '.join(map(_describe, wanted))}")
+        access = mirror_access(self._templar, variables)
+        downloads = Downloads(arguments.get("cache_dir", "~/.cache/gpufleet"), run_cache(), access, self._say)
+        everything = arguments.get("download_on") == "controller"
+        archives = arguments.get("archives") or []
+        with ThreadPoolExecutor(ARCHIVES_AT_ONCE) as pool:
+            copies = list(pool.map(lambda archive: _fetch(archive, wanted, downloads, everything), archives))
+
+        # Hosts may share a home, and one host may have several stores.
+        label = "gpufleet-" + hashlib.sha256(f"{host} {arguments.get('prefix')}".encode()).hexdigest()[:12]
+        archives = [
+            self._send(item, *copy, label) if copy else item for item, copy in zip(archives, copies, strict=True)
+        ]
+        way = {} if everything else {"mirror_access": access.to_option()}
+        result = self._call({**arguments, "archives": archives, **way}, variables)
+        if result.get("wanted"):
+            raise GpuFleetError("Another run changed the store while archives were being sent. Run again.")
+        if not result.get("failed"):
+            self._say(f"{host}: fetched and installed in {time.monotonic() - start:.1f} s")
+            self._remove_earlier_copies([f"{label}-{copy[1]}" for copy in copies if copy])
         return result
 
-    def _call(self, arguments: dict[str, Any], task_vars: dict[str, Any] | None) -> dict[str, Any]:
-        return dict(self._execute_module("gpufleet.cuda.cuda_archive", module_args=arguments, task_vars=task_vars))
-
-    def _provide(self, archive: dict[str, Any], wanted: list[dict[str, Any]], downloads: Downloads) -> dict[str, Any]:
-        """What is fetched comes from the task's own arguments. The host only says which of them it lacks."""
-        for build in wanted:
-            if (build["component"], build["version"]) == (archive["component"], str(archive["version"])):
-                if archive.get("wheel"):
-                    platform = Platform(build["os"]["architecture"], build["os"]["glibc"])
-                    file, sha256 = downloads.wheel(archive["wheel"], platform)
-                else:
-                    file, sha256 = downloads.archive(archive["url"], archive["sha256"].lower())
-                return {**archive, "path": self._send(file, sha256), "sha256": archive.get("sha256") or sha256}
-        return archive
-
-    def _send(self, file: Path, name: str) -> str:
+    def _send(self, archive: Row, file: Path, sha256: str, label: str) -> Row:
+        archive = {**archive, "sha256": archive.get("sha256") or sha256, "size": file.stat().st_size}
         if self._connection.transport in ("local", "ansible.builtin.local") and not self._is_become_unprivileged():
-            return str(file)
+            return {**archive, "path": str(file)}
         shell = self._connection._shell
         folder = shell.tmpdir or self._make_tmp_path()
-        remote = str(self._transfer_file(str(file), shell.join_path(folder, name)))
+        remote = str(self._transfer_file(str(file), shell.join_path(folder, f"{label}-{sha256}")))
         self._fixup_perms2([folder, remote], execute=False)
-        return remote
+        return {**archive, "path": remote, "remove": True}
+
+    def _remove_earlier_copies(self, names: list[str]) -> None:
+        """What a run that lost its connection had sent. Now that the store has it, no other run needs it."""
+        folder = self._connection._shell.tmpdir
+        if names and folder:
+            parent = shlex.quote(posixpath.dirname(folder.rstrip("/")))
+            paths = " ".join(f"./ansible-tmp-*/{shlex.quote(name)}" for name in names)
+            self._low_level_execute_command(f"cd {parent} && rm -f {paths}", sudoable=False)
+
+
+def _require_no_credentials(archives: Any) -> None:
+    for archive in archives if isinstance(archives, list) else ():
+        url, username, _ = split_credentials(str(archive.get("url")) if isinstance(archive, dict) else "")
+        if username is not None:
+            raise GpuFleetError(
+                f"The url {url} holds credentials, and the store keeps its URLs. "
+                "Give them as the variables gpu_mirror_username and gpu_mirror_password, with gpu_mirror_url."
+            )
+
+
+def _describe(build: Row) -> str:
+    return f"{build['component']} {build['version']}" + (f" ({in_mib(build['size'])})" if build["size"] else "")
+
+
+def _fetch(archive: Row, wanted: list[Row], downloads: Downloads, everything: bool) -> tuple[Path, str] | None:
+    """What is fetched comes from the task's own arguments. The host only says which of them it lacks."""
+    for build in wanted:
+        if (build["component"], build["version"]) == (archive["component"], str(archive.get("version"))):
+            if archive.get("wheel"):
+                return downloads.wheel(archive["wheel"], Platform(build["os"]["architecture"], build["os"]["glibc"]))
+            if everything and archive.get("url"):
+                return downloads.archive(archive["url"], archive["sha256"].lower(), int(archive.get("size") or 0))
+    return None

@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..plugin_utils._action import ControllerAction, run_cache
+from ..plugin_utils._catalog.access import mirror_access
 from ..plugin_utils._catalog.catalog import Catalog
 from ..plugin_utils._catalog.mirror import Mirror
 from ..plugin_utils._catalog.pip import Pip
@@ -22,7 +23,6 @@ class ActionModule(ControllerAction):
 
     def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         settings, cache = arguments["settings"], run_cache()
-        catalog = Catalog(
-            {"tarball": Tarballs(Mirror(settings["mirror_url"], cache)), "wheel": Wheels(Pip(cache).versions)}
-        )
+        mirror = Mirror(settings["mirror_url"], cache, mirror_access(self._templar, variables))
+        catalog = Catalog({"tarball": Tarballs(mirror), "wheel": Wheels(Pip(cache).versions)})
         return make_plan(settings, arguments["facts"], catalog).as_result()

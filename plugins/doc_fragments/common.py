@@ -32,3 +32,12 @@ options:
     type: path
     default: /opt/gpufleet
 """
+
+    MIRROR_ACCESS = r"""
+options:
+  mirror_access:
+    description:
+      - Do not set this. It is filled from the variables C(gpu_mirror_username), C(gpu_mirror_password),
+        C(gpu_mirror_ca_file) and C(gpu_mirror_proxy). Only the server of C(gpu_mirror_url) gets the credentials.
+    type: str
+"""

@@ -20,6 +20,7 @@ description:
 extends_documentation_fragment:
   - gpufleet.cuda.common
   - gpufleet.cuda.common.prefix
+  - gpufleet.cuda.common.mirror_access
 attributes:
   check_mode:
     support: full
@@ -63,6 +64,10 @@ options:
       path:
         description: A copy of the archive that is already on the host.
         type: path
+      remove:
+        description: Delete O(archives[].path) once it is unpacked.
+        type: bool
+        default: false
       sha256:
         description: The archive's SHA-256. Required, except for a wheel that pip fetches and checks.
         type: str
@@ -180,6 +185,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._store.access import ACCESS_OPTION, Access
 from ..module_utils._store.request import Outcome, Request, archive_from
 from ..module_utils._store.store import Store
 from ..module_utils._store.transaction import converge, roll_back
@@ -192,6 +198,7 @@ ARCHIVE_SPEC = {
     "url": {"type": "str"},
     "wheel": {"type": "str"},
     "path": {"type": "path"},
+    "remove": {"type": "bool", "default": False},
     "sha256": {"type": "str"},
     "size": {"type": "int"},
     "dev": {"type": "bool", "default": True},
@@ -211,6 +218,7 @@ ARGUMENT_SPEC = {
     "timeout": {"type": "int", "default": 120},
     "download_on": {"type": "str", "choices": ["host", "controller"], "default": "host"},
     "cache_dir": {"type": "str", "default": "~/.cache/gpufleet"},
+    "mirror_access": ACCESS_OPTION,
 }
 
 
@@ -225,7 +233,7 @@ def apply(params: dict[str, Any], check_mode: bool) -> Outcome:
         when_busy=params["when_busy"],
         keep_generations=params["keep_generations"],
         timeout=params["timeout"],
-        host_downloads=params["download_on"] == "host",
+        access=Access.from_option(params["mirror_access"]) if params["mirror_access"] else None,
     )
     return (roll_back if state == "rollback" else converge)(store, request, check_mode=check_mode)
 
@@ -234,7 +242,7 @@ def main() -> None:
     module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
     with errors_fail(module):
         outcome = apply(module.params, module.check_mode)
-    if outcome.wanted:  # the action plugin sends these, and calls again
+    if outcome.wanted:  # the action plugin calls again, with these or with the way to the mirror
         module.exit_json(changed=False, wanted=outcome.wanted)
     module.exit_json(
         changed=bool(outcome.changes),

@@ -9,10 +9,10 @@ import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 from ..module_utils._errors import GpuFleetError
 from ..module_utils._named_paths import named_paths
+from ._catalog.access import split_url
 from ._requests import parse_cuda, parse_request, split_list
 
 Converter = Callable[[str, Any], Any]
@@ -83,17 +83,11 @@ def _paths(name: str, value: Any) -> list[dict[str, Any]]:
 
 
 def _mirror_url(name: str, value: Any) -> str:
-    url = _text(name, value).rstrip("/")
-    if "@" in url.partition("://")[2].partition("/")[0]:
-        raise GpuFleetError(f"{name} holds a user name, and URLs go into logs and reports. Give one without.")
-    try:
-        parts = urlsplit(url)
-        is_sound = bool(parts.hostname) if parts.scheme in ("http", "https") else url.startswith("file:///")
-    except ValueError:
-        is_sound = False
-    if not is_sound:
-        raise GpuFleetError(f"{name} is {url!r}. Give a URL that starts with https://, http:// or file:///.")
-    return url.replace(" ", "%20")
+    return split_url(name, str(value or "").strip().rstrip("/"))[0]
+
+
+def _withheld(name: str, value: Any) -> None:
+    """For what no log may show. _catalog/access.py reads and checks it where it is needed."""
 
 
 def _gpus(name: str, value: Any) -> list[str]:
@@ -132,6 +126,10 @@ CONVERTERS: dict[str, Converter] = {
     "gpu_keep_generations": _count,
     "gpu_rollback_run": _optional(_text),
     "gpu_mirror_url": _mirror_url,
+    "gpu_mirror_username": _withheld,
+    "gpu_mirror_password": _withheld,
+    "gpu_mirror_ca_file": _withheld,
+    "gpu_mirror_proxy": _withheld,
     "gpu_download_on": _choice("host", "controller"),
     "gpu_cache_dir": _text,
     "gpu_environments": _paths,

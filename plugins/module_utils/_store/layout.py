@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import posixpath
 import re
-from typing import Iterable
+from typing import Callable, Iterable, Optional
 
 from .. import _versions
 from .._families import FAMILIES, split_name
 from .state import Build
 from .stream import DamagedArchiveError
+
+# From a member's name to its path, or to None if it is left out.
+Place = Callable[[str], Optional[str]]
 
 MERGED_FOLDERS = ("lib64", "include", "bin")
 
@@ -63,13 +66,13 @@ def _place(parts: list[str], build: Build) -> str | None:
     return None if is_optional_static(path) and not build.static else path
 
 
-def place_link_target(name: str, target: str, build: Build) -> str | None:
-    """The path in the build that a tarball's symbolic link points to."""
+def link_target(name: str, target: str) -> str:
+    """The member that a tarball's symbolic link points to."""
     parts = parts_of(name)
     resolved = posixpath.normpath(posixpath.join(*parts[:-1], target))
     if target.startswith("/") or resolved.split("/")[0] != parts[0]:
         raise DamagedArchiveError(f"its link {name!r} points outside the archive, to {target!r}")
-    return place_tarball_member(resolved, build)
+    return resolved
 
 
 def wheel_link_chains(paths: Iterable[str], build: Build) -> tuple[dict[str, str], dict[str, str]]:

@@ -9,7 +9,10 @@ from typing import Any, Mapping, Sequence
 from .. import _versions
 from .._errors import GpuFleetError
 from .._probes.load import DEFAULT_TIMEOUT
+from .access import Access
 from .state import Build, Member, State
+
+ARCHIVES_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Archive:
     dev: bool = True
     toolkit: str | None = None
     dependency: bool = False  # it joins other majors of its component without taking the headers from them
+    remove: bool = False  # `path` is deleted after the install
 
 
 def archive_from(item: Mapping[str, Any]) -> Archive:
@@ -49,9 +53,8 @@ def archive_from(item: Mapping[str, Any]) -> Archive:
         raise GpuFleetError(f"{build} has no SHA-256, and nothing is installed unverified. Give its 64 digits.")
     if url and not url.startswith(("http://", "https://", "file://")):
         raise GpuFleetError(f"The url of {build} must start with http://, https:// or file://.")
-    return Archive(
-        build, path, item.get("size"), item.get("dev", True), item.get("toolkit"), item.get("dependency", False)
-    )
+    options = {name: item[name] for name in ("size", "dev", "toolkit", "dependency", "remove") if name in item}
+    return Archive(build, path, **options)
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Request:
     replace_unmanaged: bool = False
     when_busy: str = "refuse"
     keep_generations: int = 3
-    host_downloads: bool = True
+    access: Access | None = field(default_factory=Access)  # with None, what the store lacks is only listed
     timeout: int = DEFAULT_TIMEOUT
 
     def __post_init__(self) -> None:

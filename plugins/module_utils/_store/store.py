@@ -171,8 +171,12 @@ def _is_as_recorded(path: str, entry: dict[str, Any], thorough: bool) -> bool:
     # The time gives away a `cp` that wrote through one of the toolkit's links.
     if status.st_mtime_ns == entry["mtime"] and not thorough:
         return True
+    return bool(sha256_of(path) == entry["sha256"])
+
+
+def sha256_of(path: str) -> str:
     digest = hashlib.sha256()
     with os.fdopen(open_regular(path), "rb") as file:
         for chunk in iter(lambda: file.read(1 << 20), b""):
             digest.update(chunk)
-    return bool(digest.hexdigest() == entry["sha256"])
+    return digest.hexdigest()

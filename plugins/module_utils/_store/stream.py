@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import hashlib
-import http.client
 import lzma
 import queue
-import ssl
 import threading
-import urllib.error
-import urllib.request
 import zlib
 from typing import Any, Callable, Generator, Iterable, Iterator
 
 from .._errors import GpuFleetError
+from .access import Access
+from .download import CHUNK, Transport, download, standard_transport
 
-CHUNK = 1 << 20
-STALL_SECONDS = 60
+MAX_BYTES = 64 << 30  # of an archive, packed or unpacked. NVIDIA's largest is a 7 GB download
 _XZ_MEMORY_LIMIT = 160 << 20  # xz -9 needs 65 MiB
 
 
@@ -24,29 +21,21 @@ class DamagedArchiveError(GpuFleetError):
     """The bytes are not a sound archive. A wrong checksum, if there is one, is the better explanation."""
 
 
-def fetch(url: str) -> Iterator[bytes]:
-    try:
-        with urllib.request.urlopen(url, timeout=STALL_SECONDS) as response:
-            promised, received = response.headers.get("Content-Length", ""), 0
-            for chunk in iter(lambda: response.read(CHUNK), b""):
-                if not received and chunk.lstrip()[:5].lower() in (b"<html", b"<!doc"):
-                    raise GpuFleetError(f"{url} is a web page, not an archive. Check the proxy and gpu_mirror_url.")
-                received += len(chunk)
-                yield chunk
-    except (OSError, http.client.HTTPException, ValueError) as error:
-        raise GpuFleetError(f"Cannot download {url}: {_explain(error)}") from error
-    if promised.isdigit() and received < int(promised):
-        raise GpuFleetError(f"The download of {url} broke off after {received} of {promised} bytes. Run again.")
-
-
-def _explain(error: Exception) -> str:
-    reason = getattr(error, "reason", error)
-    if getattr(error, "code", None) == 404 or isinstance(reason, FileNotFoundError):
-        return "there is no such file. Add it to the mirror, or correct gpu_mirror_url."
-    if isinstance(reason, ssl.SSLCertVerificationError):
-        return f"its certificate is not trusted ({reason.verify_message}). Add the issuer to the host's CA store."
-    said = error if isinstance(error, urllib.error.HTTPError) else reason
-    return f"{said}. Check the way to the mirror; gpu_download_on=controller serves hosts that have none."
+def fetch(
+    url: str, access: Access, size: int | None = None, transport: Transport = standard_transport
+) -> Iterator[bytes]:
+    """An archive's bytes. `size` is what its manifest says."""
+    received = 0
+    for chunk in download(url, access, transport):
+        if not received and chunk[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+            raise GpuFleetError(f"{url} is a web page, not an archive. Check the proxy and gpu_mirror_url.")
+        received += len(chunk)
+        if received > (size or MAX_BYTES):
+            raise GpuFleetError(
+                f"{url} has more than the {size or MAX_BYTES} bytes expected, so it is another file. "
+                "Replace the mirror's copy with NVIDIA's."
+            )
+        yield chunk
 
 
 class Hashed:

@@ -18,6 +18,7 @@ from .._errors import GpuFleetError
 from .._files import flush
 from .._probes.load import FAILED, Check
 from . import generation as generations
+from .access import Access
 from .displace import files_to_displace
 from .prune import prunable, prune, sweep
 from .publish import pending, publish, require_loader_file_free
@@ -48,11 +49,11 @@ def converge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
         if check_mode:
             outcome.changes += _pruned(prunable(store, after, request.keep_generations))
             return outcome
-        wanted = [item.build for item in lacking if not item.path and (item.build.wheel or not request.host_downloads)]
+        wanted = [item for item in lacking if not item.path and (item.build.wheel or not request.access)]
         if wanted:
-            return Outcome(outcome.before, outcome.before, wanted=[_wanted(build) for build in wanted])
+            return Outcome(outcome.before, outcome.before, wanted=[_wanted(item) for item in lacking if not item.path])
         if is_new:
-            _prepare(store, after, lacking, request.timeout)
+            _prepare(store, after, lacking, request)
             _switch(store, state, after, request.timeout)
         else:
             publish(store, state)
@@ -161,9 +162,9 @@ def _lacking(store: Store, state: State, request: Request, contents: Sequence[tu
     return lacking
 
 
-def _wanted(build: Build) -> dict[str, Any]:
+def _wanted(archive: Archive) -> dict[str, Any]:
     """What the controller needs in order to fetch the right file for this host."""
-    return {**asdict(build), "os": describe_os()}
+    return {**asdict(archive.build), "size": archive.size, "os": describe_os()}
 
 
 def _candidate(
@@ -208,13 +209,13 @@ def _state_after(state: State, lacking: Sequence[Archive], candidate: Generation
     return after
 
 
-def _prepare(store: Store, after: State, lacking: Sequence[Archive], timeout: int) -> None:
+def _prepare(store: Store, after: State, lacking: Sequence[Archive], request: Request) -> None:
     """Put the files of the coming generation in place, and check them."""
     for archive in lacking:
-        _fetch(store, archive)
+        _fetch(store, archive, request.access)
     if after.active:
         generations.assemble(store, after, after.active)
-        _require_sound(store, after, after.active, timeout)
+        _require_sound(store, after, after.active, request.timeout)
 
 
 def _require_space(store: Store, lacking: Sequence[Archive]) -> None:
@@ -226,14 +227,17 @@ def _require_space(store: Store, lacking: Sequence[Archive]) -> None:
         )
 
 
-def _fetch(store: Store, archive: Archive) -> None:
+def _fetch(store: Store, archive: Archive, access: Access | None) -> None:
     build = archive.build
     draft, folder = store.path("tmp", build.id), store.build_folder(build.id)
-    unpack(build, pathlib.Path(archive.path).absolute().as_uri() if archive.path else str(build.url), draft)
+    unpack(build, pathlib.Path(archive.path).absolute().as_uri() if archive.path else str(build.url), draft, access)
     os.makedirs(store.path("builds"), exist_ok=True)
     shutil.rmtree(folder, ignore_errors=True)  # a damaged copy; generations keep their own links to its files
     os.rename(draft, folder)
     flush(store.path("builds"))
+    if archive.path and archive.remove:
+        with contextlib.suppress(OSError):  # after `become`, it may be another user's
+            os.unlink(archive.path)
 
 
 def _require_sound(store: Store, state: State, generation: Generation, timeout: int) -> None:

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import posixpath
+import shutil
 import stat
 import tarfile
 import urllib.parse
@@ -17,60 +18,73 @@ from typing import IO, cast
 from .._errors import GpuFleetError
 from .._files import flush_folders, replace_text
 from . import layout
+from .access import Access
+from .download import CHUNK
 from .state import Build
 from .store import INVENTORY_FILE, Inventory
-from .stream import CHUNK, Ahead, ChunkReader, DamagedArchiveError, Hashed, decompress, fetch
+from .stream import Ahead, ChunkReader, DamagedArchiveError, Hashed, decompress, fetch
 
 # A tarball is unpacked before its checksum is known. NVIDIA's largest is a 7 GB download.
 MAX_MEMBERS = 200_000
 MAX_BYTES = 64 << 30
 
 
-def unpack(build: Build, url: str, folder: str) -> None:
+def unpack(build: Build, url: str, folder: str, access: Access | None = None) -> None:
     """Fill `folder`, which does not exist yet. After an error it holds unverified files, for the caller to delete."""
     tree = _Tree(folder)
     origin = build.url or build.wheel or url
-    source = Hashed(fetch(url))
+    source = Hashed(fetch(url, access or Access()))
     try:
         if build.source == "wheel":
             _unpack_wheel(build, url, source, tree, origin)
         else:
-            _unpack_tarball(build, source, tree, origin)
+            _unpack_tarball(lambda name: layout.place_tarball_member(name, build), build.sha256, source, tree, origin)
     except DamagedArchiveError as error:
         raise GpuFleetError(f"{origin} was refused: {error}. Replace the mirror's copy with NVIDIA's.") from error
     tree.finish()
 
 
-def _unpack_tarball(build: Build, source: Hashed, tree: _Tree, origin: str) -> None:
+def extract(url: str, sha256: str, folder: str, access: Access | None = None) -> None:
+    """Unpack any tarball as it is, less its top folder, into `folder`, which must not exist. An error leaves none."""
+    tree, source = _Tree(folder), Hashed(fetch(url, access or Access()))
+    try:
+        _unpack_tarball(lambda name: "/".join(layout.parts_of(name)[1:]) or None, sha256, source, tree, url)
+        tree.finish()
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def _unpack_tarball(place: layout.Place, sha256: str | None, source: Hashed, tree: _Tree, origin: str) -> None:
     with Ahead(source) as downloaded:
         try:
             with Ahead(decompress(downloaded)) as plain:
-                _extract_tar(build, cast("IO[bytes]", ChunkReader(plain)), tree)
+                _extract_tar(place, cast("IO[bytes]", ChunkReader(plain)), tree)
         except (tarfile.TarError, DamagedArchiveError) as error:
-            _require_checksum(downloaded, source, build, origin)
+            _require_checksum(downloaded, source, sha256, origin)
             raise DamagedArchiveError(str(error)) from error
-        _require_checksum(downloaded, source, build, origin)
+        _require_checksum(downloaded, source, sha256, origin)
 
 
-def _require_checksum(downloaded: Ahead, source: Hashed, build: Build, origin: str) -> None:
+def _require_checksum(downloaded: Ahead, source: Hashed, sha256: str | None, origin: str) -> None:
     for _ in downloaded:
         pass
-    source.require(build.sha256, origin)
+    source.require(sha256, origin)
 
 
-def _extract_tar(build: Build, stream: IO[bytes], tree: _Tree) -> None:
+def _extract_tar(place: layout.Place, stream: IO[bytes], tree: _Tree) -> None:
     with tarfile.open(fileobj=stream, mode="r|", bufsize=CHUNK) as archive:
         for member in archive:
             tree.count(member.size)
-            path = layout.place_tarball_member(member.name, build)
+            path = place(member.name)
             if member.isdev() or (member.isfile() and member.mode & (stat.S_ISUID | stat.S_ISGID)):
                 raise DamagedArchiveError(f"its member {member.name!r} is a device, a FIFO or a set-id file")
             if path is None or member.isdir():
                 continue
             if member.issym():
-                tree.add_link(path, layout.place_link_target(member.name, member.linkname, build))
+                tree.add_link(path, place(layout.link_target(member.name, member.linkname)))
             elif member.islnk():
-                tree.add_link(path, layout.place_tarball_member(member.linkname, build))
+                tree.add_link(path, place(member.linkname))
             else:
                 tree.add_file(path, cast("IO[bytes]", archive.extractfile(member)), member.mode)
 

@@ -2,64 +2,119 @@
 
 from __future__ import annotations
 
-import hashlib
+import contextlib
 import shutil
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._store.stream import Hashed
+from ...module_utils._files import flush
+from ...module_utils._store.access import Access
+from ...module_utils._store.store import sha256_of
+from ...module_utils._store.stream import Hashed, fetch
 from .._paths import controller_path
-from .._run_cache import locked
+from .._run_cache import RunCache, locked
 from . import pip
-from .mirror import read_chunks
 from .offers import Platform
+from .transport import requests_transport
+
+PROGRESS_SECONDS = 5.0
 
 
+def in_mib(size: int) -> str:
+    return f"{size / (1 << 20):.{0 if size >= 10 << 20 else 1}f} MiB"
+
+
+@dataclass(frozen=True)
 class Downloads:
-    """Each file is in a folder named by its SHA-256. Hosts check that again, so a damaged copy is never installed."""
+    """Each file is in a folder named by its SHA-256. It is looked up, checked or fetched once in a run."""
 
-    def __init__(self, folder: str) -> None:
-        self._folder = controller_path("gpu_cache_dir", folder)
+    folder: str
+    run: RunCache
+    access: Access = field(default_factory=Access)
+    say: Callable[[str], None] = lambda _: None
 
-    def archive(self, url: str, sha256: str) -> tuple[Path, str]:
-        def fetch(draft: Path) -> Path:
-            source, file = Hashed(read_chunks(url)), draft / "archive"
-            with file.open("wb") as output:
+    def archive(self, url: str, sha256: str, size: int | None = None) -> tuple[Path, str]:
+        def fill(draft: Path) -> Path:
+            if size and size > shutil.disk_usage(draft).free:
+                raise OSError(f"{url} needs {in_mib(size)}, and {draft.parent} has less")
+            source, file = Hashed(fetch(url, self.access, size, requests_transport)), draft / "archive"
+            with self._progress(url.rpartition("/")[2], draft, size), file.open("wb") as output:
                 output.writelines(source)
-            source.require(sha256, url)
+                source.require(sha256, url)
             return file
 
-        return self._get(self._folder / "archives" / sha256[:2], lambda file: file.parent.name == sha256, fetch)
+        return self._get(f"archives/{sha256[:2]}", f"{sha256} {url}", lambda file: file.parent.name == sha256, fill)
 
     def wheel(self, requirement: str, platform: Platform) -> tuple[Path, str]:
-        accepted = set(pip.platform_tags(platform))
-        return self._get(
-            self._folder / "wheels" / requirement.replace("/", "_"),
-            lambda file: any(tag.platform in accepted for tag in parse_wheel_filename(file.name)[3]),
-            lambda draft: pip.download(requirement, platform, draft),
-        )
+        def fill(draft: Path) -> Path:
+            with self._progress(requirement, draft, None):
+                return pip.download(requirement, platform, draft)
 
-    def _get(self, shelf: Path, fits: Callable[[Path], bool], fetch: Callable[[Path], Path]) -> tuple[Path, str]:
-        try:
-            with locked(shelf / ".lock"):
-                file = next(filter(fits, shelf.glob("[0-9a-f]*/*")), None) or _add(shelf, fetch)
-        except OSError as error:
-            raise GpuFleetError(f"The controller cannot use its cache: {error}. Set gpu_cache_dir.") from error
+        def fits(file: Path) -> bool:
+            tags = parse_wheel_filename(file.name)[3] if file.suffix == ".whl" else ()
+            return any(tag.platform in pip.platform_tags(platform) for tag in tags)
+
+        return self._get(f"wheels/{requirement.replace('/', '_')}", str(platform), fits, fill)
+
+    def _get(self, name: str, key: str, fits: Callable[[Path], bool], fill: Callable[[Path], Path]) -> tuple[Path, str]:
+        shelf = controller_path("gpu_cache_dir", self.folder) / name
+
+        def find_or_add() -> str:
+            try:
+                with locked(shelf / ".lock"):
+                    return str(_sound(next(filter(fits, shelf.glob("[0-9a-f]*/*")), None)) or _add(shelf, fill))
+            except OSError as error:
+                raise GpuFleetError(f"The controller cannot use its cache: {error}. Set gpu_cache_dir.") from error
+
+        file = Path(self.run.once(f"{shelf} {key}", find_or_add))
         return file, file.parent.name
 
+    @contextlib.contextmanager
+    def _progress(self, name: str, draft: Path, size: int | None) -> Iterator[None]:
+        """It watches the folder grow, which serves for pip's downloads too."""
 
-def _add(shelf: Path, fetch: Callable[[Path], Path]) -> Path:
+        def watch() -> None:
+            while not done.wait(PROGRESS_SECONDS):
+                self.say(f"controller: {name}: {in_mib(_largest(draft))}{f' of {in_mib(size)}' if size else ''}")
+
+        self.say(f"controller: fetching {name}{f' ({in_mib(size)})' if size else ''}")
+        done, watcher, start = threading.Event(), threading.Thread(target=watch), time.monotonic()
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+        self.say(f"controller: fetched {name} ({in_mib(_largest(draft))}) in {time.monotonic() - start:.1f} s")
+
+
+def _largest(folder: Path) -> int:
+    sizes = [0]
+    with contextlib.suppress(OSError):  # pip moves its files about
+        sizes.extend(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    return max(sizes)
+
+
+def _sound(file: Path | None) -> Path | None:
+    """A damaged copy counts as none."""
+    return file if file and sha256_of(str(file)) == file.parent.name else None
+
+
+def _add(shelf: Path, fill: Callable[[Path], Path]) -> Path:
     draft = shelf / ".draft"
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     try:
-        file = fetch(draft)
-        digest = hashlib.sha256()
-        for chunk in read_chunks(file.as_uri()):
-            digest.update(chunk)
-        return draft.replace(shelf / digest.hexdigest()) / file.name
+        file = fill(draft)
+        flush(str(file))
+        folder = shelf / sha256_of(str(file))
+        folder.mkdir(exist_ok=True)
+        return file.replace(folder / file.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

@@ -4,85 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._store.stream import CHUNK, STALL_SECONDS
+from ...module_utils._files import list_folder
+from ...module_utils._store.access import Access
+from ...module_utils._store.download import NotServedError, download, local_path
 from .._run_cache import RunCache
+from .transport import requests_transport
+
+__all__ = ["Mirror", "NotServedError", "read_chunks"]
 
 _TEXT_LIMIT = 16 << 20  # NVIDIA's largest manifest is 60 kB
 
 
-class NotServedError(GpuFleetError):
-    """The server answered, and said no."""
-
-    def __init__(self, url: str, status: int) -> None:
-        reason = "there is no such file" if status == 404 else f"the server answered {status}"
-        super().__init__(f"Cannot download {url}: {reason}. Check gpu_mirror_url, and that the mirror has the file.")
-        self.status = status
-
-
-def read_chunks(url: str) -> Iterator[bytes]:
-    yield from _file_chunks(url) if url.startswith("file:") else _http_chunks(url)
-
-
-def _path_of(url: str) -> Path:
-    return Path(url2pathname(urlsplit(url).path))
-
-
-def _file_chunks(url: str) -> Iterator[bytes]:
-    path = _path_of(url)
-    try:
-        if path.is_dir():
-            yield "\n".join(entry.name for entry in path.iterdir()).encode(errors="replace")
-            return
-        with path.open("rb") as file:
-            yield from iter(lambda: file.read(CHUNK), b"")
-    except FileNotFoundError:
-        raise NotServedError(url, 404) from None
-    except OSError as error:
-        raise GpuFleetError(f"Cannot read {url} on the controller: {error.strerror}. Check gpu_mirror_url.") from error
-
-
-def _http_chunks(url: str) -> Iterator[bytes]:
-    try:
-        import requests  # noqa: PLC0415 - Galaxy does not install it, and file:// needs none
-    except ImportError:
-        raise GpuFleetError(
-            "The controller needs the Python package requests to read the mirror. "
-            "Install the collection's requirements.txt into the Python that runs Ansible."
-        ) from None
-    try:
-        with requests.get(url, stream=True, timeout=STALL_SECONDS) as response:
-            if response.status_code != 200:
-                raise NotServedError(url, response.status_code)
-            yield from response.iter_content(CHUNK)
-    except requests.exceptions.SSLError as error:
-        raise GpuFleetError(
-            f"The controller cannot make a trusted connection to {url}: {_root_cause(error)}. "
-            "For a private CA, set REQUESTS_CA_BUNDLE."
-        ) from error
-    except requests.RequestException as error:
-        raise GpuFleetError(
-            f"The controller cannot download {url}: {_root_cause(error)}. Check gpu_mirror_url and the proxy settings."
-        ) from error
-
-
-def _root_cause(error: BaseException) -> BaseException:
-    earlier = error.__cause__ or error.__context__
-    return _root_cause(earlier) if earlier else error
+def read_chunks(url: str, access: Access | None = None) -> Iterator[bytes]:
+    return download(url, access or Access(), requests_transport)
 
 
 class Mirror:
     """Each manifest and listing is fetched once in a run, however many hosts ask."""
 
-    def __init__(self, url: str, cache: RunCache) -> None:
+    def __init__(self, url: str, cache: RunCache, access: Access | None = None) -> None:
         self.url = url
+        self.access = access or Access()
         self._cache = cache
 
     def folder(self, product: str) -> str:
@@ -92,31 +40,37 @@ class Mirror:
         """The releases in the folder's listing. None where the server gives no listing."""
 
         def labels() -> list[str]:
-            if self.url.startswith("file:") and not _path_of(self.url).is_dir():
-                raise GpuFleetError(f"The controller has no folder {_path_of(self.url)}. Check gpu_mirror_url.")
-            with contextlib.suppress(NotServedError):
-                return sorted(set(re.findall(r"redistrib_([0-9]+(?:\.[0-9]+)+)\.json", _text(self.folder(product)))))
-            return []
+            listing = self._listing(self.folder(product))
+            return sorted(set(re.findall(r"redistrib_([0-9]+(?:\.[0-9]+)+)\.json", listing)))
 
         return self._cache.once(self.folder(product), labels)
 
     def manifest(self, product: str, label: str) -> dict[str, Any] | None:
         url = f"{self.folder(product)}redistrib_{label}.json"
-        return self._cache.once(url, lambda: _manifest(url))
+        return self._cache.once(url, lambda: _manifest(url, self.access))
+
+    def _listing(self, folder: str) -> str:
+        if self.url.startswith("file:"):
+            if not os.path.isdir(local_path(self.url)):
+                raise GpuFleetError(f"The controller has no folder {local_path(self.url)}. Check gpu_mirror_url.")
+            return "\n".join(list_folder(local_path(folder)))
+        with contextlib.suppress(NotServedError):
+            return _text(folder, self.access)
+        return ""
 
 
-def _text(url: str) -> str:
+def _text(url: str, access: Access) -> str:
     data = b""
-    for chunk in read_chunks(url):
+    for chunk in read_chunks(url, access):
         data += chunk
         if len(data) > _TEXT_LIMIT:
             raise GpuFleetError(f"{url} is larger than {_TEXT_LIMIT >> 20} MiB, as no manifest is. Check the mirror.")
     return data.decode("utf-8-sig", "replace")
 
 
-def _manifest(url: str) -> dict[str, Any] | None:
+def _manifest(url: str, access: Access) -> dict[str, Any] | None:
     try:
-        text = _text(url)
+        text = _text(url, access)
     except NotServedError as error:
         if error.status == 404:
             return None

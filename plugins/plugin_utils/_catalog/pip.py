@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import re
 import shutil
 import subprocess
@@ -48,7 +49,9 @@ def download(requirement: str, platform: Platform, folder: Path) -> Path:
     """pip checks the file against the hash that the index gives."""
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]*==[0-9][\w.]*", requirement):
         raise GpuFleetError(f"The wheel {requirement!r} is not exact. Write it as nvidia-cudnn-cu12==9.3.0.75.")
-    finished = _run(["download", "--no-deps", "--dest", str(folder), requirement], platform)
+    # The folder is the cache, and /tmp may be too small.
+    arguments = ["download", "--no-deps", "--no-cache-dir", "--dest", str(folder), requirement]
+    finished = _run(arguments, platform, TMPDIR=str(folder))
     wheel = next(folder.glob("*.whl"), None)
     if finished.returncode or wheel is None:
         raise GpuFleetError(
@@ -57,11 +60,19 @@ def download(requirement: str, platform: Platform, folder: Path) -> Path:
     return wheel
 
 
-def _run(arguments: list[str], platform: Platform) -> subprocess.CompletedProcess[str]:
+def _run(arguments: list[str], platform: Platform, **variables: str) -> subprocess.CompletedProcess[str]:
     options = ["--only-binary=:all:", "--disable-pip-version-check", "--no-input"]
     options += [f"--platform={tag}" for tag in platform_tags(platform)]
     command = [*_pip_command(), *arguments, *options]
-    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+        env=os.environ | variables,
+    )
 
 
 def _pip_command() -> list[str]:
@@ -76,4 +87,4 @@ def _pip_command() -> list[str]:
 def _complaint(finished: subprocess.CompletedProcess[str]) -> str:
     lines = finished.stderr.strip().splitlines()
     retries = [line for line in lines if "Retrying" in line]
-    return re.sub(r"://[^/@\s]+@", "://", " ".join(retries[-1:] + lines[-1:])).rstrip(".") + "."
+    return re.sub(r"://[^/\s]+@", "://", " ".join(retries[-1:] + lines[-1:])).rstrip(".") + "."

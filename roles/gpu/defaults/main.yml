@@ -16,6 +16,10 @@ gpu_keep_generations: 3
 gpu_rollback_run: null
 
 gpu_mirror_url: https://developer.download.nvidia.com/compute
+gpu_mirror_username: null
+gpu_mirror_password: null
+gpu_mirror_ca_file: null
+gpu_mirror_proxy: null
 gpu_download_on: host
 gpu_cache_dir: ~/.cache/gpufleet
 

@@ -64,6 +64,18 @@ argument_specs:
         description: NVIDIA's download server, or an C(http), C(https) or C(file) mirror with its layout.
         type: str
         default: https://developer.download.nvidia.com/compute
+      gpu_mirror_username:
+        description: For a mirror that asks for credentials. Only the server of O(gpu_mirror_url) gets them.
+        type: raw
+      gpu_mirror_password:
+        description: The password or token of O(gpu_mirror_username). It appears in no log, fact or report.
+        type: raw
+      gpu_mirror_ca_file:
+        description: A PEM file on the controller with the mirror's CA, which is trusted besides the system's.
+        type: str
+      gpu_mirror_proxy:
+        description: The proxy on the way to the mirror, as C(http://[USER:PASSWORD@]HOST:PORT).
+        type: raw
       gpu_download_on:
         description: V(host), or V(controller) to fetch each tarball once and send it. Wheels always go that way.
         type: str

@@ -116,7 +116,7 @@ def test_a_source_without_the_build_points_to_one_with(planner, mirror, request_
         planner(mirror.url, {"nvidia-nccl-cu12": ["2.21.5"]})(request_, cuda=12, source=source)
 
 
-def test_an_outage_is_an_error_and_not_a_change_of_source(planner, mirror):
+def test_an_outage_is_an_error_and_not_a_change_of_source(planner, mirror, pauses):
     with mirror.served():
         pass
     with pytest.raises(GpuFleetError, match="Connection refused"):

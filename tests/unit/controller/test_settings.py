@@ -95,10 +95,10 @@ def test_bad_input_gets_advice(settings, variable, value, advice):
         settings(**{variable: value})
 
 
-def test_a_password_is_refused_without_being_repeated(settings):
-    with pytest.raises(GpuFleetError, match="user name") as caught:
-        settings(mirror_url="https://me:secret@mirror.invalid")
-    assert "secret" not in str(caught.value)
+def test_no_credential_reaches_the_settings(settings):
+    found = settings(mirror_url="https://me:secret@mirror.invalid/", mirror_password="secret", mirror_proxy="secret@p")
+    assert found["mirror_url"] == "https://mirror.invalid"
+    assert "secret" not in str(found)
 
 
 def test_only_near_misses_are_warned_of():
