@@ -5,7 +5,7 @@ VENV := $(CURDIR)/.venv
 LAB := PYTHONPATH="$(CURDIR)/tests" python -m lab
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: run test lint unit integration molecule clean
+.PHONY: run test lint unit integration molecule test-real test-gpu bench fuzz kills clean
 
 # With INVENTORY=hosts.ini, runs gpu.yml there. Without, installs cuDNN into .demo/. ARGS go to ansible-playbook.
 run: .venv/.run
@@ -29,6 +29,14 @@ integration: .venv/.test
 
 molecule: .venv/.test
 	$(LAB) molecule test --all
+
+# Outside CI. docs/testing.md says what each needs.
+test-real: .venv/.test
+	pytest -q tests/real
+
+# With the Python at hand, which must have pytest, PyYAML and a framework: it installs nothing.
+test-gpu:
+	$(PYTHON) -m pytest -q -s tests/gpu
 
 clean:
 	rm -rf .venv .demo .ansible gpu-report .*_cache

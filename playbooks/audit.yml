@@ -3,4 +3,4 @@
   ansible.builtin.import_playbook: plays/job.yml
   vars:
     __gpu_job: audit
-    __gpu_become: false
+    __gpu_become: "{{ omit }}"

@@ -11,47 +11,26 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..module_utils._errors import GpuFleetError
 from ..module_utils._store.access import split_credentials
 from ..module_utils._store.request import ARCHIVES_AT_ONCE
-from ..plugin_utils._action import run_cache
-from ..plugin_utils._catalog.access import mirror_access
+from ..plugin_utils._action import Action, Row
 from ..plugin_utils._catalog.downloads import Downloads, in_mib
 from ..plugin_utils._catalog.offers import Platform
 
-Row = dict[str, Any]
 
-
-class ActionModule(ActionBase):
+class ActionModule(Action):
     """Runs the module, which fetches nothing yet. If the store lacks something, says so and runs it again."""
 
-    _supports_async = False
+    def act(self, arguments: Row) -> Row:
+        _require_no_credentials(arguments.get("archives"))
+        result = self.call("cuda_archive", arguments)
+        return self._install(arguments, result["wanted"]) if result.get("wanted") else result
 
-    def run(self, tmp: None = None, task_vars: Row | None = None) -> Row:
-        super().run(tmp, task_vars)
-        arguments, variables = dict(self._task.args), task_vars or {}
-        try:
-            _require_no_credentials(arguments.get("archives"))
-            result = self._call(arguments, variables)
-            return self._install(arguments, result["wanted"], variables) if result.get("wanted") else result
-        except GpuFleetError as error:
-            return {"failed": True, "msg": str(error)}
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
-
-    def _call(self, arguments: Row, variables: Row) -> Row:
-        return dict(self._execute_module("gpufleet.cuda.cuda_archive", module_args=arguments, task_vars=variables))
-
-    def _say(self, text: str) -> None:
-        self._display.display(text, stderr=True)  # the standard output may be a callback's JSON
-
-    def _install(self, arguments: Row, wanted: list[Row], variables: Row) -> Row:
-        host, start = variables["inventory_hostname"], time.monotonic()
-        self._say(f"{host}: fetching {', '.join(map(_describe, wanted))}")
-        access = mirror_access(self._templar, variables)
-        downloads = Downloads(arguments.get("cache_dir", "~/.cache/gpufleet"), run_cache(), access, self._say)
+    def _install(self, arguments: Row, wanted: list[Row]) -> Row:
+        host, start = self.target.host, time.monotonic()
+        self.say(f"{host}: fetching {', '.join(map(_describe, wanted))}")
+        downloads = self.downloads(arguments.get("cache_dir"))
         everything = arguments.get("download_on") == "controller"
         archives = arguments.get("archives") or []
         with ThreadPoolExecutor(ARCHIVES_AT_ONCE) as pool:
@@ -60,26 +39,21 @@ class ActionModule(ActionBase):
         # Hosts may share a home, and one host may have several stores.
         label = "gpufleet-" + hashlib.sha256(f"{host} {arguments.get('prefix')}".encode()).hexdigest()[:12]
         archives = [
-            self._send(item, *copy, label) if copy else item for item, copy in zip(archives, copies, strict=True)
+            self._sent(item, *copy, label) if copy else item for item, copy in zip(archives, copies, strict=True)
         ]
-        way = {} if everything else {"mirror_access": access.to_option()}
-        result = self._call({**arguments, "archives": archives, **way}, variables)
+        way = {} if everything else {"mirror_access": downloads.access.to_option()}
+        result = self.call("cuda_archive", {**arguments, "archives": archives, **way})
         if result.get("wanted"):
             raise GpuFleetError("Another run changed the store while archives were being sent. Run again.")
         if not result.get("failed"):
-            self._say(f"{host}: fetched and installed in {time.monotonic() - start:.1f} s")
+            self.say(f"{host}: fetched and installed in {time.monotonic() - start:.1f} s")
             self._remove_earlier_copies([f"{label}-{copy[1]}" for copy in copies if copy])
         return result
 
-    def _send(self, archive: Row, file: Path, sha256: str, label: str) -> Row:
-        archive = {**archive, "sha256": archive.get("sha256") or sha256, "size": file.stat().st_size}
-        if self._connection.transport in ("local", "ansible.builtin.local") and not self._is_become_unprivileged():
-            return {**archive, "path": str(file)}
-        shell = self._connection._shell
-        folder = shell.tmpdir or self._make_tmp_path()
-        remote = str(self._transfer_file(str(file), shell.join_path(folder, f"{label}-{sha256}")))
-        self._fixup_perms2([folder, remote], execute=False)
-        return {**archive, "path": remote, "remove": True}
+    def _sent(self, archive: Row, file: Path, sha256: str, label: str) -> Row:
+        path = self.send(file, f"{label}-{sha256}")
+        facts = {"sha256": archive.get("sha256") or sha256, "size": file.stat().st_size}
+        return {**archive, **facts, "path": path, "remove": path != str(file)}
 
     def _remove_earlier_copies(self, names: list[str]) -> None:
         """What a run that lost its connection had sent. Now that the store has it, no other run needs it."""

@@ -3,20 +3,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ansible.plugins.action import ActionBase
-
+from ..plugin_utils._action import Action, Row
 from ..plugin_utils._catalog.tables import table
 
 
-class ActionModule(ActionBase):
+class ActionModule(Action):
     """Hands the module the frameworks' rules, since a module cannot carry data files."""
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        arguments = {"rules": table("frameworks"), **self._task.args}
-        try:
-            return dict(self._execute_module("gpufleet.cuda.gpu_facts", module_args=arguments, task_vars=task_vars))
-        finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
+    def act(self, arguments: Row) -> Row:
+        return self.call("gpu_facts", {"rules": table("frameworks"), **arguments})

@@ -3,19 +3,17 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from ..plugin_utils._action import ControllerAction
-from ..plugin_utils._diagnosis.fixes import Target
+from ..plugin_utils._action import ControllerAction, Row
 from ..plugin_utils._report.outcome import conclude
 
 
 class ActionModule(ControllerAction):
-    ARGUMENTS: ClassVar[dict[str, Any]] = {
+    ARGUMENTS: ClassVar[Row] = {
         "job": {"type": "str", "required": True},
         "steps": {"type": "list", "elements": "dict", "required": True},
     }
 
-    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        target = Target(variables["inventory_hostname"], variables.get("ansible_inventory_sources", []))
-        return {"outcome": conclude(arguments["job"], arguments["steps"], target)}
+    def act(self, arguments: Row) -> Row:
+        return {"outcome": conclude(arguments["job"], arguments["steps"], self.target)}

@@ -6,9 +6,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..plugin_utils._action import ControllerAction, run_cache
-from ..plugin_utils._catalog.access import mirror_access
 from ..plugin_utils._catalog.catalog import Catalog
-from ..plugin_utils._catalog.mirror import Mirror
 from ..plugin_utils._catalog.pip import Pip
 from ..plugin_utils._catalog.tarballs import Tarballs
 from ..plugin_utils._catalog.wheels import Wheels
@@ -21,8 +19,8 @@ class ActionModule(ControllerAction):
         "facts": {"type": "dict", "required": True},
     }
 
-    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         settings, cache = arguments["settings"], run_cache()
-        mirror = Mirror(settings["mirror_url"], cache, mirror_access(self._templar, variables))
+        mirror = self.mirror()
         catalog = Catalog({"tarball": Tarballs(mirror), "wheel": Wheels(Pip(cache).versions)})
         return make_plan(settings, arguments["facts"], catalog).as_result()

@@ -3,28 +3,40 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from ..plugin_utils._action import ControllerAction, run_cache
-from ..plugin_utils._report.model import build_report, host_entry, reason_to_fail, write_report
+from ..module_utils._errors import GpuFleetError
+from ..plugin_utils._action import ControllerAction, Row, run_cache
+from ..plugin_utils._report.files import as_json, write_report
+from ..plugin_utils._report.model import Inventory, build_report, host_entry, reasons_to_fail
+from ..plugin_utils._report.query import query
 from ..plugin_utils._report.terminal import summary
 
 
 class ActionModule(ControllerAction):
-    ARGUMENTS: ClassVar[dict[str, Any]] = {
+    ARGUMENTS: ClassVar[Row] = {
         "hosts": {"type": "list", "elements": "str", "required": True},
         "dir": {"type": "str", "default": "gpu-report"},
         "fail_on": {"type": "str", "choices": ["never", "error", "warning"], "default": "never"},
+        "groups": {"type": "list", "elements": "str", "default": []},
+        "query": {"type": "str"},
     }
 
-    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    def act(self, arguments: Row) -> Row:
         entries = {}
         for host in arguments["hosts"]:
-            its = variables["hostvars"][host]
+            its = self.variables["hostvars"].raw_get(host)  # a result is data, and templating it again is slow
             entries[host] = host_entry(its.get("gpu_result"), its.get("__gpu_failure"))
-        report = build_report(run_cache().run_id(), entries, check_mode=bool(self._task.check_mode))
+        groups, alike = self.variables["groups"], [name.strip() for name in arguments["groups"] if name.strip()]
+        inventory = Inventory(groups, self.target.inventories, alike)
+        report = build_report(run_cache().run_id(), entries, inventory, check_mode=bool(self._task.check_mode))
         self._display.display(f"\n{summary(report)}\n\n")
-        path = write_report(report, arguments["dir"])
-        self._display.display(f"run {report['run']}, report in {path}\n\n")
-        reasons = {host: reason_to_fail(entry, arguments["fail_on"]) for host, entry in entries.items()}
-        return {"path": str(path), "errors": {host: reason for host, reason in reasons.items() if reason}}
+        folder = write_report(report, arguments["dir"])
+        self._display.display(f"run {report['run']}, report in {folder}/report.html, .json and .csv\n\n")
+        for name in set(alike) - set(groups):
+            raise GpuFleetError(f"gpu_report_groups has {name!r}, which is no group. Choose from {', '.join(groups)}.")
+        result = {"path": str(folder / "report.json"), "errors": reasons_to_fail(report, arguments["fail_on"])}
+        if arguments["query"]:
+            result["answer"] = query(report, arguments["query"])
+            self._display.display(as_json(result["answer"]))
+        return result

@@ -3,15 +3,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ..plugin_utils._action import ControllerAction, run_cache
+from ..plugin_utils._action import ControllerAction, Row, run_cache
 from ..plugin_utils._settings import CONVERTERS, near_misses, normalise
 
 
 class ActionModule(ControllerAction):
-    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        values = {name: self._templar.template(variables[name]) for name in CONVERTERS if name in variables}
-        for warning in near_misses(variables):
+    def act(self, arguments: Row) -> Row:
+        for warning in near_misses(self.variables):
             self._display.warning(warning)
+        values = {name: self.variable(name) for name in CONVERTERS}
         return {"settings": {**normalise(values), "run": run_cache().run_id()}}

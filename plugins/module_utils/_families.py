@@ -13,7 +13,7 @@ class Family:
     stems: tuple[str, ...]  # patterns for the library names before ".so"; the first is the main library
     headers: tuple[str, ...] = ()  # patterns; the first is the one that programs include
     macros: tuple[str, str] | None = None  # the header that holds the version, and the prefix of its macros
-    query: tuple[str, str] | None = None  # the function that tells the version, and its style in _probes/child.py
+    query: tuple[str, str] | None = None  # the function that tells the version, and its style in programs/load.py
     joins_toolkit: bool = True  # whether its headers and link names are linked into the host's toolkit
     file_version_parts: int = 4  # as in libcublas.so.12.4.5.8
 

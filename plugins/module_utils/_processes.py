@@ -7,7 +7,7 @@ import os
 import signal
 import subprocess
 from dataclasses import dataclass
-from typing import Iterator, Mapping, Sequence
+from typing import Callable, Iterator, Mapping, Sequence
 
 from ._files import is_within, list_folder, read_bytes, read_text
 
@@ -37,7 +37,15 @@ def _signal_name(number: int) -> str:
     return next((known.name for known in signal.Signals if known == number), "unnamed")
 
 
-def run(command: Sequence[str], timeout: float, environment: Mapping[str, str] | None = None) -> Finished:
+def run(
+    command: Sequence[str],
+    timeout: float,
+    environment: Mapping[str, str] | None = None,
+    *,
+    folder: str = "/",
+    first: Callable[[], None] | None = None,
+) -> Finished:
+    """`first` runs in the child before the command does. Give it only while this process has one thread."""
     try:
         child = subprocess.Popen(
             command,
@@ -45,20 +53,22 @@ def run(command: Sequence[str], timeout: float, environment: Mapping[str, str] |
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**PLAIN_ENVIRONMENT, **(environment or {})},
-            cwd="/",
+            cwd=folder,
             start_new_session=True,
+            preexec_fn=first,  # noqa: PLW1509
         )
     except OSError as error:
         return Finished(127, stderr=str(error))
+    status = None
     try:
-        stdout, stderr = child.communicate(timeout=timeout)
-    except subprocess.TimeoutExpired:
-        # A process that hangs inside the GPU driver ignores even SIGKILL, so the wait for it is short.
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            os.killpg(child.pid, signal.SIGKILL)
-            child.communicate(timeout=1)
-        return Finished(None)
-    return Finished(child.returncode, stdout.decode("utf-8", "replace"), stderr.decode("utf-8", "replace"))
+        output = child.communicate(timeout=timeout)
+        status = child.returncode
+    except subprocess.TimeoutExpired as expired:
+        output = expired.stdout or b"", expired.stderr or b""
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        os.killpg(child.pid, signal.SIGKILL)  # also what it left running
+        child.wait(timeout=1)  # briefly: a process that hangs inside the GPU driver ignores even SIGKILL
+    return Finished(status, *(stream.decode("utf-8", "replace") for stream in output))
 
 
 def users_of(paths: Sequence[str]) -> dict[str, list[str]]:

@@ -21,7 +21,7 @@ options:
     type: str
     required: true
   steps:
-    description: The results, in the order of the steps. Those after the first failure are ignored.
+    description: The results, in the order of the steps. The first failure is the job's.
     type: list
     elements: dict
     required: true

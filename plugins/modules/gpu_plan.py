@@ -49,7 +49,7 @@ archives:
   returned: success
   type: list
   elements: dict
-kept_libraries:
+libraries:
   description: Other people's copies that serve, for O(gpufleet.cuda.gpu_verify#module:libraries).
   returned: success
   type: list

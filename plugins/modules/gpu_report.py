@@ -10,7 +10,8 @@ short_description: Write the report of a run, and print its summary
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
-  - Collects C(gpu_result) of each host into C(report.json) on the controller. Run it once for a play.
+  - Collects C(gpu_result) of each host into C(report.json), C(report.csv) and C(report.html) on the controller.
+  - Run it once for a play.
   - The report is written in check mode too, and does not count as a change.
 extends_documentation_fragment:
   - gpufleet.cuda.common
@@ -30,6 +31,14 @@ options:
     type: str
     choices: [never, error, warning]
     default: never
+  groups:
+    description: The inventory groups within which C(fleet-skew) is looked for. By default, every group but C(all).
+    type: list
+    elements: str
+    default: []
+  query:
+    description: A JMESPath expression over the report.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -41,9 +50,13 @@ EXAMPLES = r"""
 
 RETURN = r"""
 path:
-  description: The file that was written.
+  description: The path of C(report.json).
   returned: success
   type: str
+answer:
+  description: What O(query) gave.
+  returned: with O(query)
+  type: raw
 errors:
   description: The reason for each host that failed, was unreachable, was not attempted, or has such a finding.
   returned: success

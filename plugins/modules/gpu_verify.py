@@ -6,26 +6,30 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_verify
-short_description: Load the installed NVIDIA libraries and compare their versions
+short_description: Prove that the installed NVIDIA libraries work
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
-  - Compares the files of the store's current generation with what was installed.
-  - For each of its components, a child process loads the library and its sub-libraries,
-    asks for the version, and looks at which files were really mapped. A crash or a hang is a failed check.
-  - A system-wide install is loaded as any job would load it, by soname, as an unprivileged user and with no
-    E(LD_LIBRARY_PATH).
-  - The task fails if a check does. It needs no GPU, and runs nothing on one.
+  - Climbs a ladder of checks. The files are as they were installed; each library loads and reports its version;
+    a C program builds against it; and on each GPU it computes the same numbers as the CPU.
+  - On request it goes on to NVIDIA's mnistCUDNN, the frameworks, and your own commands.
+  - Each check runs in a child process with a time limit, so a crash or a hang is a result. It leaves nothing behind.
+  - A system-wide library is found as any job would find it, by soname, without root and with no E(LD_LIBRARY_PATH).
+  - The task fails if a check does. Run M(gpufleet.cuda.gpu_facts) first, so that it knows what is outside the store.
 extends_documentation_fragment:
   - gpufleet.cuda.common
-  - gpufleet.cuda.common.read_only
   - gpufleet.cuda.common.prefix
+attributes:
+  check_mode:
+    support: full
+    details: It changes nothing on the host. O(commands) might, so check mode skips them.
+  diff_mode:
+    support: N/A
 options:
   libraries:
-    description: Libraries outside the store to check as well, where the loader finds them.
+    description: Libraries outside the store to check as well. By default, all that the facts show on the loader's path.
     type: list
     elements: dict
-    default: []
     suboptions:
       component:
         description: The component's name, such as V(cudnn).
@@ -39,6 +43,10 @@ options:
         description: The file that must load.
         type: path
         required: true
+  toolkits:
+    description: Where samples find CUDA's headers and nvcc, the best first. By default, those in the facts.
+    type: list
+    elements: path
   checksums:
     description: Compare every file's SHA-256 with the record. Otherwise only files whose time has changed are read.
     type: bool
@@ -47,40 +55,103 @@ options:
     description: Seconds that each check may take.
     type: int
     default: 120
+  gpus:
+    description: The GPUs to compute on, by number or UUID. By default, all.
+    type: list
+    elements: str
+    default: []
+  busy_gpus:
+    description: Also compute on GPUs that other processes are using.
+    type: bool
+    default: false
+  require_gpu:
+    description: A check that gets no GPU fails, where it would otherwise be skipped.
+    type: bool
+    default: false
+  frameworks:
+    description: Run each framework in the facts, in its own environment and as that environment's owner.
+    type: bool
+    default: false
+  environments:
+    description: As for M(gpufleet.cuda.gpu_facts). It gives O(frameworks) the jobs' variables.
+    type: list
+    elements: raw
+    default: []
+  mnist:
+    description: Build and run NVIDIA's mnistCUDNN. The controller fetches it from the variable C(gpu_mirror_url).
+    type: bool
+    default: false
+  mnist_samples:
+    description: Do not set this. The action plugin says here what it has sent for O(mnist).
+    type: dict
+    default: {}
+  commands:
+    description: Your own checks. Each runs in an empty folder that is removed afterwards.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      cmd:
+        description: A line for C(/bin/sh).
+        type: str
+        required: true
+      name:
+        description: Its name in the report. By default, the command.
+        type: str
+      rc:
+        description: The exit status that it must end with.
+        type: int
+        default: 0
+      output:
+        description: A regular expression that its output must match.
+        type: str
+      user:
+        description: Whom root runs it as.
+        type: str
+      needs_gpu:
+        description: Whether it sees the chosen GPUs. It is then skipped where there is none.
+        type: bool
+        default: false
+      timeout:
+        description: Seconds that it may take. By default, O(timeout).
+        type: int
 """
 
 EXAMPLES = r"""
-- name: Check what the store has installed
-  gpufleet.cuda.gpu_verify:
+- name: Look at the host
+  gpufleet.cuda.gpu_facts:
 
-- name: Also check a cuDNN that came with the image
+- name: Check a node before it goes back into service
   gpufleet.cuda.gpu_verify:
-    libraries:
-      - {component: cudnn, version: 9.3.0, path: /usr/lib/x86_64-linux-gnu/libcudnn.so.9}
+    require_gpu: true
+    frameworks: true
+    commands:
+      - {cmd: /opt/nccl-tests/all_reduce_perf -g 8, output: "Out of bounds values : 0", needs_gpu: true}
 """
 
 RETURN = r"""
 checks:
-  description: Each check's C(name), C(status) (V(passed), V(failed) or V(skipped)), C(needs_gpu) and C(detail).
+  description:
+    - Each check's C(name), C(status) (V(passed), V(failed) or V(skipped)), C(needs_gpu) and C(detail).
+    - C(subject) is the folder or environment that was checked, and C(blames) the component at fault, if that is sure.
   returned: always
   type: list
   elements: dict
   sample:
-    - name: load cudnn 8.9.7.29
-      status: passed
-      needs_gpu: false
-      detail: loaded libcudnn.so.8 and 6 more, which reports 8.9.7
+    - name: GPU 0
+      status: failed
+      needs_gpu: true
+      detail: "NVIDIA A100: while calling cuInit, the process did not finish in time"
+      subject: null
+      blames: null
 """
 
-import os
 from dataclasses import asdict
-from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._probes.load import FAILED, SKIPPED, Check, check_component
-from ..module_utils._store.generation import integrity_check, load_checks
-from ..module_utils._store.store import Store
+from ..module_utils._probes.check import FAILED, SKIPPED, Check
+from ..module_utils._probes.ladder import climb
 from ..module_utils._wiring import errors_fail
 
 LIBRARY_SPEC = {
@@ -88,33 +159,40 @@ LIBRARY_SPEC = {
     "version": {"type": "str", "required": True},
     "path": {"type": "path", "required": True},
 }
+COMMAND_SPEC = {
+    "cmd": {"type": "str", "required": True},
+    "name": {"type": "str"},
+    "rc": {"type": "int", "default": 0},
+    "output": {"type": "str"},
+    "user": {"type": "str"},
+    "needs_gpu": {"type": "bool", "default": False},
+    "timeout": {"type": "int"},
+}
 ARGUMENT_SPEC = {
     "prefix": {"type": "path", "default": "/opt/gpufleet"},
-    "libraries": {"type": "list", "elements": "dict", "default": [], "options": LIBRARY_SPEC},
+    "libraries": {"type": "list", "elements": "dict", "options": LIBRARY_SPEC},
+    "toolkits": {"type": "list", "elements": "path"},
     "checksums": {"type": "bool", "default": True},
     "timeout": {"type": "int", "default": 120},
+    "gpus": {"type": "list", "elements": "str", "default": []},
+    "busy_gpus": {"type": "bool", "default": False},
+    "require_gpu": {"type": "bool", "default": False},
+    "frameworks": {"type": "bool", "default": False},
+    "environments": {"type": "list", "elements": "raw", "default": []},
+    "mnist": {"type": "bool", "default": False},
+    "mnist_samples": {"type": "dict", "default": {}},
+    "commands": {"type": "list", "elements": "dict", "default": [], "options": COMMAND_SPEC},
 }
-
-
-def verify(params: dict[str, Any]) -> list[Check]:
-    store, timeout = Store(params["prefix"]), params["timeout"]
-    state = store.load()
-    checks = []
-    if state.active:
-        store.require_trusted()
-        checks.append(integrity_check(store, state, state.active, thorough=params["checksums"]))
-        checks += load_checks(store, state, state.active, system_wide=state.active.system_wide, timeout=timeout)
-    for item in params["libraries"]:
-        folder = os.path.dirname(item["path"])
-        check = check_component(item["component"], item["version"], folder, system_wide=True, timeout=timeout)
-        checks.append(check or Check(f"load {item['component']}", FAILED, "there is no library component of this name"))
-    return checks or [Check("load", SKIPPED, f"nothing is installed in {store.prefix}")]
 
 
 def main() -> None:
     module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
+    withheld = module.params["commands"] if module.check_mode else []
     with errors_fail(module):
-        checks = verify(module.params)
+        checks = list(climb({**module.params, "commands": []} if withheld else module.params))
+    checks += [
+        Check(item["name"] or item["cmd"], SKIPPED, "this is check mode", item["needs_gpu"]) for item in withheld
+    ]
     failures = [f"The check '{check.name}' failed: {check.detail}." for check in checks if check.status == FAILED]
     if failures:
         module.fail_json(msg=" ".join(failures), checks=[asdict(check) for check in checks])

@@ -1,4 +1,4 @@
-"""The base of the action plugins that run on the controller alone."""
+"""The bases of the action plugins."""
 
 from __future__ import annotations
 
@@ -9,7 +9,13 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._errors import GpuFleetError
+from ._catalog.access import mirror_access
+from ._catalog.downloads import Downloads
+from ._catalog.mirror import NVIDIAS_SERVER, Mirror
+from ._diagnosis.fixes import Target
 from ._run_cache import RunCache
+
+Row = dict[str, Any]
 
 
 def run_cache() -> RunCache:
@@ -17,17 +23,58 @@ def run_cache() -> RunCache:
     return RunCache(Path(constants.DEFAULT_LOCAL_TMP) / "gpufleet")
 
 
-class ControllerAction(ActionBase):
-    ARGUMENTS: ClassVar[dict[str, Any]] = {}
-    _requires_connection = False
+class Action(ActionBase):
+    """With ARGUMENTS, the task's arguments are checked here. Otherwise the module on the host checks them."""
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    ARGUMENTS: ClassVar[Row | None] = None
+    _supports_async = False
+
+    def run(self, tmp: None = None, task_vars: Row | None = None) -> Row:
         super().run(tmp, task_vars)
-        _, arguments = self.validate_argument_spec(self.ARGUMENTS)
+        self.variables = task_vars or {}
+        arguments = self._task.args if self.ARGUMENTS is None else self.validate_argument_spec(self.ARGUMENTS)[1]
         try:
-            return {"changed": False, **self.act(arguments, task_vars or {})}
+            return {"changed": False, **self.act(dict(arguments))}
         except GpuFleetError as error:
             return {"failed": True, "msg": str(error)}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
 
-    def act(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    def act(self, arguments: Row) -> Row:
         raise NotImplementedError
+
+    @property
+    def target(self) -> Target:
+        return Target(self.variables["inventory_hostname"], self.variables.get("ansible_inventory_sources", []))
+
+    def variable(self, name: str, default: Any = None) -> Any:
+        return self._templar.template(self.variables.get(name, default))
+
+    def say(self, text: str) -> None:
+        self._display.display(text, stderr=True)  # the standard output may be a callback's JSON
+
+    def mirror(self) -> Mirror:
+        access = mirror_access(self._templar, self.variables)
+        return Mirror(access.url.rstrip("/") or NVIDIAS_SERVER, run_cache(), access)
+
+    def downloads(self, folder: str | None = None) -> Downloads:
+        folder = folder or self.variable("gpu_cache_dir", "~/.cache/gpufleet")
+        return Downloads(folder, run_cache(), self.mirror().access, self.say)
+
+    def call(self, module: str, arguments: Row) -> Row:
+        return dict(self._execute_module(f"gpufleet.cuda.{module}", module_args=arguments, task_vars=self.variables))
+
+    def send(self, file: Path, name: str) -> str:
+        """Its path on the host, where it stays until the task ends."""
+        if self._connection.transport in ("local", "ansible.builtin.local") and not self._is_become_unprivileged():
+            return str(file)
+        shell = self._connection._shell
+        folder = shell.tmpdir or self._make_tmp_path()
+        remote = str(self._transfer_file(str(file), shell.join_path(folder, name)))
+        self._fixup_perms2([folder, remote], execute=False)
+        return remote
+
+
+class ControllerAction(Action):
+    ARGUMENTS: ClassVar[Row | None] = {}
+    _requires_connection = False

@@ -148,7 +148,15 @@ CONVERTERS: dict[str, Converter] = {
     "gpu_lock_file": _not_built,
     "gpu_repo_key": _not_built,
 }
-_OTHER_VARIABLES = ("gpu_hosts", "gpu_serial", "gpu_report_dir", "gpu_report_fail_on", "gpu_result")
+_OTHER_VARIABLES = (
+    "gpu_hosts",
+    "gpu_serial",
+    "gpu_report_dir",
+    "gpu_report_fail_on",
+    "gpu_report_groups",
+    "gpu_report_query",
+    "gpu_result",
+)
 
 
 def normalise(variables: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ OWN_PLAY = """
       gpu_components: [cudnn==8.9]
   tasks:
     - assert:
-        that: gpu_result.changed and gpu_result.checks | map(attribute='status') | list == ['passed'] * 3
+        that: gpu_result.changed and 'reports 8.9.7' in gpu_result.checks | map(attribute='detail') | join
 """
 
 

@@ -46,7 +46,8 @@ def test_install_upgrade_roll_back_and_remove(remote, host, mirror, toolkit):
     assert (loaded_by_a_user(host), loaded_by_a_user(host, 8)) == ("90100", "8907")
     assert "CUDNN_MAJOR 9" in host.sh("cat /usr/local/cuda/include/cudnn_version.h", user="alice")
     assert host.sh("readlink -f /usr/local/cuda/lib64/libcudnn.so").endswith("generations/1/lib64/libcudnn.so.9.1.0")
-    assert [check["status"] for check in run.host["checks"]] == ["passed"] * 3
+    assert run.checks("passed") == ["integrity", "load cudnn 9.1.0.70", "load cudnn 8.9.7.29"]
+    assert run.host["verdict"] == "installed, GPU checks skipped"
     assert {(row["version"], row["origin"]) for row in run.host["facts"]["libraries"]} == {
         ("8.9.7.29", "store"),
         ("9.1.0.70", "store"),

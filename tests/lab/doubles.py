@@ -140,3 +140,15 @@ def write_tree(root, files):
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return Path(root)
+
+
+def write_deb(path, control, files):
+    """Files are as for write_tree. Those under DEBIAN/ are the package's scripts."""
+    fields = {"Architecture": "amd64", "Maintainer": "Tests <tests@example.org>", **control, "Description": "A double"}
+    with tempfile.TemporaryDirectory() as folder:
+        text = "".join(f"{name}: {value}\n" for name, value in fields.items())
+        root = write_tree(folder, {**files, "DEBIAN/control": text})
+        for script in [root, *root.glob("DEBIAN/p*"), *root.glob("**/bin/*")]:
+            script.chmod(0o755)
+        run(tool("dpkg-deb"), "-Znone", "--root-owner-group", "--build", root, path)
+    return Path(path)

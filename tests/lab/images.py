@@ -24,6 +24,7 @@ SYSTEMS = {
         "ubuntu:20.04", "bullseye", "3.8", 'NAME="Ubuntu"\nID=ubuntu\nID_LIKE=debian\nVERSION_ID="20.04"\n'
     ),
     "debian12": System("debian:12", "bookworm"),
+    "debian13": System("debian:13", "trixie"),
 }
 
 
@@ -69,6 +70,16 @@ def _export(engine, system, root):
     install = f"apt-get update && apt-get install -y --no-install-recommends python3 {' '.join(PACKAGES)}"
     script = 'mount --rbind /dev "$0/dev" && DEBIAN_FRONTEND=noninteractive chroot "$0" sh -c "$1"'
     run(tool("unshare"), "--mount", "sh", "-c", script, root, install)
+
+
+def unpack_debs(folder, *packages):
+    """The files of these packages, and of what they need and this machine lacks. Nothing is installed."""
+    (folder / "debs/archives/partial").mkdir(parents=True)
+    apt = (tool("apt-get"), "-o", f"Dir::State::Lists={_debootstrap()[0]}/lists", "-o", f"Dir::Cache={folder}/debs")
+    run(*apt, "-o", "Debug::NoLocking=1", "install", "-y", "--download-only", "--no-install-recommends", *packages)
+    for deb in folder.glob("debs/archives/*.deb"):
+        run("dpkg-deb", "-x", deb, folder)
+    shutil.rmtree(folder / "debs")
 
 
 def _debootstrap():

@@ -28,6 +28,12 @@ class Run:
         (entry,) = self.report["hosts"].values()
         return entry
 
+    def checks(self, status):
+        return [check["name"] for check in self.host["checks"] if check["status"] == status]
+
+    def findings(self):
+        return [finding["id"] for finding in self.host["findings"]]
+
     def ok(self):
         assert self.status == 0, self.output
         return self

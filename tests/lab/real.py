@@ -49,3 +49,43 @@ def _add(archive, members, member, top, version):
         entry = tarfile.TarInfo(link)
         entry.type, entry.linkname = tarfile.SYMTYPE, target.rpartition("/")[2]
         archive.addfile(entry)
+
+
+def unpacked(*requirements):
+    """One folder with the `lib` and `include` of all these wheels, and the libX.so names."""
+
+    def unpack(folder):
+        for source in sources:
+            with zipfile.ZipFile(source) as members:
+                for member in members.infolist():
+                    found = re.fullmatch(r"nvidia/[^/]+/((?:include|lib)/.*[^/])", member.filename)
+                    if found and not found[1].endswith(".py"):
+                        member.filename = found[1]
+                        members.extract(member, folder)
+        for library in folder.glob("lib/*.so.*"):
+            link = library.with_name(library.name.partition(".")[0] + ".so")
+            if not link.exists():
+                link.symlink_to(library.name)
+
+    sources = [wheel(requirement) for requirement in requirements]
+    return cached(f"unpacked/{requirements[0]}+{len(requirements) - 1}", unpack)
+
+
+def member(requirement, name):
+    with zipfile.ZipFile(wheel(requirement)) as members:
+        return members.read(next(path for path in members.namelist() if path.endswith(f"/{name}")))
+
+
+def cuda(major):
+    """The four math libraries and the headers that those include."""
+    return unpacked(*(f"nvidia-{name}" for name in _CUDA[major].split()))
+
+
+_CUDA = {
+    11: "cublas-cu11==11.10.3.66 cusparse-cu11==11.7.4.91 cusolver-cu11==11.4.0.1 curand-cu11==10.2.10.91 "
+    "cuda-runtime-cu11==11.7.99 cuda-nvcc-cu11==11.7.99",
+    12: "cublas-cu12==12.4.5.8 cusparse-cu12==12.3.1.170 cusolver-cu12==11.6.1.9 curand-cu12==10.3.5.147 "
+    "cuda-runtime-cu12==12.4.127 cuda-nvcc-cu12==12.4.131 cuda-cccl-cu12==12.4.127 nvjitlink-cu12==12.4.127",
+    13: "cublas==13.1.0.3 cusparse==12.6.3.3 cusolver==12.0.4.66 curand==10.4.0.35 "
+    "cuda-runtime==13.0.96 cuda-crt==13.0.88 cuda-cccl==13.0.85 nvjitlink==13.0.88",
+}

@@ -24,5 +24,6 @@
           - asked.stdout == pythons[inventory_hostname] ~ ' True 8907'
           - lookup('ansible.builtin.file', mirror_log).count('8.9.7.29_cuda12-archive') == ansible_play_hosts_all | length
           - report.hosts[inventory_hostname].status == 'ok'
-          - report.hosts[inventory_hostname].checks | map(attribute='status') | list == ['passed'] * 4
+          - report.hosts[inventory_hostname].checks | selectattr('status', 'eq', 'passed') | length == 4
+          - report.hosts[inventory_hostname].verdict == 'installed, GPU checks skipped'
         success_msg: "{{ inventory_hostname }} is {{ lab_host_is }}"

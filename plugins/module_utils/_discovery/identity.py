@@ -33,7 +33,7 @@ def library_version(path: str, owners: Owners | None = None) -> str | None:
     family = family_of(name) or family_of(os.path.basename(path))
     packaged = _versions.dotted(_versions.parse((owners or Owners()).of(path).version))
     is_full = suffix.count(".") >= (1 if name.startswith("libcuda.") else 2)  # drivers may have two parts
-    own = _cudnn_variable(real) or (suffix if is_full else None)
+    own = cudnn_part_version(real) or (suffix if is_full else None)
     if own:
         return max(own, packaged, key=len) if _versions.agree(own, packaged) else own
     for version in (packaged, family and _from_neighbours(folder, family, suffix)):
@@ -66,13 +66,13 @@ def header_version(folder: str, family: Family) -> str | None:
 def _from_neighbours(folder: str, family: Family, suffix: str) -> str | None:
     if family.component == "cudnn":
         for stem in ("libcudnn_graph", "libcudnn_ops_infer"):
-            version = _cudnn_variable(os.path.join(folder, f"{stem}.so.{suffix}"))
+            version = cudnn_part_version(os.path.join(folder, f"{stem}.so.{suffix}"))
             if version:
                 return version
     return next(filter(None, (header_version(include, family) for include in include_folders(folder))), None)
 
 
-def _cudnn_variable(path: str) -> str | None:
+def cudnn_part_version(path: str) -> str | None:
     variable = _CUDNN_VARIABLES.get(split_name(os.path.basename(path))[0])
     if variable is None:
         return None

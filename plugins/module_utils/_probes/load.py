@@ -2,90 +2,85 @@
 
 from __future__ import annotations
 
-import inspect
-import json
 import os
 import re
-import sys
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Sequence
 
 from .. import _versions
-from .._families import FAMILIES, Family, family_of, split_name
+from .._discovery.identity import cudnn_part_version
+from .._families import FAMILIES, family_of, split_name
 from .._files import list_folder
 from .._loader.elf import soname_of
 from .._processes import run
-from . import child
-
-PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
-DEFAULT_TIMEOUT = 120
+from .check import DEFAULT_TIMEOUT, FAILED, PASSED, SKIPPED, Check, Installed
+from .children import ask, ordinary_user
+from .programs import load as program
 
 _DRIVER_ABSENT = re.compile(r"lib(cuda|nvidia-ml|nvdla_compiler)\.so[.0-9]*: cannot open shared object")
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    status: str
-    detail: str
-    needs_gpu: bool = False
-
-
-def check_component(
-    component: str, version: str, folder: str, *, system_wide: bool, timeout: int = DEFAULT_TIMEOUT
-) -> Check | None:
-    """Check the component whose libraries are in `folder`. None for one with nothing to load, such as headers.
-
-    `system_wide` loads by soname alone and without root, as any user's job would. Otherwise the folder goes on
-    LD_LIBRARY_PATH, as env.sh puts it there.
-    """
-    name = f"load {component} {version}"
-    if component == "nvcc":
-        return Check(name, *_run_nvcc(os.path.join(os.path.dirname(folder), "bin", "nvcc"), version, timeout))
-    if component not in FAMILIES:
+def load_check(item: Installed, timeout: int = DEFAULT_TIMEOUT) -> Check | None:
+    """None for a component with nothing to load, such as headers."""
+    if item.component == "nvcc":
+        nvcc = os.path.join(os.path.dirname(item.folder), "bin", "nvcc")
+        return item.outcome("load", *_run_nvcc(nvcc, item.version, timeout))
+    if item.component not in FAMILIES:
         return None
-    family = FAMILIES[component]
-    sonames = _sonames(family, version, folder)
+    family, sonames = FAMILIES[item.component], _sonames(item)
     if not sonames or split_name(sonames[0])[0] != family.stem:
-        return Check(name, FAILED, f"{folder} has no {family.stem}.so.{_versions.major(version)}")
-    question = {"libraries": sonames, "query": family.query, "as_nobody": system_wide}
-    finished = run(
-        [sys.executable, "-I", "-S", "-B", "-c", inspect.getsource(child), json.dumps(question)],
-        timeout,
-        {} if system_wide else {"LD_LIBRARY_PATH": folder},
-    )
-    if finished.failure or not finished.stdout.endswith("}\n"):
-        return Check(name, FAILED, f"the process that loaded {sonames[0]} {finished.failure or 'ended early'}")
-    return Check(name, *_judge(json.loads(finished.stdout.splitlines()[-1]), family, version, folder, sonames))
+        return item.outcome("load", FAILED, f"{item.folder} has no {item.soname}")
+    question = {"libraries": sonames, "query": family.query}
+    reply = ask(program, question, timeout, item.variables, ordinary_user(item))
+    return item.outcome("load", *((FAILED, reply.failure) if reply.failure else _judge(reply.answer, item, sonames)))
 
 
-def _sonames(family: Family, version: str, folder: str) -> list[str]:
+def stranger_among(mapped: Sequence[str], item: Installed) -> str | None:
+    """A sentence on the first file of this component that a process took from somewhere else."""
+    own_files = {os.path.realpath(os.path.join(item.folder, soname)) for soname in _sonames(item)}
+    for path in mapped:
+        family = family_of(os.path.basename(path))
+        if family and family.component == item.component and path not in own_files:
+            return f"the loader took {path}, not the copy in {item.folder}"
+    return None
+
+
+def _sonames(item: Installed) -> list[str]:
     """The family's libraries of this major, the main one first."""
+    family = FAMILIES[item.component]
     shortest: dict[str, str] = {}
-    for name in sorted(list_folder(folder), key=len):
+    for name in sorted(list_folder(item.folder), key=len):
         stem, suffix = split_name(name)
-        if family_of(name) is family and _versions.major(suffix) == _versions.major(version):
-            shortest.setdefault(stem, soname_of(os.path.join(folder, name)) or name)
+        if family_of(name) is family and _versions.major(suffix) == _versions.major(item.version):
+            shortest.setdefault(stem, soname_of(os.path.join(item.folder, name)) or name)
     return [shortest[stem] for stem in sorted(shortest, key=lambda stem: (stem != family.stem, stem))]
 
 
-def _judge(answer: dict[str, Any], family: Family, version: str, folder: str, sonames: list[str]) -> tuple[str, str]:
-    for soname, error in answer["errors"].items():
-        if not _DRIVER_ABSENT.search(error):
-            return FAILED, f"{soname} does not load: {error}"
-    own_files = {os.path.realpath(os.path.join(folder, soname)) for soname in sonames}
-    for path in answer["mapped"]:
-        if family_of(os.path.basename(path)) is family and path not in own_files:
-            return FAILED, f"the loader took {path}, not the copy in {folder}"
+def _judge(answer: dict[str, Any], item: Installed, sonames: list[str]) -> tuple[str, str]:
+    problem = _problem(answer, item, sonames)
+    if problem:
+        return FAILED, problem
     if answer["errors"]:
         return SKIPPED, f"{', '.join(answer['errors'])} cannot load without NVIDIA's driver"
     loaded = sonames[0] if len(sonames) == 1 else f"{sonames[0]} and {len(sonames) - 1} more"
     if answer["version"] is None:
-        return PASSED, f"loaded {loaded}, which gives no version to compare"
+        return PASSED, f"loaded {loaded} from {item.folder}, which gives no version to compare"
     reported = _versions.dotted(answer["version"])
-    if not _versions.agree(reported, version):
-        return FAILED, f"{sonames[0]} reports version {reported}, not {version}"
-    return PASSED, f"loaded {loaded}, which reports {reported}"
+    if not _versions.agree(reported, item.version):
+        return FAILED, f"{sonames[0]} reports version {reported}, not {item.version}"
+    return PASSED, f"loaded {loaded} from {item.folder}, which reports {reported}"
+
+
+def _problem(answer: dict[str, Any], item: Installed, sonames: list[str]) -> str | None:
+    # A part of another version often shows as an undefined symbol too, so the plainer cause is looked for first.
+    for soname in sonames:
+        version = cudnn_part_version(os.path.join(item.folder, soname))
+        if version and not _versions.agree(version, item.version):
+            return f"sub-library version mismatch: {soname} is {version}, not {item.version}"
+    for soname, error in answer["errors"].items():
+        if not _DRIVER_ABSENT.search(error):
+            return f"{soname} does not load: {error}"
+    odd = f"sub-library version mismatch: reported by {', '.join(answer['odd'])}" if answer["odd"] else None
+    return stranger_among(answer["mapped"], item) or odd
 
 
 def _run_nvcc(nvcc: str, version: str, timeout: int) -> tuple[str, str]:

@@ -9,7 +9,8 @@ from typing import Any, Iterator, NamedTuple
 
 from .._families import split_name
 from .._files import flush_folders, read_text, replace_text
-from .._probes.load import DEFAULT_TIMEOUT, FAILED, PASSED, Check, check_component
+from .._probes.check import DEFAULT_TIMEOUT, FAILED, PASSED, Check, Installed
+from .._probes.load import load_check
 from .layout import MERGED_FOLDERS, is_optional_static
 from .state import Build, Generation, Member, State
 from .store import INVENTORY_FILE, Inventory, Store, first_damage
@@ -96,14 +97,15 @@ def integrity_check(store: Store, state: State, generation: Generation, *, thoro
     return Check("integrity", PASSED, f"every file has the {'SHA-256' if thorough else 'size and time'} on record")
 
 
+def installed_in(store: Store, state: State, generation: Generation, *, system_wide: bool) -> list[Installed]:
+    folder = os.path.join(store.generation_folder(generation.number), "lib64")
+    return [Installed(build.component, build.version, folder, system_wide) for _, build in state.contents(generation)]
+
+
 def load_checks(
     store: Store, state: State, generation: Generation, *, system_wide: bool, timeout: int = DEFAULT_TIMEOUT
 ) -> list[Check]:
-    folder = os.path.join(store.generation_folder(generation.number), "lib64")
-    checks = (
-        check_component(build.component, build.version, folder, system_wide=system_wide, timeout=timeout)
-        for _, build in state.contents(generation)
-    )
+    checks = (load_check(item, timeout) for item in installed_in(store, state, generation, system_wide=system_wide))
     return [check for check in checks if check]
 
 

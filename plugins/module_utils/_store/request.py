@@ -8,7 +8,7 @@ from typing import Any, Mapping, Sequence
 
 from .. import _versions
 from .._errors import GpuFleetError
-from .._probes.load import DEFAULT_TIMEOUT
+from .._probes.check import DEFAULT_TIMEOUT
 from .access import Access
 from .state import Build, Member, State
 

@@ -16,7 +16,7 @@ from typing import Any, Iterator, Sequence
 from .._discovery.system import describe_os
 from .._errors import GpuFleetError
 from .._files import flush
-from .._probes.load import FAILED, Check
+from .._probes.check import FAILED, Check
 from . import generation as generations
 from .access import Access
 from .displace import files_to_displace

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import quote
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import list_folder
@@ -16,13 +17,19 @@ from ...module_utils._store.download import NotServedError, download, local_path
 from .._run_cache import RunCache
 from .transport import requests_transport
 
-__all__ = ["Mirror", "NotServedError", "read_chunks"]
-
+NVIDIAS_SERVER = "https://developer.download.nvidia.com/compute"
 _TEXT_LIMIT = 16 << 20  # NVIDIA's largest manifest is 60 kB
 
 
 def read_chunks(url: str, access: Access | None = None) -> Iterator[bytes]:
     return download(url, access or Access(), requests_transport)
+
+
+def path_within(path: str) -> str:
+    """A path from a manifest or an index, ready to follow its folder's URL."""
+    if path.startswith("/") or ".." in path.split("/") or re.search(r"[:\\]", path):
+        raise ValueError(f"the path {path!r} leaves the mirror")
+    return quote(path.removeprefix("./"), safe="/+")
 
 
 class Mirror:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
-from urllib.parse import quote
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._store.state import Build
 from .._specifier import Specifier
-from .mirror import Mirror
+from .mirror import Mirror, path_within
 from .offers import NoBuildError, Offer, Query, nearest
 from .tables import known_labels, toolkit_versions
 
@@ -34,30 +35,43 @@ class Tarballs:
             if manifest is None:
                 available = [other for other in available if other != label]
                 continue
-            try:
+            with self._reading(product, label, query.component.name):
                 version, entries = _entries(manifest, query, label)
                 entry = entries.get(_versions.major(query.cuda))
                 if version and query.specifier.allows(version):
                     if entry is not None:
-                        return self._offer(query, label, version, entry)
+                        cuda = label if query.component.in_toolkit else _versions.major(query.cuda)
+                        return self._offer(product, Build(query.component.name, version, cuda, "tarball"), entry)
                     seen[version] = list(entries)
-            except (KeyError, TypeError, ValueError, AttributeError) as error:
-                raise GpuFleetError(
-                    f"{self._mirror.folder(product)}redistrib_{label}.json has a damaged entry for "
-                    f"{query.component.name} ({type(error).__name__}: {error}). Replace it with NVIDIA's."
-                ) from error
         raise NoBuildError(self._why_not(query, available, seen))
 
-    def _offer(self, query: Query, label: str, version: str, entry: Mapping[str, Any]) -> Offer:
-        path, sha256 = entry["relative_path"], entry["sha256"].lower()
-        if path.startswith("/") or ".." in path.split("/") or re.search(r"[:\\]", path):
-            raise ValueError(f"the path {path!r} leaves the mirror")
+    def cudnn_samples(self, version: str, cuda: str | None) -> Offer:
+        """They are source code: from 9 on one archive, and before that the same for each platform and CUDA."""
+        label = _versions.shorten(version, 3)
+        with self._reading("cudnn", label, "cudnn_samples"):
+            samples = (self._mirror.manifest("cudnn", label) or {}).get("cudnn_samples", {})
+            entry = samples.get("source") or samples.get(PLATFORMS["x86_64"])
+            if not entry:
+                raise NoBuildError(f"{self._mirror.folder('cudnn')} has no manifest with samples for cuDNN {label}")
+            entry = entry if "relative_path" in entry else entry.get(f"cuda{cuda}") or entry[max(entry)]
+            return self._offer("cudnn", Build("cudnn_samples", version, cuda or "", "tarball"), entry)
+
+    @contextlib.contextmanager
+    def _reading(self, product: str, label: str, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise GpuFleetError(
+                f"{self._mirror.folder(product)}redistrib_{label}.json has a damaged entry for {name} "
+                f"({type(error).__name__}: {error}). Replace it with NVIDIA's."
+            ) from error
+
+    def _offer(self, product: str, build: Build, entry: Mapping[str, Any]) -> Offer:
+        sha256 = entry["sha256"].lower()
         if not re.fullmatch(r"[0-9a-f]{64}", sha256):
             raise ValueError("it has no SHA-256")
-        cuda = label if query.component.in_toolkit else _versions.major(query.cuda)
-        url = self._mirror.folder(query.component.product) + quote(path, safe="/+")
-        size = int(entry["size"]) if "size" in entry else None
-        return Offer(Build(query.component.name, version, cuda, "tarball", url, sha256), size)
+        url = self._mirror.folder(product) + path_within(entry["relative_path"])
+        return Offer(replace(build, url=url, sha256=sha256), int(entry["size"]) if "size" in entry else None)
 
     def _why_not(self, query: Query, available: list[str], seen: dict[str, list[str]]) -> str:
         component, folder = query.component, self._mirror.folder(query.component.product)

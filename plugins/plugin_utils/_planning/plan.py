@@ -33,7 +33,7 @@ class Plan:
             "request": self.request,
             "plan": [step.row() for step in self.steps],
             "archives": [step.archive for step in self.steps if step.archive],
-            "kept_libraries": [
+            "libraries": [
                 {"component": step.component, "version": step.version, "path": step.path}
                 for step in self.steps
                 if step.path

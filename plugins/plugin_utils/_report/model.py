@@ -1,45 +1,90 @@
-"""The report of a whole run. docs/report.md describes its fields."""
+"""The report of a whole run, which the terminal, the spreadsheet and the page all show. See docs/report.md."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._errors import GpuFleetError
-from ...module_utils._files import replace_text
+from .._diagnosis.consumers import Row
 from .._diagnosis.finding import ERROR, WARNING, listed
-from .._paths import controller_path
 from .outcome import blank, reason
+from .skew import fleet_skew
+from .usage import versions_in_use
 
 SCHEMA = 1
+NOT_ATTEMPTED = "Not attempted: the run stopped before this host."
 
 
-def host_entry(result: Mapping[str, Any] | None, failure: Mapping[str, Any] | None) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Inventory:
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sources: Sequence[str] = ()
+    alike: Sequence[str] = ()  # the groups whose hosts should match; by default every one but `all`
+
+    def compared(self) -> dict[str, Sequence[str]]:
+        return {name: hosts for name, hosts in self.groups.items() if name in self.alike or self._by_default(name)}
+
+    def _by_default(self, name: str) -> bool:
+        return not self.alike and name != "all"
+
+
+def host_entry(result: Row | None, failure: Row | None) -> dict[str, Any]:
     """`failure` is what a playbook rescued. It counts when the job could not record one itself."""
     if failure and not (result and result["error"]):
         return {**(result or blank(None)), "status": "error", "error": reason(failure)}
     if result is None:
-        return {**blank(None), "status": "error", "error": "Not attempted: the run stopped before this host."}
+        return {**blank(None), "status": "error", "error": NOT_ATTEMPTED}
     return dict(result)
 
 
-def reason_to_fail(entry: Mapping[str, Any], fail_on: str) -> str | None:
+def build_report(
+    run: str, entries: Mapping[str, Row], inventory: Inventory | None = None, *, check_mode: bool
+) -> dict[str, Any]:
+    inventory = inventory or Inventory()
+    groups_of = defaultdict(list)
+    for group in sorted(inventory.groups.keys() - {"all", "ungrouped"}):
+        for host in inventory.groups[group]:
+            groups_of[host].append(group)
+    hosts = {
+        name: {
+            "name": name,
+            "groups": groups_of[name],
+            "versions": versions_in_use(entry["facts"]),
+            "verdict": verdict(entry["checks"]),
+            **entry,
+        }
+        for name, entry in entries.items()
+    }
+    fleet = {"findings": fleet_skew(hosts, inventory.compared(), inventory.sources)}
+    return {"schema": SCHEMA, "run": run, "check_mode": check_mode, "fleet": fleet, "hosts": hosts}
+
+
+def verdict(checks: Sequence[Row]) -> str | None:
+    """What the checks prove. Only a host that computed on its GPUs is verified."""
+    on_gpu = {check["status"] for check in checks if check["needs_gpu"]}
+    statuses = {check["status"] for check in checks}
+    if not checks:
+        return None
+    if "failed" in statuses:
+        return "checks failed"
+    if "skipped" in on_gpu:
+        return "installed, GPU checks skipped"
+    if not on_gpu:
+        return "no GPU check ran"
+    return "verified, some checks skipped" if "skipped" in statuses else "verified"
+
+
+def reasons_to_fail(report: Row, fail_on: str) -> dict[str, str]:
     counted = {"never": (), ERROR: (ERROR,), WARNING: (ERROR, WARNING)}[fail_on]
-    ids = [finding["id"] for finding in entry["findings"] if finding["severity"] in counted]
-    return entry["error"] or (f"gpu_report_fail_on is {fail_on}, and this host has {listed(ids)}." if ids else None)
-
-
-def build_report(run: str, hosts: Mapping[str, dict[str, Any]], *, check_mode: bool) -> dict[str, Any]:
-    return {"schema": SCHEMA, "run": run, "check_mode": check_mode, "hosts": dict(hosts), "fleet": {"findings": []}}
-
-
-def write_report(report: Mapping[str, Any], folder: str) -> Path:
-    path = controller_path("gpu_report_dir", folder) / "report.json"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        replace_text(str(path), json.dumps(report, indent=1) + "\n")
-    except OSError as error:
-        raise GpuFleetError(f"Cannot write {path}: {error.strerror}. Set gpu_report_dir to another folder.") from error
-    return path
+    findings = {host: list(entry["findings"]) for host, entry in report["hosts"].items()}
+    for finding in report["fleet"]["findings"]:
+        for host in finding["hosts"]:
+            findings[host].append(finding)
+    reasons = {}
+    for host, entry in report["hosts"].items():
+        ids = [finding["id"] for finding in findings[host] if finding["severity"] in counted]
+        if entry["error"] or ids:
+            reasons[host] = entry["error"] or f"gpu_report_fail_on is {fail_on}, and this host has {listed(ids)}."
+    return reasons

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from .._diagnosis.diagnose import diagnose
+from .._diagnosis.failures import findings_from
 from .._diagnosis.finding import ERROR, WARNING
 from .._diagnosis.fixes import Target
 
@@ -14,7 +15,8 @@ from .._diagnosis.fixes import Target
 def conclude(job: str, steps: Sequence[Mapping[str, Any]], target: Target) -> dict[str, Any]:
     result = _merge(job, steps)
     if result["facts"]:
-        result["findings"] += [asdict(finding) for finding in diagnose(result["facts"], target)]
+        findings = diagnose(result["facts"], target)
+        result["findings"] += map(asdict, [*findings_from(result["checks"], findings, target), *findings])
         result["notes"] += result["facts"]["notes"]
     severities = {finding["severity"] for finding in result["findings"]}
     if result["status"] == "ok":
@@ -23,7 +25,7 @@ def conclude(job: str, steps: Sequence[Mapping[str, Any]], target: Target) -> di
 
 
 def _merge(job: str, steps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Steps after the first failure did not run, and may hold the results of an earlier job, so they are ignored."""
+    """The first failure is the job's. The steps after it are those that took its changes back."""
     result = blank(job)
     for step in steps:
         result["changed"] |= bool(step.get("changed"))
@@ -32,7 +34,10 @@ def _merge(job: str, steps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         for key in ("changes", "checks", "notes"):
             result[key] += step.get(key, [])
         if step.get("unreachable") or step.get("failed"):
-            return {**result, "status": "unreachable" if step.get("unreachable") else "error", "error": reason(step)}
+            if result["error"]:
+                result["error"] += f" Then: {reason(step)}"
+            else:
+                result.update(status="unreachable" if step.get("unreachable") else "error", error=reason(step))
     return result
 
 

@@ -1,117 +1,122 @@
-"""The summary that ends a run."""
+"""The summary that ends a run. It stays short for any number of hosts; the report has the rest."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from ...module_utils import _versions
-from .._diagnosis.finding import SEVERITIES, line
-from .._diagnosis.fixes import Target
+from .._diagnosis.consumers import Row
+from .._diagnosis.finding import line
+from .problems import Problem, failures, findings
+from .text import counted, few_hosts, printable
 
-Entry = Mapping[str, Any]
-_LIMIT = "\0"
-_HEADINGS = ("HOST", "STATUS", "DRIVER", "CUDA", "CUDNN", "CHANGED", "CHECKS")
+Value = TypeVar("Value", bound=Hashable)
+_HEADINGS = ("HOST", "STATUS", "DRIVER", "CUDA", "CUDNN", "NCCL", "CHANGED", "CHECKS")
+_MOST = 40  # findings, and lines of any other section
 
 
-def summary(report: Entry) -> str:
-    hosts: Mapping[str, Entry] = report["hosts"]
-    headings = [("WOULD CHANGE" if report["check_mode"] and name == "CHANGED" else name) for name in _HEADINGS]
-    rows = _fold((name, _cells(entry)) for name, entry in hosts.items())
+def summary(report: Row) -> str:
+    hosts: Mapping[str, Row] = report["hosts"]
+    problems = findings(report)
     requests = _fold((name, entry["request"]) for name, entry in hosts.items() if entry["request"])
-    checks = _fold((name, _check_line(check)) for name, entry in hosts.items() for check in entry["checks"])
     notes = _fold((name, note) for name, entry in hosts.items() for note in entry["notes"])
-    errors = _fold((name, entry["error"]) for name, entry in hosts.items() if entry["error"])
+    verdicts = _fold((name, entry["verdict"]) for name, entry in hosts.items() if entry["verdict"])
+    lists = [
+        [f"request: {text}" + (f" ({few_hosts(its)})" if len(requests) > 1 else "") for text, its in requests.items()],
+        _table(report),
+        _checks(hosts),
+        [f"note: {text} ({few_hosts(its)})" for text, its in notes.items()],
+        [f"{few_hosts(its)}: {text}" for text, its in verdicts.items()],
+        [f"error on {few_hosts(problem.hosts)}: {problem.message}" for problem in failures(report)],
+    ]
     sections = [
-        *_findings(hosts),
-        [f"request: {text}" + (f" ({names})" if len(requests) > 1 else "") for text, names in requests.items()],
-        _table([headings, *([names, *cells] for cells, names in rows.items())]),
-        [f"{text} ({names})" for text, names in checks.items()],
-        [f"note: {text} ({names})" for text, names in notes.items()],
-        [f"error on {names}: {text}" for text, names in errors.items()],
+        *map(_finding, problems[:_MOST]),
+        _rest(problems, "more finding"),
+        *([*lines[:_MOST], *_rest(lines, "more line")] for lines in lists),
     ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
 
 
-def _findings(hosts: Mapping[str, Entry]) -> list[list[str]]:
-    """As rustc prints them, the worst first. One that several hosts share is printed once, with a fix for all."""
-    shared: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for host, entry in hosts.items():
-        for finding in entry["findings"]:
-            fix = (finding["fix"] or "").replace(Target(host).limit, _LIMIT)
-            shared[(finding["severity"], finding["message"], finding["id"], fix, *finding["evidence"])].append(host)
-    blocks = []
-    for severity, message, name, fix, *evidence in sorted(shared, key=lambda key: SEVERITIES.index(key[0])):
-        its_hosts = shared[(severity, message, name, fix, *evidence)]
-        lines = [*evidence, line("on", f"{_few(its_hosts)} [{name}]")]
-        lines += [line("fix", fix.replace(_LIMIT, Target(",".join(its_hosts)).limit))] if fix else []
-        blocks.append([f"{severity}: {message}", *(f"  {text}" for text in lines)])
-    return blocks
+def _rest(items: Sequence[object], noun: str) -> list[str]:
+    return [f"... and {counted(len(items) - _MOST, noun)} in the report"] if len(items) > _MOST else []
 
 
-def _few(hosts: Sequence[str]) -> str:
-    return ", ".join(hosts) if len(hosts) <= 3 else f"{hosts[0]} and {len(hosts) - 1} more"
+def _finding(problem: Problem) -> list[str]:
+    """As rustc prints them."""
+    lines = [*problem.evidence, line("on", f"{few_hosts(problem.hosts)} [{problem.cause}]")]
+    lines += [line("fix", problem.fix)] if problem.fix else []
+    return [f"{problem.severity}: {problem.message}", *(f"  {text}" for text in lines)]
 
 
-def printable(text: str) -> str:
-    """Text from a host must not move the cursor or forge a line."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-
-
-def _fold(pairs: Iterable[tuple[str, Any]]) -> dict[Any, str]:
+def _fold(pairs: Iterable[tuple[str, Value]]) -> dict[Value, list[str]]:
     """Each distinct value once, with the hosts that have it."""
-    groups = defaultdict(list)
+    groups: dict[Value, dict[str, None]] = defaultdict(dict)
     for host, value in pairs:
-        groups[value].append(host)
-    return {value: _few(hosts) for value, hosts in groups.items()}
+        groups[value][host] = None
+    return {value: list(hosts) for value, hosts in groups.items()}
 
 
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+def _checks(hosts: Mapping[str, Row]) -> list[str]:
+    """Failures first. Checks that were skipped for one reason share a line, and so do the passes of one check."""
+    checks = [(name, check) for name, entry in hosts.items() for check in entry["checks"]]
+    lines = []
+    for status, key, other in (
+        ("failed", "name", "detail"),
+        ("skipped", "detail", "name"),
+        ("passed", "name", "detail"),
+    ):
+        alike: dict[Hashable, list[tuple[str, Row]]] = defaultdict(list)
+        for host, check in checks:
+            if check["status"] == status:
+                alike[check[key], check[other] if status == "failed" else None].append((host, check))
+        lines += [_check_line(status, its) for its in alike.values()]
+    return lines
+
+
+def _check_line(status: str, alike: Sequence[tuple[str, Row]]) -> str:
+    names, details = (list(dict.fromkeys(check[key] for _, check in alike)) for key in ("name", "detail"))
+    hosts = few_hosts(list(dict.fromkeys(host for host, _ in alike)))
+    return ": ".join([status, _few(names), *(details if len(details) == 1 else [])]) + f" ({hosts})"
+
+
+def _table(report: Row) -> list[str]:
+    headings = [("WOULD CHANGE" if report["check_mode"] and name == "CHANGED" else name) for name in _HEADINGS]
+    folded = _fold((name, _cells(entry)) for name, entry in report["hosts"].items())
+    rows = [headings, *([few_hosts(hosts, 2), *cells] for cells, hosts in folded.items())]
+    rows = [[*map(printable, row)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows[:_MOST], strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def _cells(entry: Entry) -> tuple[str, ...]:
-    facts = entry["facts"]
-    if facts is None:
-        return (entry["status"], *"-----")
+def _cells(entry: Row) -> tuple[str, ...]:
+    versions = {**entry["versions"], "cuda": _cuda_versions(entry)}
     counts = Counter(check["status"] for check in entry["checks"])
-    return (
-        entry["status"],
-        (facts["driver"] or {}).get("version", "-"),
-        _listed(_cuda_versions(facts)),
-        _listed(row["version"] for row in facts["libraries"] if row["component"] == "cudnn" and _is_in_use(row)),
-        _changes(entry),
-        _listed(f"{count} {status}" for status, count in sorted(counts.items())),
-    )
-
-
-def _is_in_use(library: Entry) -> bool:
-    return bool(library["on_loader_path"] or library["origin"] == "store")
-
-
-def _cuda_versions(facts: Entry) -> list[str]:
-    toolkits = sorted(facts["toolkits"], key=lambda toolkit: not toolkit["default"])
-    in_toolkits = [toolkit["version"] for toolkit in toolkits]
-    in_store = [_versions.major(build["cuda"]) for build in facts["store"]["builds"]]
-    return in_toolkits + [major for major in in_store if major not in map(_versions.major, in_toolkits)]
-
-
-def _changes(entry: Entry) -> str:
-    if not entry["changed"]:
-        return "-"
-    signs = {"install": "+", "remove": "-"}
-    steps = [
-        f"{signs[row['action']]}{row['component']} {row['version']}" for row in entry["plan"] if row["action"] in signs
+    cells = [
+        *(", ".join(versions.get(name, [])) for name in ("driver", "cuda", "cudnn", "nccl")),
+        _few(changes(entry)),
+        ", ".join(f"{count} {status}" for status, count in sorted(counts.items())),
     ]
-    changes = steps or entry["changes"]
-    return ", ".join(changes[:3]) + (f" and {len(changes) - 3} more" if len(changes) > 3 else "")
+    return (entry["status"], *(cell or "-" for cell in cells))
 
 
-def _check_line(check: Entry) -> str:
-    return f"{check['status']}: {check['name']}: {check['detail']}"
+def _cuda_versions(entry: Row) -> list[str]:
+    """With the majors that the store's builds are for, so that a host with no toolkit shows one."""
+    in_use = entry["versions"].get("cuda", [])
+    builds = entry["facts"]["store"]["builds"] if entry["facts"] else []
+    majors = {_versions.major(build["cuda"]) for build in builds} - {"", *map(_versions.major, in_use)}
+    return [*in_use, *sorted(majors)]
 
 
-def _listed(values: Iterable[str | None]) -> str:
-    return ", ".join(dict.fromkeys(filter(None, values))) or "-"
+def changes(entry: Row) -> list[str]:
+    """In short: the plan's rows where it has any, else the steps' own words."""
+    if not entry["changed"]:
+        return []
+    signs = {"install": "+", "remove": "-"}
+    rows = [row for row in entry["plan"] if row["action"] in signs]
+    return [f"{signs[row['action']]}{row['component']} {row['version']}" for row in rows] or entry["changes"]
+
+
+def _few(words: Sequence[str]) -> str:
+    return ", ".join(words[:3]) + (f" and {len(words) - 3} more" if len(words) > 3 else "")

@@ -125,7 +125,7 @@ argument_specs:
         type: bool
         default: false
       gpu_verify_commands:
-        description: Further checks. Each is a command, or C(cmd) with any of C(name), C(rc), C(output) and C(user).
+        description: Further checks. Each is a command, or an entry of O(gpufleet.cuda.gpu_verify#module:commands).
         type: raw
         default: []
   audit:

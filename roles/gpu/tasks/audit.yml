@@ -8,4 +8,3 @@
       ansible.builtin.import_tasks: steps/conclude.yml
       vars:
         __gpu_job_name: audit
-        __gpu_steps: [__gpu_read, __gpu_observed]

@@ -29,11 +29,16 @@
 
     - name: Confirm
       ansible.builtin.import_tasks: steps/confirm.yml
-      vars:
-        __gpu_kept_libraries: "{{ __gpu_planned.kept_libraries | default([]) }}"
+  rescue:
+    - name: Take back an install that a check blames
+      ansible.builtin.import_tasks: steps/take_back.yml
+      when: __gpu_blamed | length > 0
+
+    - name: Fail all the same
+      ansible.builtin.fail:
+        msg: "{{ __gpu_first_failure }}"
   always:
     - name: Conclude
       ansible.builtin.import_tasks: steps/conclude.yml
       vars:
         __gpu_job_name: install
-        __gpu_steps: [__gpu_read, __gpu_observed, __gpu_planned, __gpu_applied, __gpu_observed_again, __gpu_verified]

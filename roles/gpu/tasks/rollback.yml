@@ -18,11 +18,8 @@
 
     - name: Confirm
       ansible.builtin.import_tasks: steps/confirm.yml
-      vars:
-        __gpu_kept_libraries: []
   always:
     - name: Conclude
       ansible.builtin.import_tasks: steps/conclude.yml
       vars:
         __gpu_job_name: rollback
-        __gpu_steps: [__gpu_read, __gpu_observed, __gpu_applied, __gpu_observed_again, __gpu_verified]

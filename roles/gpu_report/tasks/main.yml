@@ -4,6 +4,8 @@
     hosts: "{{ ansible_play_hosts_all }}"
     dir: "{{ gpu_report_dir }}"
     fail_on: "{{ gpu_report_fail_on }}"
+    groups: "{{ gpu_report_groups }}"
+    query: "{{ gpu_report_query or omit }}"
   register: __gpu_report_written
   run_once: true
 

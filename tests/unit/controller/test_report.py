@@ -8,18 +8,18 @@ HOST = Target("gpu01")
 OBSERVED = {"ansible_facts": {"gpufleet": host_facts(libraries=[library("cudnn", "9.3.0.75")])}}
 
 
-def test_steps_after_a_failure_are_ignored():
+def test_the_first_failure_is_the_jobs_and_a_failed_undo_is_told_too():
     result = conclude(
-        "install", [OBSERVED, {"failed": True, "msg": "No."}, {"changed": True, "checks": ["stale"]}], HOST
+        "install", [OBSERVED, {"failed": True, "msg": "No."}, {"unreachable": True, "msg": "Gone."}], HOST
     )
-    assert (result["status"], result["error"], result["changed"], result["checks"]) == ("error", "No.", False, [])
+    assert (result["status"], result["error"]) == ("error", "No. Then: Gone.")
     assert result["facts"]["libraries"]
 
 
 def test_identical_hosts_fold_into_one_row():
     hosts = {f"gpu{number}": conclude("install", [OBSERVED], HOST) for number in range(50)}
     lines = summary(build_report("run", {**hosts, "late": host_entry(None, None)}, check_mode=False)).splitlines()
-    assert lines[1].split() == ["gpu0", "and", "49", "more", "ok", "-", "-", "9.3.0.75", "-", "-"]
+    assert lines[1].split() == ["gpu[0:49]", "ok", "-", "-", "9.3.0", "-", "-", "-"]
     assert lines[2].split()[:2] == ["late", "error"]
 
 

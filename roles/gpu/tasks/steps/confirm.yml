@@ -9,12 +9,7 @@
   when: __gpu_applied is changed and not ansible_check_mode  # noqa: no-handler
 
 - name: Verify
-  gpufleet.cuda.gpu_verify:
-    prefix: "{{ __gpu_settings.prefix }}"
-    libraries: "{{ __gpu_kept_libraries }}"
-    checksums: false  # they were compared as the files were unpacked
-    timeout: "{{ __gpu_settings.verify_timeout }}"
-  register: __gpu_verified
+  ansible.builtin.import_tasks: verify.yml
   when:
     - __gpu_settings.verify
     - __gpu_applied is not skipped and __gpu_applied is reachable

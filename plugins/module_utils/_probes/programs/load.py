@@ -1,18 +1,9 @@
-"""Loads one component's libraries and asks for its version.
-
-It runs as a program in a process of its own, so that a crash is only a result, and imports nothing of ours.
-The question comes as JSON in the argument, and the answer is the last line of output.
-"""
+"""Loads one component's libraries and asks for its version. See runner.py."""
 
 from __future__ import annotations
 
 import ctypes
-import json
-import os
-import sys
-from typing import Any
-
-NOBODY = 65534
+from typing import Any, Callable
 
 
 def decode(number: int) -> list[int]:
@@ -41,27 +32,24 @@ def ask_version(function: Any, style: str) -> list[int] | None:
     return parts
 
 
-def mapped_libraries() -> list[str]:
-    with open("/proc/self/maps", "rb") as maps:
-        return sorted({os.fsdecode(line.split(None, 5)[-1].rstrip(b"\n")) for line in maps if b".so" in line})
+def disagrees_with_its_parts(name: str, library: ctypes.CDLL) -> bool:
+    """cuDNN's sub-libraries can compare themselves with those that they use: libcudnn_ops, cudnnOpsVersionCheck."""
+    words = name.partition(".")[0].split("_")[1:]
+    function = getattr(library, f"cudnn{''.join(map(str.title, words))}VersionCheck", None) if words else None
+    return bool(function and function())
 
 
-def answer(question: dict[str, Any]) -> dict[str, Any]:
-    if question["as_nobody"] and os.geteuid() == 0:
-        os.setgroups([])
-        os.setgid(NOBODY)
-        os.setuid(NOBODY)
+def answer(question: dict[str, Any], step: Callable[[str], None]) -> dict[str, Any]:
     loaded, errors, version = {}, {}, None
     for name in question["libraries"]:
+        step(f"loading {name}")
         try:
             loaded[name] = ctypes.CDLL(name)
         except OSError as error:
             errors[name] = str(error)
+    step(f"asking {question['libraries'][0]} for its version")
     if question["query"] and not errors:
         function = getattr(loaded[question["libraries"][0]], question["query"][0], None)
         version = ask_version(function, question["query"][1]) if function else None
-    return {"errors": errors, "version": version, "mapped": mapped_libraries()}
-
-
-if __name__ == "__main__":
-    print("\n" + json.dumps(answer(json.loads(sys.argv[1]))))
+    odd = [name for name, library in loaded.items() if not errors and disagrees_with_its_parts(name, library)]
+    return {"errors": errors, "version": version, "odd": odd}

@@ -1,0 +1,124 @@
+"""How checks run things: in a child process, without root, and in a folder that is removed afterwards."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import json
+import os
+import pwd
+import resource
+import sys
+import tempfile
+from dataclasses import asdict, dataclass
+from types import ModuleType
+from typing import Any, Iterator, Mapping, Sequence
+
+from .._processes import Finished, run
+from .check import Installed
+from .programs import runner
+
+NOBODY = 65534
+
+
+@dataclass(frozen=True)
+class User:
+    uid: int
+    gid: int
+    groups: Sequence[int]
+
+    def become(self) -> None:
+        os.setgroups(self.groups)
+        os.setgid(self.gid)
+        os.setuid(self.uid)
+
+
+def user_with_id(uid: int) -> User | None:
+    """None, which stands for this process's own user, where there is no need or no right to change."""
+    if os.geteuid() != 0 or uid == 0:
+        return None
+    try:
+        entry = pwd.getpwuid(uid)
+    except KeyError:
+        return User(uid, NOBODY, [])
+    return User(uid, entry.pw_gid, os.getgrouplist(entry.pw_name, entry.pw_gid))
+
+
+def nobody() -> User | None:
+    """With the group of the GPUs' device files, since some sites open those to one group only."""
+    groups = [os.stat(path).st_gid for path in ["/dev/nvidiactl"] if os.path.exists(path)]
+    return User(NOBODY, NOBODY, [gid for gid in groups if gid]) if os.geteuid() == 0 else None
+
+
+def ordinary_user(item: Installed) -> User | None:
+    """A private store may be closed to others, so its owner checks it."""
+    return nobody() if item.system_wide else None
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """A folder that is the home, the temporary folder and the working folder of what runs in it."""
+
+    path: str
+    user: User | None
+
+    def run(
+        self, command: Sequence[str], timeout: float, variables: Mapping[str, str] | None = None, folder: str = ""
+    ) -> Finished:
+        def first() -> None:
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            if self.user:
+                self.user.become()
+
+        own = {"HOME": self.path, "TMPDIR": self.path, "CUDA_CACHE_DISABLE": "1"}
+        return run(command, timeout, {**own, **(variables or {})}, folder=folder or self.path, first=first)
+
+    def hand_over(self) -> None:
+        """Give the folder and all in it to the user. Root must write nothing there afterwards."""
+        if self.user is None:
+            return
+        for folder, folders, files in os.walk(self.path, topdown=False):
+            for name in (*folders, *files, "."):
+                os.lchown(os.path.join(folder, name), self.user.uid, self.user.gid)
+
+
+@contextlib.contextmanager
+def scratch(user: User | None) -> Iterator[Scratch]:
+    """Hardened hosts mount /tmp with noexec, so it is made where programs can run."""
+    places = [place for place in ("/tmp", "/var/tmp", "/dev/shm", "/run") if os.access(place, os.W_OK)]
+    place = next((place for place in places if not os.statvfs(place).f_flag & os.ST_NOEXEC), None)
+    with tempfile.TemporaryDirectory(prefix="gpufleet-check-", dir=place) as path:
+        yield Scratch(path, user)
+
+
+@dataclass(frozen=True)
+class Reply:
+    answer: dict[str, Any]
+    failure: str | None  # with the step at which it happened
+
+
+def ask(
+    program: ModuleType, question: Mapping[str, Any], timeout: float, variables: Mapping[str, str], user: User | None
+) -> Reply:
+    """Run one of programs/ with this Python."""
+    command = [sys.executable, "-I", "-S", *program_arguments(program, question, user)]
+    return reply_in(run(command, timeout, {"CUDA_CACHE_DISABLE": "1", **variables}))
+
+
+def program_arguments(program: ModuleType, question: Mapping[str, Any], user: User | None = None) -> list[str]:
+    sources = [inspect.getsource(module) for module in (runner, program)]
+    return ["-B", "-c", *sources, json.dumps([question, user and asdict(user)])]
+
+
+def reply_in(finished: Finished) -> Reply:
+    said: dict[str, Any] = {"step": "starting"}
+    for line in finished.stdout.split(runner.MARK)[1:]:
+        with contextlib.suppress(ValueError):  # cut short by a crash
+            said.update(json.loads(line.partition("\n")[0]))
+    answer = said.get("answer")
+    if answer is None:
+        # The output holds our own lines, so only the error stream can explain.
+        how = Finished(finished.status, stderr=finished.stderr).failure or "ended early"
+        last_words = "".join(f": {line}" for line in finished.stderr.splitlines()[-1:] if line not in how)
+        return Reply({"mapped": []}, f"while {said['step']}, the process {how}{last_words}")
+    return Reply(answer, f"while {said['step']}: {answer['error']}" if "error" in answer else None)

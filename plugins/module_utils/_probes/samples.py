@@ -1,0 +1,133 @@
+"""The sample check: a C program compiles against the installed header, links, and finds that the two agree."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shutil
+from typing import Sequence
+
+from .. import _versions
+from .._discovery.identity import include_folders
+from .._families import FAMILIES, Family
+from .._loader.elf import soname_of
+from .._processes import PLAIN_ENVIRONMENT, Finished
+from .check import FAILED, PASSED, SKIPPED, Check, Installed
+from .children import Scratch, ordinary_user, scratch
+
+_SAMPLE = """\
+#include <stdio.h>
+#include <{header}>
+
+int main(void) {{
+    int major = 0, minor = 0, patch = 0;
+    {ask}
+    printf("header %d.%d.%d library %d.%d.%d\\n", {macros}, major, minor, patch);
+    return 0;
+}}
+"""
+_DECODE = (
+    "int unit = number >= 10000 ? 10000 : 1000;"
+    " major = number / unit; minor = number % unit / 100; patch = number % 100;"
+)
+_ASK = {
+    "returned": "int number = (int){0}(); " + _DECODE,
+    "written": "int number = 0; {0}(&number); " + _DECODE,
+    "property": "{0}(MAJOR_VERSION, &major); {0}(MINOR_VERSION, &minor); {0}(PATCH_LEVEL, &patch);",
+}
+_WITH_A_SAMPLE = ("cudnn", "cublas", "cusparse", "cusolver", "curand", "cufft", "nccl")
+
+# cuDNN and NCCL are often installed without a toolkit, and take only a few type names from its headers.
+_SERVED_BY_TYPE_NAMES = ("cudnn", "nccl")
+_CUDA_HEADERS = ("cuda_runtime.h", "cuda_runtime_api.h", "driver_types.h", "cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h")
+_TYPE_NAMES = """\
+#ifndef GPUFLEET_TYPE_NAMES
+#define GPUFLEET_TYPE_NAMES
+#include <stddef.h>
+#include <stdint.h>
+typedef struct CUstream_st *cudaStream_t;
+typedef struct CUgraph_st *cudaGraph_t;
+typedef enum { MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL } libraryPropertyType;
+#endif
+"""
+
+
+def sample_check(item: Installed, toolkits: Sequence[str], timeout: int) -> Check | None:
+    """None for a component that has no sample."""
+    return item.outcome("sample", *_try(item, toolkits, timeout)) if item.component in _WITH_A_SAMPLE else None
+
+
+def _try(item: Installed, toolkits: Sequence[str], timeout: int) -> tuple[str, str]:
+    family = FAMILIES[item.component]
+    header = first_with(family.headers[0], include_folders(item.folder))
+    linked = soname_of(os.path.join(item.folder, f"{family.stem}.so"))
+    if header is None or linked is None:
+        return SKIPPED, f"its {family.headers[0]} and {family.stem}.so are not installed"
+    if linked != item.soname:
+        return SKIPPED, f"builds get {linked}, and its headers"
+    compiler = next(filter(None, (which(name) for name in ("cc", "gcc", "clang"))), None)
+    if compiler is None:
+        return SKIPPED, "this host has no C compiler"
+    cuda = _cuda_headers([header, *(f"{toolkit}/include" for toolkit in toolkits), "/usr/include"])
+    if cuda is None and item.component not in _SERVED_BY_TYPE_NAMES:
+        return SKIPPED, f"{family.headers[0]} needs CUDA's own headers, which come with cudart and nvcc"
+    with scratch(ordinary_user(item)) as folder:
+        _write_sources(folder, family, with_type_names=cuda is None)
+        searches = [f"-I{header}", f"-I{cuda or 'types'}", f"-L{item.folder}", "-Xlinker", f"-rpath-link={item.folder}"]
+        built = folder.run([compiler, "sample.c", "-o", "sample", *searches, f"-l{family.stem[3:]}"], timeout)
+        if built.failure and folder.run([compiler, "empty.c", "-o", "empty"], timeout).failure:
+            return SKIPPED, f"{compiler} cannot build any program; is libc6-dev installed?"
+        if built.failure:
+            return FAILED, f"a program does not build with {header}/{family.headers[0]}: {first_error(built)}"
+        ran = folder.run(["./sample"], timeout, item.variables)
+    return _judge(ran, item, f"{header}/{family.headers[0]}", has_cuda=cuda is not None)
+
+
+def which(name: str) -> str | None:
+    return shutil.which(name, path=PLAIN_ENVIRONMENT["PATH"])
+
+
+def first_with(name: str, folders: Sequence[str]) -> str | None:
+    return next((folder for folder in folders if os.path.exists(os.path.join(folder, name))), None)
+
+
+def _cuda_headers(folders: Sequence[str]) -> str | None:
+    """The runtime's headers include crt/, which NVIDIA ships apart, with the compiler."""
+    whole = [folder for folder in folders if glob.glob(f"{glob.escape(folder)}/crt/host_*.h")]
+    return first_with("cuda_runtime_api.h", whole)
+
+
+def _write_sources(folder: Scratch, family: Family, *, with_type_names: bool) -> None:
+    (_, prefix), (function, style) = family.macros or ("", ""), family.query or ("", "")
+    parts = ("MAJOR", "MINOR", "PATCHLEVEL" if family.component == "cudnn" else "PATCH")
+    macros = ", ".join(prefix + part for part in parts)
+    ask = _ASK[style].format(function)
+    files = {
+        "sample.c": _SAMPLE.format(header=family.headers[0], ask=ask, macros=macros),
+        "empty.c": "#include <stdio.h>\nint main(void) { return 0; }\n",
+        **{f"types/{name}": _TYPE_NAMES for name in _CUDA_HEADERS if with_type_names},
+    }
+    os.mkdir(os.path.join(folder.path, "types"))
+    for name, text in files.items():
+        with open(os.path.join(folder.path, name), "x") as file:
+            file.write(text)
+    folder.hand_over()
+
+
+def first_error(built: Finished) -> str:
+    errors = (line.strip() for line in built.stderr.splitlines() if re.search("error|undefined", line))
+    return next(errors, f"the compiler {built.failure}")
+
+
+def _judge(ran: Finished, item: Installed, header: str, *, has_cuda: bool) -> tuple[str, str]:
+    found = re.search(r"header (\S+) library (\S+)", ran.stdout)
+    if ran.failure or not found:
+        return FAILED, f"the sample program {ran.failure or 'printed no version'}"
+    declared, reported = found.groups()
+    if not _versions.agree(reported, item.version):
+        return FAILED, f"the sample program got a library of version {reported}, not {item.version}"
+    if declared != reported:
+        return FAILED, f"header mismatch: {header} is of version {declared}, and the library is {reported}"
+    note = "" if has_cuda else ", with CUDA's type names supplied since this host lacks its headers"
+    return PASSED, f"compiled, linked and ran{note}; header and library are both {reported}"

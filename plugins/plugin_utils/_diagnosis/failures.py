@@ -1,0 +1,50 @@
+"""From the text of a failed check to the finding that explains it."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from .consumers import Row, component_of
+from .finding import ERROR, Finding, line
+from .fixes import Target
+
+_KNOWN = {
+    "mixed-install": ("(?i)sub-?library.version.mismatch|CUDNN_STATUS_VERSION_MISMATCH", "has parts of two versions"),
+    "cudnn-older-than-build": ("but source was compiled with|cuDNN version incompatibility", "gets too old a cuDNN"),
+    "header-mismatch": ("header mismatch", "has headers of another version than the library"),
+    "glibc-too-old": (r"version .(GLIBC|GLIBCXX|CXXABI)_[0-9.]+. not found", "needs a newer glibc or libstdc++"),
+    "library-missing": ("cannot open shared object", "does not find a library"),
+    "symbol-missing": ("undefined symbol", "loads a library that lacks a symbol"),
+    "driver-mismatch": ("Driver/library version mismatch|SYSTEM_DRIVER_MISMATCH", "meets two versions of the driver"),
+    "driver-too-old": (
+        "driver version is insufficient|INSUFFICIENT_DRIVER|driver .* is too old",
+        "needs a newer driver",
+    ),
+    "gpu-unsupported": ("no kernel image|NO_BINARY_FOR_GPU|ARCH_MISMATCH", "has no code for this GPU"),
+}
+
+
+def findings_from(checks: Sequence[Row], known: Sequence[Finding], target: Target) -> Iterator[Finding]:
+    """What the audit has explained already, with better evidence, is not said again."""
+    said = {(finding.id.replace("unreachable", "missing"), finding.subject) for finding in known}
+    for check in checks:
+        name = next((name for name, (text, _) in _KNOWN.items() if re.search(text, check["detail"])), None)
+        subject = check["subject"] or check["name"]
+        if check["status"] != "failed" or name is None:
+            continue
+        if not any(name == its and (other.startswith(subject) or not check["subject"]) for its, other in said):
+            said.add((name, subject))
+            message = f"the check '{check['name']}' {_KNOWN[name][1]}"
+            yield Finding(name, ERROR, subject, message, [line("says", check["detail"])], _fix(name, check, target))
+
+
+def _fix(name: str, check: Row, target: Target) -> str | None:
+    absent = re.search(r"(lib[\w+.-]+): cannot open shared object", check["detail"])
+    if name == "library-missing" and absent:
+        component = component_of(absent[1])
+        return target.install([component]) if component else shlex.join(["apt-file", "search", absent[1]])
+    if name in ("mixed-install", "header-mismatch") and check["blames"]:
+        return target.install([f"{check['blames']}=={check['name'].split()[2]}"], take_over=True)
+    return None

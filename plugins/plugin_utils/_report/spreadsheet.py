@@ -1,0 +1,63 @@
+"""report.csv: a row for each host and copy of a library. A host with no library still gets one."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from .._diagnosis.consumers import Row
+from .text import gpu_names, os_name, printable
+from .usage import consumers_of
+
+_OF_THE_HOST = ("host", "groups", "status", "verdict", "os", "driver", "gpus")
+_OF_THE_LIBRARY = ("component", "version", "soname", "path", "origin", "package", "cuda", "on_loader_path")
+COLUMNS = (*_OF_THE_HOST, *_OF_THE_LIBRARY, "loaded_by", "findings", "error")
+
+# Where a cell may start: in many locales a spreadsheet splits at semicolons, whatever the quotes say.
+_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
+
+
+def spreadsheet(report: Row) -> str:
+    in_fleet = defaultdict(list)
+    for finding in report["fleet"]["findings"]:
+        for host in finding["hosts"]:
+            in_fleet[host].append(finding)
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow(COLUMNS)
+    for host, entry in report["hosts"].items():
+        ids = [row["id"] for row in (*entry["findings"], *in_fleet[host]) if row["severity"] != "info"]
+        shared = _as_text({**_host_cells(entry), "findings": " ".join(dict.fromkeys(ids))})
+        for library in list(_library_cells(entry["facts"])) or [{}]:
+            cells = {**shared, **_as_text(library)}
+            writer.writerow(cells.get(column, "") for column in COLUMNS)
+    return output.getvalue()
+
+
+def _host_cells(entry: Row) -> dict[str, Any]:
+    cells = {key: entry[key] for key in ("status", "verdict", "error")}
+    cells.update(host=entry["name"], groups=" ".join(entry["groups"]))
+    if facts := entry["facts"]:
+        cells.update(os=os_name(facts), driver=(facts["driver"] or {}).get("version"), gpus=", ".join(gpu_names(facts)))
+    return cells
+
+
+def _library_cells(facts: Row | None) -> Iterator[dict[str, Any]]:
+    if facts is None:
+        return
+    users = defaultdict(list)
+    for consumer in consumers_of(facts):
+        for load in consumer.loads.values() if consumer.subject else ():
+            users[load["path"]].append(consumer.title)
+    for library in facts["libraries"]:
+        yield {**{key: library[key] for key in _OF_THE_LIBRARY}, "loaded_by": ", ".join(users[library["path"]])}
+
+
+def _as_text(cells: Row) -> dict[str, str]:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    words = {key: str(value).lower() if isinstance(value, bool) else str(value or "") for key, value in cells.items()}
+    return {key: _FORMULA.sub("'", printable(text)) for key, text in words.items()}

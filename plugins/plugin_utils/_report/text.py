@@ -1,0 +1,59 @@
+"""Words for people: host names in ranges, and text from hosts made safe to print."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from .._diagnosis.consumers import Row
+
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,9})([^0-9]*)", re.DOTALL)
+_SHORTEST_RANGE = 3
+
+
+def printable(text: str) -> str:
+    """Text from a host must not move the cursor, forge a line or turn the writing direction."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def os_name(facts: Row) -> str:
+    return " ".join(filter(None, (facts["os"]["id"], facts["os"]["version"])))
+
+
+def gpu_names(facts: Row) -> list[str]:
+    counts = Counter(gpu["name"].removeprefix("NVIDIA ") for gpu in facts["gpus"])
+    return [f"{count} x {name}" for name, count in counts.items()]
+
+
+def few_hosts(hosts: Sequence[str], most: int = 3) -> str:
+    """As an inventory writes them: `gpu[01:16], head and 4 more`."""
+    runs = _runs(hosts)
+    left_out = sum(map(len, runs[most:]))
+    return ", ".join(map(_as_range, runs[:most])) + (f" and {left_out:,} more" if left_out else "")
+
+
+def _runs(hosts: Iterable[str]) -> list[list[str]]:
+    runs: list[list[str]] = []
+    for host in hosts:
+        if runs and host == _successor(runs[-1][-1]):
+            runs[-1].append(host)
+        else:
+            runs.append([host])
+    return [piece for run in runs for piece in ([run] if len(run) >= _SHORTEST_RANGE else [[host] for host in run])]
+
+
+def _successor(host: str) -> str | None:
+    found = _NUMBERED.fullmatch(host)
+    return f"{found[1]}{int(found[2]) + 1:0{len(found[2])}}{found[3]}" if found else None
+
+
+def _as_range(run: Sequence[str]) -> str:
+    first, last = _NUMBERED.fullmatch(run[0]), _NUMBERED.fullmatch(run[-1])
+    return f"{first[1]}[{first[2]}:{last[2]}]{first[3]}" if first and last and len(run) > 1 else run[0]

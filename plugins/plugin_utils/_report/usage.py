@@ -1,0 +1,59 @@
+"""Which copy of each component is in use on a host, and by whom."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from ...module_utils import _versions
+from ...module_utils._families import family_of, split_name
+from .._diagnosis.consumers import Consumer, Row, frameworks_in, program, system
+
+
+class Use(NamedTuple):
+    consumer: Consumer
+    component: str
+    version: str  # of three parts at most: some copies tell their build number, and some do not
+    copy: Row  # an entry of `loads`, or of `libraries`
+
+
+def consumers_of(facts: Row) -> list[Consumer]:
+    frameworks = [consumer for environment in facts["environments"] for consumer in frameworks_in(environment)]
+    return [*frameworks, *map(program, facts["binaries"]), system(facts)]
+
+
+def uses(facts: Row) -> Iterator[Use]:
+    for consumer in consumers_of(facts):
+        copies = dict(consumer.loads)
+        if consumer.subject is None:  # a rootless store is on no search path, and is still what jobs are given
+            offered = (row for row in facts["libraries"] if row["on_loader_path"] or row["origin"] == "store")
+            copies = {**{row["soname"]: row for row in offered}, **copies}
+        for soname, copy in copies.items():
+            component = _component_with_main_library(soname)
+            if component and copy["version"]:
+                yield Use(consumer, component, _versions.shorten(copy["version"], 3), copy)
+
+
+def versions_in_use(facts: Row | None) -> dict[str, list[str]]:
+    """For the driver, CUDA and each component, the oldest first. What the host lacks has no key."""
+    if not facts:
+        return {}
+    found: dict[str, set[str]] = defaultdict(set)
+    if facts["driver"]:
+        found["driver"].add(facts["driver"]["version"])
+    for toolkit in facts["toolkits"]:
+        if toolkit["version"]:
+            found["cuda"].add(_versions.shorten(toolkit["version"], 2))
+    for use in uses(facts):
+        found[use.component].add(use.version)
+        if use.component == "cudart":
+            found["cuda"].add(_versions.shorten(use.version, 2))
+    return {name: sorted(versions, key=_versions.parse) for name, versions in found.items()}
+
+
+@cache
+def _component_with_main_library(soname: str) -> str | None:
+    family = family_of(soname)
+    return family.component if family and split_name(soname)[0] == family.stem else None

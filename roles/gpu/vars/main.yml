@@ -1,2 +1,0 @@
----
-__gpu_settings: "{{ __gpu_read.settings }}"

@@ -1,0 +1,227 @@
+"""The ladder of checks against doubles: libraries and a GPU that compute on the CPU, and a sample tree of our own."""
+
+import glob
+import hashlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.check import Installed
+from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.commands import command_check
+from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.compute import compute_checks
+from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.gpus import choose_gpus
+from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.mnist import mnist_check
+from ansible_collections.gpufleet.cuda.plugins.module_utils._processes import PLAIN_ENVIRONMENT
+from lab import doubles, gpu
+
+
+class Machine:
+    def __init__(self, root):
+        self.root = root
+
+    def put(self, files):
+        doubles.write_tree(self.root, files)
+        for path in self.root.glob("bin/*"):
+            path.chmod(0o755)
+
+    def install(self, component, **fault):
+        self.put(gpu.library(component, **fault))
+        return Installed(component, gpu.VERSIONS[component], f"{self.root}/lib", system_wide=True)
+
+    def compute(self, *installed, wanted=(), busy_too=False, required=False, timeout=60):
+        gpus = choose_gpus(wanted, busy_too=busy_too, required=required)
+        return [*gpus.passed_over, *compute_checks(installed, gpus, timeout)]
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    root = Path(tempfile.mkdtemp())
+    root.chmod(0o755)  # checks run as nobody
+    monkeypatch.setitem(PLAIN_ENVIRONMENT, "LD_LIBRARY_PATH", f"{root}/lib")
+    monkeypatch.setitem(PLAIN_ENVIRONMENT, "PATH", f"{root}/bin:/usr/bin:/bin")
+    monkeypatch.setenv("PATH", f"{root}/bin:{os.environ['PATH']}")
+    machine = Machine(root)
+    machine.put(gpu.driver())
+    yield machine
+    shutil.rmtree(root)
+
+
+def statuses(checks):
+    return {check.name: check.status for check in checks}
+
+
+def test_every_library_computes_on_every_gpu(machine):
+    machine.put(gpu.driver(gpus=2))
+    checks = machine.compute(*map(machine.install, gpu.VERSIONS))
+    assert [check.status for check in checks] == ["passed"] * 12, checks
+    assert "its gradient for the filter" in checks[1].detail
+
+
+@pytest.mark.parametrize(
+    ("component", "function"),
+    [
+        ("cudnn", "cudnnConvolutionForward"),
+        ("cudnn", "cudnnConvolutionBackwardData"),
+        ("cudnn", "cudnnConvolutionBackwardFilter"),
+        ("cublas", "cublasSgemm_v2"),
+        ("cusparse", "cusparseSpMV"),
+        ("cusolver", "cusolverDnSpotrf"),
+        ("curand", "curandGenerate"),
+    ],
+)
+def test_wrong_numbers_fail(machine, component, function):
+    _, check = machine.compute(machine.install(component, fault_in=function, fault="WRONG"))
+    assert (check.status, check.blames) == ("failed", component)
+    assert "wrong numbers: value" in check.detail
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"), [("CRASH", "SIGSEGV"), ("HANG", "did not finish in time"), (6, "CUDNN_STATUS_ARCH_MISMATCH")]
+)
+def test_a_crash_a_hang_and_a_status_fail_by_the_calls_name(machine, fault, words):
+    _, check = machine.compute(
+        machine.install("cudnn", fault_in="cudnnConvolutionBackwardData", fault=fault), timeout=4
+    )
+    assert check.status == "failed"
+    assert "calling cudnnConvolutionBackwardData" in check.detail
+    assert words in check.detail
+
+
+def test_a_sick_gpu_blames_no_library(machine):
+    machine.put(gpu.driver(gpus=3, fault_in="cuLaunchKernel", fault="WRONG", on=0))
+    checks = machine.compute(machine.install("cublas", fault_in="cublasSgemm_v2", fault="WRONG", on=1))
+    assert [check.status for check in checks] == ["failed", "skipped", "passed", "failed", "passed", "passed"]
+    assert {check.blames for check in checks} == {None}
+
+
+def test_a_full_gpu_blames_no_library(machine):
+    _, check = machine.compute(machine.install("cublas", fault_in="cublasCreate_v2", fault=3))
+    assert (check.status, check.blames) == ("failed", None)
+
+
+def test_busy_gpus_are_left_alone_unless_asked_for(machine):
+    machine.put(gpu.driver(gpus=3, busy=[1]))
+    assert statuses(machine.compute()) == {"GPU 0": "passed", "GPU 1": "skipped", "GPU 2": "passed"}
+    assert statuses(machine.compute(wanted=["GPU-1"], busy_too=True)) == {"GPU 1": "passed"}
+    assert statuses(machine.compute(wanted=["1", "2", "7"], required=True)) == {
+        "GPU 1": "failed",
+        "GPU 2": "passed",
+        "GPU 7": "failed",
+    }
+
+
+def test_with_no_gpu_nothing_passes(machine):
+    machine.put({"bin/nvidia-smi": "#!/bin/sh\necho No devices were found; exit 6"})
+    cudnn = machine.install("cudnn")
+    assert statuses(machine.compute(cudnn))["compute cudnn 9.3.0"] == "skipped"
+    assert statuses(machine.compute(cudnn, required=True))["compute cudnn 9.3.0"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "words"),
+    [
+        ({"cmd": "echo ready; touch litter", "output": "^ready$"}, "passed", "printed"),
+        ({"cmd": "exit 3", "rc": 3}, "passed", "status 3"),
+        ({"cmd": "echo no >&2; exit 3"}, "failed", "status 3: no"),
+        ({"cmd": "true", "rc": 1}, "failed", "1 was expected"),
+        ({"cmd": "echo almost", "output": "ready"}, "failed", "ends: almost"),
+        ({"cmd": "sleep 60", "timeout": 1}, "failed", "in time"),
+        ({"cmd": "true", "output": "("}, "failed", "not a regular expression"),
+        ({"cmd": "true", "user": "no-such-user"}, "failed", "no user"),
+        ({"cmd": 'test -z "$CUDA_VISIBLE_DEVICES"'}, "passed", ""),
+        ({"cmd": 'test "$CUDA_VISIBLE_DEVICES" = GPU-0', "needs_gpu": True}, "passed", ""),
+    ],
+)
+def test_the_users_own_commands(machine, command, status, words):
+    usual = {"name": None, "rc": 0, "output": None, "user": None, "timeout": None, "needs_gpu": False}
+    check = command_check({**usual, **command}, None, choose_gpus([], busy_too=False, required=False), 60)
+    assert check.status == status
+    assert words in check.detail
+    assert glob.glob("/tmp/gpufleet-check-*/litter") == []
+
+
+# As NVIDIA's: it includes a file from above, has architectures that nvcc rejects, and without FreeImage only echoes.
+MAKEFILE = """\
+include ../samples_common.mk
+SMS ?= 35 50
+ifneq ($(shell $(CXX) -x c++ -E -include $(FREEIMAGE) /dev/null >/dev/null 2>&1 && echo found),found)
+$(info >>> WARNING - FreeImage is not set up correctly. <<<)
+EXEC = @echo
+endif
+mnistCUDNN:
+\t$(EXEC) $(CUDA_PATH)/bin/nvcc "$(SMS)" main.cpp -o $@ -I$(CUDNN_INCLUDE_PATH) -L$(CUDNN_LIB_PATH) -lcudnn -lfreeimage
+"""
+MAIN = """#include <cudnn.h>
+#include <FreeImage.h>
+#include <stdio.h>
+#include <unistd.h>
+int main() { FreeImage_GetVersion(); if (!fopen("data/one.pgm", "r") || !geteuid()) return 255; %s }
+"""
+PASSES = 'puts("Test passed!");'
+FREEIMAGE = 'extern "C" int FreeImage_GetVersion();'
+# A double of apt, which offers one package that dpkg-deb really unpacks.
+APT = """#!/bin/sh
+test -e {0}/freeimage.deb || {{ echo "E: Unable to locate package" >&2; exit 100; }}
+if [ "$1" = download ]; then cp {0}/freeimage.deb .; else echo "Inst libfreeimage-dev (3.18)"; fi
+"""
+
+
+@pytest.fixture
+def mnist(machine):
+    nvcc = (
+        '#!/bin/sh\n[ "$1" = 80 ] || { echo "nvcc error: Unsupported gpu architecture" >&2; exit 1; }\nshift; g++ "$@"'
+    )
+    machine.put({"bin/nvcc": nvcc, "bin/apt-get": APT.format(machine.root), "include/cudnn.h": ""})
+    files = {
+        "usr/include/FreeImage.h": FREEIMAGE,
+        "usr/lib/any-linux-gnu/libfreeimage.so": doubles.shared_object(
+            "libfreeimage.so", "int FreeImage_GetVersion() {}"
+        ),
+    }
+    doubles.write_deb(machine.root / "freeimage.deb", {"Package": "libfreeimage-dev", "Version": "3.18"}, files)
+
+    def check(ending=PASSES, header="FreeImage.h"):
+        tree = {
+            "samples_common.mk": f"FREEIMAGE = {header}\n",
+            "mnistCUDNN/Makefile": MAKEFILE,
+            "mnistCUDNN/main.cpp": MAIN % ending,
+            "mnistCUDNN/data/one.pgm": "P5",
+        }
+        archive = doubles.tarball({f"src/cudnn_samples_v9/{name}": text.encode() for name, text in tree.items()})
+        machine.put({"samples.tar.xz": archive})
+        samples = {"path": f"{machine.root}/samples.tar.xz", "sha256": hashlib.sha256(archive).hexdigest()}
+        gpus = choose_gpus([], busy_too=False, required=False)
+        return mnist_check({**samples, "version": "9.3.0"}, [machine.install("cudnn")], [str(machine.root)], gpus, 60)
+
+    return check
+
+
+def test_mnist_is_built_for_this_gpu_and_run_without_root_from_its_own_folder(mnist):
+    assert mnist().status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"header": "Elsewhere.h"}, "make succeeded and built nothing: FreeImage is not set up"),
+        ({"ending": PASSES + 'puts("ERROR: cudnn failure"); return 255;'}, "status 255: Test passed! ERROR"),
+        ({"ending": ""}, "did not pass"),
+        ({"ending": "nonsense"}, "does not build"),
+    ],
+)
+def test_the_traps_of_mnist_fail(mnist, options, words):
+    check = mnist(**options)
+    assert check.status == "failed"
+    assert words in check.detail
+
+
+def test_mnist_is_skipped_where_apt_has_no_freeimage(machine, mnist):
+    if os.path.exists("/usr/include/FreeImage.h"):
+        pytest.skip("this machine has FreeImage")
+    (machine.root / "freeimage.deb").unlink()
+    check = mnist()
+    assert check.status == "skipped"
+    assert "FreeImage, which apt cannot provide" in check.detail
