@@ -179,7 +179,8 @@ def broken_archives(bench):
     crashing = "__attribute__((constructor)) void crash(void) { *(volatile int *)0 = 0; }"
     yield bench.archive(version, sha256="0" * 64), "Wrong checksum"
     yield bench.archive(version, url=(bench.folder / "absent.tar.xz").as_uri()), "no such file"
-    yield bench.archive(version, files=doubles.cudnn(version, reports="9.2.0")), "reports version 9.2.0, not 9.3.0.75"
+    liar = bench.archive(version, files=doubles.cudnn(version, reports="9.2.0"))
+    yield liar, "libcudnn_graph.so.9 is 9.2.0, not 9.3.0.75"
     yield bench.archive(version, files={**sound, part: b"junk"}), "libcudnn_graph.so.9 does not load"
     yield (
         bench.archive(version, files={**sound, part: doubles.shared_object("libcudnn_graph.so.9", crashing)}),
