@@ -34,6 +34,10 @@ molecule: .venv/.test
 test-real: .venv/.test
 	pytest -q tests/real
 
+# NAME=install runs one module of tests/bench.
+bench: .venv/.test
+	PYTHONPATH="$(CURDIR)/tests" python -m bench $(NAME)
+
 # With the Python at hand, which must have pytest, PyYAML and a framework: it installs nothing.
 test-gpu:
 	$(PYTHON) -m pytest -q -s tests/gpu

@@ -1,13 +1,20 @@
 """Real Python environments, for `make test-real`. Together they take about 25 GB."""
 
+import contextlib
 import sys
 
+from . import hosts, real
 from .cache import cached, run
 
 REQUIREMENTS = {
     "tf-torch": ("tensorflow==2.18.0", "torch==2.5.1"),
     "jax": ("jax[cuda12]==0.4.38",),
-    "ort": ("onnxruntime-gpu==1.20.2", "ctranslate2==4.5.0", "nvidia-cudnn-cu12==9.1.0.70", "cupy-cuda12x==13.3.0"),
+    "ort": (
+        "onnxruntime-gpu[cuda,cudnn]==1.21.1",
+        "ctranslate2==4.5.0",
+        "nvidia-cudnn-cu12==9.1.0.70",
+        "setuptools<80",
+    ),
     "torch-cudnn8": ("torch==2.2.2", "numpy<2"),
     "torch-cuda13": ("torch==2.14.1",),
 }
@@ -19,3 +26,24 @@ def environment(name):
         run(folder / "bin/pip", "install", "--no-cache-dir", "--no-compile", *REQUIREMENTS[name])
 
     return cached(f"environments/{name}", create)
+
+
+@contextlib.contextmanager
+def host_with(name, system_cudnn=None):
+    """A Debian 12 host with that environment, and with a CUDA 12.6 toolkit that has `system_cudnn`, if given."""
+    python = [] if sys.base_prefix == "/usr" else [sys.base_prefix]
+    cudnn = [real.unpacked(f"nvidia-cudnn-cu12=={system_cudnn}")] if system_cudnn else []
+    with hosts.started("debian12", borrowed=[environment(name), *python, *cudnn]) as host:
+        host.sh(_WHAT_PYTHON_NEEDS)
+        for folder in cudnn:
+            host.sh(_TOOLKIT.format(cudnn=folder))
+        yield host
+
+
+_WHAT_PYTHON_NEEDS = "apt-get update && apt-get install -y --no-install-recommends libgomp1 libsqlite3-0 libffi8"
+_TOOLKIT = """
+mkdir -p /usr/local/cuda-12.6 && ln -s cuda-12.6 /usr/local/cuda && cd /usr/local/cuda
+echo '{{"cuda": {{"version": "12.6.0"}}}}' > version.json
+cp -a {cudnn}/lib lib64 && cp -a {cudnn}/include include
+echo /usr/local/cuda/lib64 > /etc/ld.so.conf.d/000_cuda.conf && ldconfig
+"""

@@ -15,6 +15,11 @@ _BOOT = """
 set -e
 cd "$1"
 mount -t overlay overlay -o "lowerdir=$2,upperdir=$1/upper,workdir=$1/work" root
+n=0
+while IFS= read -r folder; do
+    n=$((n + 1)) && mkdir -p "root$folder" upper$n work$n
+    mount -t overlay overlay -o "lowerdir=$folder,upperdir=$1/upper$n,workdir=$1/work$n" "root$folder"
+done < borrowed
 mount --rbind /dev root/dev
 mount -t proc proc root/proc
 mount -t sysfs -o ro sysfs root/sys
@@ -71,14 +76,18 @@ def free_port():
 
 
 @contextlib.contextmanager
-def started(system, *extra_layers):
-    """`extra_layers` are folders laid over the system's, the topmost first."""
+def started(system, *extra_layers, borrowed=()):
+    """`extra_layers` are folders laid over the system's, the topmost first.
+
+    `borrowed` folders of this machine appear under the same path, and what the host writes there is thrown away.
+    """
     stack, description = layers(system)
     stack = [*extra_layers, *stack]
     folder, port = Path(tempfile.mkdtemp(prefix="gpufleet-host-")), free_port()
     for name in ("upper", "work", "root"):
         (folder / name).mkdir()
     (folder / "upper").chmod(0o755)
+    (folder / "borrowed").write_text("".join(f"{path}\n" for path in borrowed))
     run(tool("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", folder / "key")
     boot = ["sh", "-c", _BOOT, "boot", folder, ":".join(map(str, stack)), str(port)]
     with open(folder / "log", "w") as log:

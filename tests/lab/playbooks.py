@@ -61,16 +61,19 @@ class Controller:
             "ANSIBLE_SSH_ARGS": "-oControlMaster=auto -oControlPersist=10s",
         }
 
-    def play(self, playbook="gpu.yml", *options, **extra):
+    def command(self, playbook="gpu.yml", *options, **extra):
         """Keyword arguments go through -e, as strings."""
+        variables = {"gpu_report_dir": f"{self.folder}/report", "gpu_cache_dir": f"{self.folder}/cache"}
+        inventory = self.folder / "inventory.json"
+        inventory.write_text(json.dumps({"all": {"hosts": self.hosts, "vars": {**variables, **self.variables}}}))
+        assignments = [word for name, value in extra.items() for word in ("-e", f"{name}='{value}'")]
+        return [ansible_tool("ansible-playbook"), "-i", str(inventory), str(playbook), *options, *assignments]
+
+    def play(self, playbook="gpu.yml", *options, **extra):
         report = self.folder / "report/report.json"
         shutil.rmtree(report.parent, ignore_errors=True)
-        variables = {"gpu_report_dir": str(report.parent), "gpu_cache_dir": f"{self.folder}/cache", **self.variables}
-        inventory = self.folder / "inventory.json"
-        inventory.write_text(json.dumps({"all": {"hosts": self.hosts, "vars": variables}}))
-        assignments = [word for name, value in extra.items() for word in ("-e", f"{name}='{value}'")]
         finished = subprocess.run(
-            [ansible_tool("ansible-playbook"), "-i", str(inventory), str(playbook), *options, *assignments],
+            self.command(playbook, *options, **extra),
             cwd=self.cwd,
             env=self.environment,
             stdin=subprocess.DEVNULL,
