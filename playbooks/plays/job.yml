@@ -7,6 +7,8 @@
   become: "{{ __gpu_become }}"
   gather_facts: false
   ignore_unreachable: true
+  vars:
+    __gpu_changes_hosts: "{{ __gpu_job not in ['audit', 'verify'] }}"
   tasks:
     - name: Stop after a batch that failed
       ansible.builtin.meta: end_play
@@ -16,15 +18,23 @@
 
     - name: Do the job and record its failure
       block:
+        - name: Drain the host
+          ansible.builtin.include_tasks: "{{ [lookup('ansible.builtin.env', 'PWD'), gpu_drain_tasks] | path_join }}"
+          when: __gpu_changes_hosts and gpu_drain_tasks | default('', true) | length > 0
+
         - name: Do the job
           ansible.builtin.include_role:
-            name: gpufleet.cuda.gpu
-            tasks_from: "{{ __gpu_job }}"
+            name: gpufleet.cuda.{{ 'gpu_deepspeed' if __gpu_job == 'deepspeed' else 'gpu' }}
+            tasks_from: "{{ 'main' if __gpu_job == 'deepspeed' else __gpu_job }}"
+
+        - name: Put the host back into service
+          ansible.builtin.include_tasks: "{{ [lookup('ansible.builtin.env', 'PWD'), gpu_resume_tasks] | path_join }}"
+          when: __gpu_changes_hosts and gpu_resume_tasks | default('', true) | length > 0 and not gpu_result.error
       rescue:
         - name: Keep the failure for the report
           ansible.builtin.set_fact:
             __gpu_failure: "{{ ansible_failed_result }}"
-            __gpu_stops_later_batches: "{{ __gpu_job in ['main', 'rollback'] }}"
+            __gpu_stops_later_batches: "{{ __gpu_changes_hosts }}"
 
 - name: Report
   hosts: "{{ gpu_hosts | default('all') }}"

@@ -17,7 +17,7 @@ class ActionModule(Action):
     """Tells the module what the facts show outside the store, and sends NVIDIA's samples."""
 
     def act(self, arguments: Row) -> Row:
-        facts = self.variables.get("ansible_facts", {}).get("gpufleet")
+        facts = self.facts
         wants = {name: boolean(arguments.get(name, False), strict=False) for name in ("frameworks", "mnist")}
         if facts is None:
             if any(wants.values()):
@@ -26,6 +26,7 @@ class ActionModule(Action):
                 )
             return self.call("gpu_verify", arguments)
         arguments = {"libraries": checks.system_libraries(facts), "toolkits": checks.toolkits(facts), **arguments}
+        arguments["libraries"] = checks.with_our_packages(arguments["libraries"] or [], facts)
         named = named_paths("environments", arguments.pop("environments", None) or [])
         if wants["frameworks"]:
             arguments["environments"] = checks.environments(facts, named)

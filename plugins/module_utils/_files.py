@@ -63,11 +63,15 @@ def flush_folders(root: str) -> None:
 
 
 def replace_text(path: str, text: str) -> None:
+    replace_bytes(path, text.encode("utf-8", "surrogateescape"))
+
+
+def replace_bytes(path: str, content: bytes, mode: int = 0o666) -> None:
     """Readers see the old file or the new one, also after a power cut."""
     draft = _fresh_draft(path)
     try:
-        with open(draft, "x", encoding="utf-8", errors="surrogateescape") as file:
-            file.write(text)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(content)
         flush(draft)
         os.replace(draft, path)
     finally:

@@ -89,6 +89,11 @@ options:
         description: Leave the headers to another major of this component, if one is installed.
         type: bool
         default: false
+  remove:
+    description: Builds that leave in the same switch, each as its C(component) and the start of its C(version).
+    type: list
+    elements: dict
+    default: []
   system_wide:
     description:
       - Give the generation to the loader, through one file in C(/etc/ld.so.conf.d). This needs root.
@@ -210,6 +215,7 @@ ARGUMENT_SPEC = {
     "prefix": {"type": "path", "default": "/opt/gpufleet"},
     "state": {"type": "str", "choices": ["present", "absent", "rollback"], "default": "present"},
     "archives": {"type": "list", "elements": "dict", "default": [], "options": ARCHIVE_SPEC},
+    "remove": {"type": "list", "elements": "dict", "default": []},
     "system_wide": {"type": "bool", "default": True},
     "replace_unmanaged": {"type": "bool", "default": False},
     "when_busy": {"type": "str", "choices": ["refuse", "proceed"], "default": "refuse"},
@@ -224,9 +230,10 @@ ARGUMENT_SPEC = {
 
 def apply(params: dict[str, Any], check_mode: bool) -> Outcome:
     store, state, archives = Store(params["prefix"]), params["state"], params["archives"]
+    leaving = [*params["remove"], *(archives if state == "absent" else [])]
     request = Request(
         archives=[archive_from(item) for item in archives] if state == "present" else [],
-        remove=[(item["component"], item["version"]) for item in archives] if state == "absent" else [],
+        remove=[(item.get("component"), item.get("version")) for item in leaving],
         run=params["run"] or "",
         system_wide=params["system_wide"],
         replace_unmanaged=params["replace_unmanaged"],

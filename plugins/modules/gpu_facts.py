@@ -11,7 +11,7 @@ version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
   - Sets C(ansible_facts.gpufleet). It needs no root, and loads no library.
-  - Versions are read from files. The only program that it runs is C(nvidia-smi), with a time limit; when that
+  - Versions are read from files. It runs only C(nvidia-smi) and C(apt-cache), with a time limit; when one
     fails, hangs or is absent, the other facts still arrive.
   - What a framework or program would load is worked out by a model of glibc's loader. Nothing in a Python
     environment is run or imported.
@@ -39,6 +39,14 @@ options:
         C(/databricks), three folders deep and for at most ten seconds.
     type: bool
     default: true
+  planned:
+    description:
+      - Trace the host as a plan would leave it. M(gpufleet.cuda.gpu_plan) uses this to see what would break.
+      - Each entry replaces a C(component) in a C(folder) with the C(sonames) of a C(version), which come V(first) or
+        V(last) C(in_cache), or are not there.
+    type: list
+    elements: dict
+    default: []
   rules:
     description: How frameworks are recognised and how they load. The action plugin fills this in.
     type: dict
@@ -70,6 +78,16 @@ ansible_facts:
           description: The C(id), C(version), C(architecture) and C(glibc) of the system.
           type: dict
           sample: {id: debian, version: "10", architecture: x86_64, glibc: "2.28"}
+        tools:
+          description: The major of the default C(gcc), and the C(pythons) that were seen.
+          type: dict
+        apt:
+          description:
+            - Null on a host with no dpkg. C(installed) has NVIDIA's packages with their versions, and C(sets) those
+              that M(gpufleet.cuda.cuda_package) manages, with C(last_run) and C(undone_run) as for the store.
+            - C(conflicts) are sources that break apt, and C(drift) the packages that an upgrade would move to another
+              CUDA major.
+          type: dict
         driver:
           description:
             - The loaded driver's C(version), the C(max_cuda) that it runs, the C(library_version) on disk, and
@@ -97,6 +115,7 @@ ansible_facts:
         environments:
           description:
             - Each environment's C(path), C(kind), C(python), C(sites), NVIDIA C(packages), and C(frameworks).
+            - C(named) is false for one that was only found, and C(repairs) has its C(last_run) and C(undone_run).
             - A framework has its C(name), C(version), C(built_with) (C(cuda) and C(cudnn)), and C(loads), which maps
               each of NVIDIA's sonames to its C(path), C(version) and C(via). The path of one that is not found is null.
             - C(via) is V(rpath), V(ld_library_path), V(runpath), V(cache), V(default) or V(preload).
@@ -123,7 +142,7 @@ ansible_facts:
         store:
           description:
             - The store's C(prefix), the folder of its current C(generation), whether that is C(system_wide), the
-              C(builds) in it, and the C(last_run) that a rollback would undo.
+              C(builds) in it, the C(last_run) that a rollback would undo, and the C(undone_run) that one has.
           type: dict
         notes:
           description: What could not be inspected, and why.
@@ -143,6 +162,7 @@ ARGUMENT_SPEC = {
     "environments": {"type": "list", "elements": "raw", "default": []},
     "binaries": {"type": "list", "elements": "raw", "default": []},
     "discover": {"type": "bool", "default": True},
+    "planned": {"type": "list", "elements": "dict", "default": []},
     "rules": {"type": "dict"},
 }
 
@@ -152,7 +172,8 @@ def main() -> None:
     params = module.params
     with errors_fail(module):
         environments, binaries = (named_paths(option, params[option]) for option in ("environments", "binaries"))
-        facts = gather(Store(params["prefix"]), params["rules"], environments, binaries, discover=params["discover"])
+        store, options = Store(params["prefix"]), {key: params[key] for key in ("discover", "planned")}
+        facts = gather(store, params["rules"], environments, binaries, **options)
     module.exit_json(changed=False, ansible_facts={"gpufleet": facts})
 
 

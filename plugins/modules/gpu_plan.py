@@ -10,8 +10,10 @@ short_description: Choose the exact builds that a host should get
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
-  - Turns a request and a host's facts into a plan, from the mirror's manifests and pip's index.
-  - It runs on the controller, and downloads no archive. An impossible request fails with the reason.
+  - Turns a request and a host's facts into a plan, from the mirror's manifests and indexes and pip's index.
+  - An impossible request fails with the two constraints that clash, and so does a plan that would give a working
+    framework or program an error.
+  - It downloads no archive, except a wheel whose hash a new lock file needs. Check mode writes no lock file.
 extends_documentation_fragment:
   - gpufleet.cuda.common
   - gpufleet.cuda.common.read_only
@@ -49,6 +51,30 @@ archives:
   returned: success
   type: list
   elements: dict
+package_sets:
+  description: The value for O(gpufleet.cuda.cuda_package#module:sets).
+  returned: success
+  type: list
+  elements: dict
+removed_archives:
+  description: What is to leave the store.
+  returned: success
+  type: list
+  elements: dict
+removed_package_sets:
+  description: The packages that are to go.
+  returned: success
+  type: list
+  elements: dict
+needs_repository:
+  description: Whether anything is to be installed by apt.
+  returned: success
+  type: bool
+notes:
+  description: What the plan cannot help or cannot know. With no request, the command that is suggested.
+  returned: success
+  type: list
+  elements: str
 libraries:
   description: Other people's copies that serve, for O(gpufleet.cuda.gpu_verify#module:libraries).
   returned: success

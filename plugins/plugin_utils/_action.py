@@ -9,6 +9,7 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._errors import GpuFleetError
+from . import _interpreter
 from ._catalog.access import mirror_access
 from ._catalog.downloads import Downloads
 from ._catalog.mirror import NVIDIAS_SERVER, Mirror
@@ -47,6 +48,12 @@ class Action(ActionBase):
     def target(self) -> Target:
         return Target(self.variables["inventory_hostname"], self.variables.get("ansible_inventory_sources", []))
 
+    @property
+    def facts(self) -> Row | None:
+        """Those of gpu_facts, if it has run."""
+        facts: Row | None = self.variables.get("ansible_facts", {}).get("gpufleet")
+        return facts
+
     def variable(self, name: str, default: Any = None) -> Any:
         return self._templar.template(self.variables.get(name, default))
 
@@ -58,11 +65,25 @@ class Action(ActionBase):
         return Mirror(access.url.rstrip("/") or NVIDIAS_SERVER, run_cache(), access)
 
     def downloads(self, folder: str | None = None) -> Downloads:
-        folder = folder or self.variable("gpu_cache_dir", "~/.cache/gpufleet")
-        return Downloads(folder, run_cache(), self.mirror().access, self.say)
+        folder, mirror = folder or self.variable("gpu_cache_dir", "~/.cache/gpufleet"), self.mirror()
+        return Downloads(folder, run_cache(), mirror.access, self.say, mirror)
 
     def call(self, module: str, arguments: Row) -> Row:
-        return dict(self._execute_module(f"gpufleet.cuda.{module}", module_args=arguments, task_vars=self.variables))
+        key = f"python of {self.target.host}"
+        python = run_cache().known(key)
+        result = self._call_with(python, module, arguments)
+        if python is None and _interpreter.may_be_too_old(result):
+            python = run_cache().once(key, self._other_python)
+            self.say(f"{self.target.host}: the module did not start, so it is tried with {python}")
+            return self._call_with(python, module, arguments)
+        return result
+
+    def _call_with(self, python: str | None, module: str, arguments: Row) -> Row:
+        variables = {**self.variables, "ansible_python_interpreter": python} if python else self.variables
+        return dict(self._execute_module(f"gpufleet.cuda.{module}", module_args=arguments, task_vars=variables))
+
+    def _other_python(self) -> str:
+        return _interpreter.choose(self._low_level_execute_command(_interpreter.PROBE)["stdout"])
 
     def send(self, file: Path, name: str) -> str:
         """Its path on the host, where it stays until the task ends."""

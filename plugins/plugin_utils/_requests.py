@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ..module_utils import _versions
 from ..module_utils._errors import GpuFleetError
-from ._catalog.tables import components
+from ._catalog.tables import components, table
 from ._specifier import Clause, Specifier
 
 _CLAUSE = re.compile(
@@ -76,13 +76,32 @@ def parse_request(text: str) -> Request:
     return Request(component, specifier, cuda)
 
 
+@dataclass(frozen=True)
+class FrameworkRequest:
+    name: str
+    specifier: Specifier
+    cuda: str | None = None  # as in torch==2.5.1+cu118 or jax[cuda12]
+
+    def __str__(self) -> str:
+        return f"{self.name}{self.specifier}" + (f" (CUDA {self.cuda})" if self.cuda else "")
+
+
+def parse_framework(text: str) -> FrameworkRequest:
+    variant = re.search(r"\+cu(1[0-9]{2})\b|\[[^\]]*cuda(1[0-9])", text.lower())
+    name, specifier, _ = split_requirement(re.sub(r"\[[^\]]*\]|\+cu[0-9]+\b", "", text), "gpu_frameworks")
+    names = {alias: known for known, row in table("builds").items() for alias in (known, *row["aliases"])}
+    if name not in names:
+        raise GpuFleetError(f"gpu_frameworks has {text!r}, which is no known framework. {_suggest(name, names)}")
+    return FrameworkRequest(names[name], specifier, parse_cuda(variant[1] or variant[2]) if variant else None)
+
+
 def _suggest(name: str, names: dict[str, str]) -> str:
     versioned = re.fullmatch(r"([a-z]+)[\s@:-]*v?([0-9][0-9.]*)", name)
     if versioned and versioned[1] in names:
         return f"Did you mean {names[versioned[1]]}=={versioned[2]}?"
     if name.split() and all(word in names for word in name.split()):
         return f"Did you mean {','.join(name.split())}?"
-    close = ["toolkit"] if name.startswith("cuda") else difflib.get_close_matches(name, names, n=1)
+    close = difflib.get_close_matches("toolkit" if name.startswith("cuda") else name, names, n=1)
     return f"Did you mean {names[close[0]]}?" if close else f"Choose from {', '.join(sorted(set(names.values())))}."
 
 

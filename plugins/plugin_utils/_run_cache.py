@@ -10,7 +10,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from ..module_utils._errors import GpuFleetError
 
@@ -31,7 +31,7 @@ class RunCache:
 
     def once(self, key: str, compute: Callable[[], T]) -> T:
         """The first caller computes, and the others wait for its answer. A failure is an answer too."""
-        file = self._folder / hashlib.sha256(key.encode()).hexdigest()
+        file = self._file(key)
         with locked(file.with_suffix(".lock")):
             if not file.exists():
                 try:
@@ -43,5 +43,21 @@ class RunCache:
             raise GpuFleetError(answer["error"])
         return cast("T", answer["value"])
 
+    def exclusive(self, key: str) -> contextlib.AbstractContextManager[None]:
+        return locked(self._file(key).with_suffix(".turn"))
+
+    def known(self, key: str) -> Any:
+        """The answer if there is one already, else None."""
+        return self.once(key, lambda: None) if self._file(key).exists() else None
+
+    def _file(self, key: str) -> Path:
+        return self._folder / hashlib.sha256(key.encode()).hexdigest()
+
     def run_id(self) -> str:
-        return self.once("run", lambda: f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}")
+        return self.once("run", _new_run_id)
+
+
+def _new_run_id() -> str:
+    """Ids sort in the order of their runs, which is how a rollback tells the last."""
+    now = datetime.now(timezone.utc)
+    return f"{now:%Y%m%dT%H%M%SZ}-{now.microsecond // 10_000:02}{secrets.token_hex(2)}"

@@ -13,7 +13,7 @@ from typing import Any
 from ..module_utils._errors import GpuFleetError
 from ..module_utils._named_paths import named_paths
 from ._catalog.access import split_url
-from ._requests import parse_cuda, parse_request, split_list
+from ._requests import parse_cuda, parse_framework, parse_request, split_list
 
 Converter = Callable[[str, Any], Any]
 
@@ -66,11 +66,14 @@ def _without_brackets(text: str) -> str:
     return text[1:-1].replace('"', "").replace("'", "") if text.startswith("[") and text.endswith("]") else text
 
 
-def _components(name: str, value: Any) -> list[str]:
-    entries = _strings(name, value)
-    for entry in entries:
-        parse_request(entry)
-    return entries
+def _requests(parse: Callable[[str], object]) -> Converter:
+    def convert(name: str, value: Any) -> list[str]:
+        entries = _strings(name, value)
+        for entry in entries:
+            parse(entry)
+        return entries
+
+    return convert
 
 
 def _paths(name: str, value: Any) -> list[dict[str, Any]]:
@@ -105,16 +108,36 @@ def _commands(name: str, value: Any) -> list[dict[str, Any]]:
     return [dict(entry) if isinstance(entry, Mapping) else {"cmd": entry} for entry in entries if not _is_blank(entry)]
 
 
-def _not_built(name: str, value: Any) -> None:
-    """For variables of the public interface whose feature does not exist: ignoring one would mislead."""
-    if value and str(value).lower() not in ("false", "no"):
-        raise GpuFleetError(f"This release of gpufleet.cuda does not support {name}. Leave it unset.")
+def _assumptions(name: str, value: Any) -> dict[str, Any]:
+    given = {} if _is_blank(value) else value
+    if not isinstance(given, Mapping) or set(given) - {"compute_capability", "driver"}:
+        raise GpuFleetError(
+            f'{name} is {value!r}. Give a dictionary like {{"compute_capability": 8.0, "driver": 535}}.'
+        )
+    listed = given.get("compute_capability") or []
+    capabilities = split_list(map(str, listed if isinstance(listed, list) else [listed]))
+    driver = str(given.get("driver") or "").strip()
+    if not re.fullmatch(r"([0-9]{3}(\.[0-9]+){0,2})?", driver):
+        raise GpuFleetError(f"{name} has the driver {driver!r}. Write it as 535 or 535.104.05.")
+    return {"compute_capability": [_capability(name, text) for text in capabilities], "driver": driver or None}
+
+
+def _capability(name: str, text: str) -> str:
+    found = re.fullmatch(r"(?:sm_?)?(1[0-9]|[2-9])(?:\.?([0-9]))?", text.lower())
+    if not found:
+        raise GpuFleetError(f"{name} has the compute capability {text!r}. Write it as 8.0 or sm_80.")
+    return f"{found[1]}.{found[2] or 0}"
 
 
 CONVERTERS: dict[str, Converter] = {
-    "gpu_components": _components,
+    "gpu_components": _requests(parse_request),
+    "gpu_frameworks": _requests(parse_framework),
+    "gpu_assume": _assumptions,
+    "gpu_lock_file": _optional(_text),
+    "gpu_allow_breakage": _boolean,
+    "gpu_repo_key": _optional(_text),
     "gpu_cuda": _optional(lambda _, value: parse_cuda(value)),
-    "gpu_source": _choice("auto", "tarball", "wheel"),
+    "gpu_source": _choice("auto", "apt", "tarball", "wheel"),
     "gpu_state": _choice("present", "absent"),
     "gpu_dependencies": _boolean,
     "gpu_dev": _boolean,
@@ -130,6 +153,8 @@ CONVERTERS: dict[str, Converter] = {
     "gpu_mirror_password": _withheld,
     "gpu_mirror_ca_file": _withheld,
     "gpu_mirror_proxy": _withheld,
+    "gpu_mirror_dir": _text,
+    "gpu_mirror_targets": _strings,
     "gpu_download_on": _choice("host", "controller"),
     "gpu_cache_dir": _text,
     "gpu_environments": _paths,
@@ -143,14 +168,16 @@ CONVERTERS: dict[str, Converter] = {
     "gpu_verify_frameworks": _boolean,
     "gpu_verify_mnist": _boolean,
     "gpu_verify_commands": _commands,
-    "gpu_frameworks": _not_built,
-    "gpu_assume": _not_built,
-    "gpu_lock_file": _not_built,
-    "gpu_repo_key": _not_built,
 }
 _OTHER_VARIABLES = (
     "gpu_hosts",
     "gpu_serial",
+    "gpu_drain_tasks",
+    "gpu_resume_tasks",
+    "gpu_deepspeed_user",
+    "gpu_deepspeed_environment",
+    "gpu_deepspeed_env",
+    "gpu_deepspeed_tools",
     "gpu_report_dir",
     "gpu_report_fail_on",
     "gpu_report_groups",

@@ -53,9 +53,15 @@ class Specifier:
             for clause in self.clauses
         )
 
+    def is_satisfiable(self) -> bool:
+        """If any version is allowed, then one is that lies on a bound or right beside one."""
+        bounds = [clause.bound for clause in self.clauses] or [(0,)]
+        beside = [(*bound[:-1], bound[-1] + step, 0, 0, 0) for bound in bounds for step in (0, 1)]
+        return any(self.allows(_versions.dotted(version)) for version in [(0, 0, 0, 0), *beside])
+
     @property
     def pinned(self) -> _versions.Version:
-        return next((clause.bound for clause in self.clauses if clause.operator == "=="), ())
+        return max((clause.bound for clause in self.clauses if clause.operator == "=="), key=len, default=())
 
     def __and__(self, other: Specifier) -> Specifier:
         return Specifier(tuple(dict.fromkeys(self.clauses + other.clauses)))

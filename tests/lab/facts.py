@@ -4,6 +4,8 @@
 def host_facts(architecture="x86_64", glibc="2.31", builds=(), **others):
     return {
         "os": {"id": "debian", "version": "11", "architecture": architecture, "glibc": glibc},
+        "tools": {"gcc": None, "pythons": ["3.9"]},
+        "apt": None,
         "driver": None,
         "gpus": [],
         "toolkits": [],

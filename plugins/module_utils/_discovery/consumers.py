@@ -9,6 +9,7 @@ from typing import Any, Mapping, Sequence
 
 from .._files import list_folder
 from .._loader.recipes import matches
+from .._repair.records import describe_repairs
 from .distributions import Distribution, Site
 from .environments import Environment
 from .frameworks import Framework, Rules, find_frameworks
@@ -48,6 +49,7 @@ class Consumers:
         compiles = any(framework.rule.get("compiles") for framework in frameworks)
         return {
             "path": prefix,
+            "named": named,
             "kind": environment.kind,
             "python": environment.python,
             "sites": folders,
@@ -57,6 +59,7 @@ class Consumers:
             "packages": [{"name": item.name, "version": item.version, "origin": "pip"} for item in wheels]
             + [{"name": item["name"], "version": item["version"], "origin": "conda"} for item in in_conda],
             "clobbered": [row for site in sites for row in _clobbered(site)],
+            "repairs": describe_repairs(prefix),
             "toolkit": _toolkit_for_builds(prefix, shell) if compiles else None,
         }
 

@@ -9,8 +9,10 @@ import re
 from dataclasses import asdict
 from typing import Any, Iterator, Mapping, Sequence
 
+from .._apt.facts import describe_apt
 from .._errors import GpuFleetError
 from .._loader.elf import Elf, ElfError
+from .._loader.planned import PlannedView
 from .._loader.view import View
 from .._store.state import State
 from .._store.store import Store
@@ -22,14 +24,16 @@ from .hygiene import file_faults, find_headers
 from .libraries import distinct_folders, find_libraries, system_folders
 from .owners import Owners
 from .shell import login_shell
-from .system import describe_os
+from .system import describe_os, describe_tools
 from .toolkits import find_toolkits
 from .tracing import Tracer
 
 Named = Sequence[Mapping[str, Any]]  # each has a `path`, and the job's variables or None in `env`
 
 
-def gather(store: Store, rules: Rules, environments: Named, binaries: Named, *, discover: bool) -> dict[str, Any]:
+def gather(
+    store: Store, rules: Rules, environments: Named, binaries: Named, *, discover: bool, planned: Named = ()
+) -> dict[str, Any]:
     search = search_usual_places() if discover else None  # it runs while nvidia-smi does
     hardware = describe_hardware()
     notes = hardware.notes
@@ -40,7 +44,7 @@ def gather(store: Store, rules: Rules, environments: Named, binaries: Named, *, 
     has_compiler = any(build.component == "nvcc" for _, build in state.contents(state.active))
     toolkits = find_toolkits([generation] if generation and has_compiler else [])
 
-    view, owners, login = View(), Owners(store, state), login_shell()
+    view, owners, login = PlannedView(planned) if planned else View(), Owners(store, state), login_shell()
     tracer = Tracer(view, owners, rules)
     consumers = Consumers(tracer, owners, rules, login)
     found, search_notes = search.result() if search else ([], [])
@@ -57,8 +61,13 @@ def gather(store: Store, rules: Rules, environments: Named, binaries: Named, *, 
     with _noting(notes, "The system's libraries"):
         system = tracer.system([row["soname"] for row in libraries if row["on_loader_path"]], login)
     includes = [f"{toolkit['path']}/include" for toolkit in toolkits if toolkit["default"]]
+    apt = None
+    with _noting(notes, "apt"):
+        apt = describe_apt()
     facts = {
         "os": describe_os(),
+        "tools": describe_tools([*found, *(environment["path"] for environment in described["environments"])]),
+        "apt": apt,
         "driver": hardware.driver,
         "gpus": hardware.gpus,
         "toolkits": toolkits,
@@ -114,6 +123,7 @@ def _describe_store(store: Store, state: State, generation: str | None) -> dict[
         "generation": generation,
         "system_wide": bool(state.active and state.active.system_wide),
         "last_run": state.undo.run if state.undo else None,
+        "undone_run": state.undone,
         "builds": [
             {**asdict(build), "dev": member.dev, "static": member.static, "toolkit": member.toolkit}
             for member, build in state.contents(state.active)

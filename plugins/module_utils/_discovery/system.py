@@ -5,8 +5,11 @@ from __future__ import annotations
 import os
 import platform
 import re
+import sys
+from typing import Any, Sequence
 
-from .._files import read_text
+from .. import _versions
+from .._files import list_folder, read_text
 
 
 def describe_os(root: str = "") -> dict[str, str | None]:
@@ -18,6 +21,15 @@ def describe_os(root: str = "") -> dict[str, str | None]:
         "architecture": platform.machine(),
         "glibc": _glibc_version(),
     }
+
+
+def describe_tools(prefixes: Sequence[str]) -> dict[str, Any]:
+    """The default GCC's major, and the Pythons on the system and in these environments, all told by file names."""
+    gcc = re.search(r"gcc-([0-9]+)$", os.path.realpath("/usr/bin/gcc"))
+    names = [name for prefix in ("/usr", "/usr/local", *prefixes) for name in list_folder(f"{prefix}/bin")]
+    pythons = {name[len("python") :] for name in names if re.fullmatch(r"python3\.[0-9]+", name)}
+    pythons.add(_versions.dotted(sys.version_info[:2]))
+    return {"gcc": gcc.group(1) if gcc else None, "pythons": sorted(pythons, key=_versions.parse)}
 
 
 def _glibc_version() -> str | None:

@@ -12,7 +12,7 @@ from .._loader.recipes import open_cudnn_parts, play
 from .._loader.view import Image, View
 from .frameworks import Framework, Rules
 from .identity import library_version
-from .owners import Owners
+from .owners import Owner, Owners
 from .shell import Shell
 
 DRIVER = "libcuda.so.1"
@@ -95,7 +95,7 @@ class Tracer:
 
     def _load(self, item: Loaded) -> dict[str, Any]:
         path = tidy(item.path)
-        owner = self._owners.of(path) if _is_nvidia(item) else None
+        owner = self._owner(path) if _is_nvidia(item) else None
         return {
             "path": path,
             "version": self._version(path) if owner else None,
@@ -107,9 +107,12 @@ class Tracer:
             "stub": is_stub(path),
         }
 
+    def _owner(self, path: str) -> Owner:
+        return Owner("store") if self._view.planned_version(path) else self._owners.of(path)
+
     def _version(self, path: str) -> str | None:
         if path not in self._versions:
-            self._versions[path] = library_version(path, self._owners)
+            self._versions[path] = self._view.planned_version(path) or library_version(path, self._owners)
         return self._versions[path]
 
 

@@ -40,6 +40,10 @@ class View:
         self._defines: dict[Image, dict[Import, bool]] = {}
         self._mentions: dict[tuple[Image, bytes], list[str]] = {}
 
+    def planned_version(self, path: str) -> str | None:
+        """The version of a library that is not there yet. See planned.py."""
+        return None
+
     def image(self, path: str) -> Image | None:
         """None where the loader goes on to the next place. ElfError where it gives up."""
         try:

@@ -7,6 +7,7 @@ import re
 from typing import Any, Iterator, Mapping, Sequence
 
 from .. import _versions
+from .._discovery.identity import cudnn_part_version
 from .._families import family_of, split_name
 from .._processes import PLAIN_ENVIRONMENT
 from .check import FAILED, PASSED, SKIPPED, Check
@@ -106,6 +107,12 @@ def _judge_load(reply: Reply, framework: Row) -> tuple[str, str]:
     surprises = differences(reply.answer["mapped"], framework["loads"])
     if surprises:
         return FAILED, f"{surprises[0]}; so it has {said}, and the findings for it may be wrong"
+    parts = {soname: cudnn_part_version(load["path"]) for soname, load in framework["loads"].items() if load["path"]}
+    of_parts = {version: soname for soname, version in parts.items() if version}
+    if len(of_parts) > len(set(map(_versions.major, of_parts))):
+        return FAILED, "sub-library version mismatch: " + ", ".join(
+            f"{name} is {its}" for its, name in of_parts.items()
+        )
     return PASSED, f"loaded {said}, as predicted"
 
 

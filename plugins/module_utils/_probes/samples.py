@@ -9,7 +9,7 @@ import shutil
 from typing import Sequence
 
 from .. import _versions
-from .._discovery.identity import include_folders
+from .._discovery.identity import header_version, include_folders
 from .._families import FAMILIES, Family
 from .._loader.elf import soname_of
 from .._processes import PLAIN_ENVIRONMENT, Finished
@@ -40,10 +40,18 @@ _WITH_A_SAMPLE = ("cudnn", "cublas", "cusparse", "cusolver", "curand", "cufft", 
 
 # cuDNN and NCCL are often installed without a toolkit, and take only a few type names from its headers.
 _SERVED_BY_TYPE_NAMES = ("cudnn", "nccl")
-_CUDA_HEADERS = ("cuda_runtime.h", "cuda_runtime_api.h", "driver_types.h", "cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h")
+_CUDA_HEADERS = (
+    "cuda_runtime",
+    "cuda_runtime_api",
+    "driver_types",
+    "library_types",
+    "cuda_fp16",
+    "cuda_bf16",
+    "cuda_fp8",
+)
 _TYPE_NAMES = """\
-#ifndef GPUFLEET_TYPE_NAMES
-#define GPUFLEET_TYPE_NAMES
+#ifndef __LIBRARY_TYPES_H__ /* by which cuDNN 8 knows not to declare the enum itself */
+#define __LIBRARY_TYPES_H__
 #include <stddef.h>
 #include <stdint.h>
 typedef struct CUstream_st *cudaStream_t;
@@ -78,6 +86,9 @@ def _try(item: Installed, toolkits: Sequence[str], timeout: int) -> tuple[str, s
         built = folder.run([compiler, "sample.c", "-o", "sample", *searches, f"-l{family.stem[3:]}"], timeout)
         if built.failure and folder.run([compiler, "empty.c", "-o", "empty"], timeout).failure:
             return SKIPPED, f"{compiler} cannot build any program; is libc6-dev installed?"
+        declared = header_version(header, family)
+        if built.failure and declared and not _versions.agree(_versions.shorten(declared, 3), item.version):
+            return FAILED, f"header mismatch: {header} is of version {declared}, and the library is {item.version}"
         if built.failure:
             return FAILED, f"a program does not build with {header}/{family.headers[0]}: {first_error(built)}"
         ran = folder.run(["./sample"], timeout, item.variables)
@@ -106,7 +117,7 @@ def _write_sources(folder: Scratch, family: Family, *, with_type_names: bool) ->
     files = {
         "sample.c": _SAMPLE.format(header=family.headers[0], ask=ask, macros=macros),
         "empty.c": "#include <stdio.h>\nint main(void) { return 0; }\n",
-        **{f"types/{name}": _TYPE_NAMES for name in _CUDA_HEADERS if with_type_names},
+        **{f"types/{name}.h": _TYPE_NAMES for name in _CUDA_HEADERS if with_type_names},
     }
     os.mkdir(os.path.join(folder.path, "types"))
     for name, text in files.items():

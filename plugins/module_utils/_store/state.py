@@ -87,6 +87,7 @@ class State:
     current: int | None = None
     next: int = 1
     undo: Undo | None = None
+    undone: str | None = None  # the run that was last rolled back
     generations: list[Generation] = field(default_factory=list)
     builds: dict[str, Build] = field(default_factory=dict)
     # What may exist outside the store. An entry is saved before its path is made, and dropped after it is gone.
@@ -131,6 +132,7 @@ class State:
             current=data["current"],
             next=data["next"],
             undo=Undo(**data["undo"]) if data["undo"] else None,
+            undone=data.get("undone"),
             generations=[
                 Generation(
                     number=int(item["number"]),

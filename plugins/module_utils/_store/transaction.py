@@ -87,7 +87,7 @@ def roll_back(store: Store, request: Request, *, check_mode: bool) -> Outcome:
 
 def _state_before(store: Store, state: State, undo: Undo, request: Request) -> State:
     earlier = copy.deepcopy(state)
-    earlier.current, earlier.undo = undo.generation, None
+    earlier.current, earlier.undo, earlier.undone = undo.generation, None, undo.run
     target = earlier.active
     if target is None and undo.generation is not None:
         raise GpuFleetError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...module_utils import _versions
@@ -16,7 +17,13 @@ def oldest_driver(cuda: str | None) -> str | None:
 
 def driver_runs(driver: str, cuda: str | None) -> bool | None:
     floor = oldest_driver(cuda)
-    return None if floor is None else _versions.parse(driver) >= _versions.parse(floor)
+    return None if floor is None else is_at_least(driver, floor)
+
+
+def is_at_least(version: str, floor: str) -> bool:
+    """As far as `version` goes, so that a driver given as 525 passes for 525.60.13."""
+    parts = _versions.parse(version)
+    return parts >= _versions.parse(floor)[: len(parts)]
 
 
 def newest_cuda_for_driver(driver: str) -> str | None:
@@ -30,6 +37,37 @@ def lowest_capability(product: str, version: str | None) -> str | None:
 
 def highest_capability_major(cuda: str | None) -> int | None:
     return max((row["highest_major"] for row in _rows("cuda", cuda)), default=None)
+
+
+def newest_gcc(cuda: str) -> int | None:
+    return max((row["gcc"] for row in _rows("cuda", cuda)), default=None)
+
+
+def is_known(product: str, version: str) -> bool:
+    return bool(_rows(product, version))
+
+
+def last_known(product: str) -> str:
+    return str(table("compatibility")[product][-1]["to"])
+
+
+def cudnn_range(fits: Callable[[Mapping[str, Any]], bool]) -> Specifier:
+    """The cuDNN releases whose rows fit. An end of the table that fits stays open: what lies past it is unknown."""
+    rows = table("compatibility")["cudnn"]
+    fitting = [row for row in rows if fits(row)]
+    if not fitting:
+        return Specifier()
+    floor = Specifier.of(">=", fitting[0]["from"]) if fitting[0] is not rows[0] else Specifier()
+    return floor & (Specifier.of("<=", fitting[-1]["to"]) if fitting[-1] is not rows[-1] else Specifier())
+
+
+def cudnn_parts(version: str) -> list[str]:
+    return [
+        f"libcudnn_{part}"
+        for since, parts in table("compatibility")["cudnn_parts"].items()
+        if _versions.major(since) == _versions.major(version) and _versions.parse(since) <= _versions.parse(version)
+        for part in parts
+    ]
 
 
 def newest_for_capability(product: str, capability: str) -> str | None:

@@ -20,6 +20,7 @@ from ...module_utils._store.stream import Hashed, fetch
 from .._paths import controller_path
 from .._run_cache import RunCache, locked
 from . import pip
+from .mirror import Mirror
 from .offers import Platform
 from .transport import requests_transport
 
@@ -38,12 +39,13 @@ class Downloads:
     run: RunCache
     access: Access = field(default_factory=Access)
     say: Callable[[str], None] = lambda _: None
+    mirror: Mirror | None = None  # asked for wheels first
 
     def archive(self, url: str, sha256: str, size: int | None = None) -> tuple[Path, str]:
         def fill(draft: Path) -> Path:
             if size and size > shutil.disk_usage(draft).free:
                 raise OSError(f"{url} needs {in_mib(size)}, and {draft.parent} has less")
-            source, file = Hashed(fetch(url, self.access, size, requests_transport)), draft / "archive"
+            source, file = Hashed(fetch(url, self.access, size, requests_transport)), draft / _file_name(url)
             with self._progress(url.rpartition("/")[2], draft, size), file.open("wb") as output:
                 output.writelines(source)
                 source.require(sha256, url)
@@ -52,6 +54,11 @@ class Downloads:
         return self._get(f"archives/{sha256[:2]}", f"{sha256} {url}", lambda file: file.parent.name == sha256, fill)
 
     def wheel(self, requirement: str, platform: Platform) -> tuple[Path, str]:
+        project, _, version = requirement.partition("==")
+        for its_version, url, sha256 in pip.on_mirror(self.mirror, project, platform) if self.mirror else ():
+            if its_version == version:
+                return self.archive(url, sha256)
+
         def fill(draft: Path) -> Path:
             with self._progress(requirement, draft, None):
                 return pip.download(requirement, platform, draft)
@@ -92,6 +99,11 @@ class Downloads:
             done.set()
             watcher.join()
         self.say(f"controller: fetched {name} ({in_mib(_largest(draft))}) in {time.monotonic() - start:.1f} s")
+
+
+def _file_name(url: str) -> str:
+    name = url.rpartition("/")[2]
+    return name if name.endswith(".whl") else "archive"
 
 
 def _largest(folder: Path) -> int:

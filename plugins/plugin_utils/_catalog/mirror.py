@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import json
 import os
@@ -18,7 +19,7 @@ from .._run_cache import RunCache
 from .transport import requests_transport
 
 NVIDIAS_SERVER = "https://developer.download.nvidia.com/compute"
-_TEXT_LIMIT = 16 << 20  # NVIDIA's largest manifest is 60 kB
+_TEXT_LIMIT = 16 << 20  # NVIDIA's largest manifest is 60 kB, and a compressed apt index a few MB
 
 
 def read_chunks(url: str, access: Access | None = None) -> Iterator[bytes]:
@@ -38,6 +39,7 @@ class Mirror:
     def __init__(self, url: str, cache: RunCache, access: Access | None = None) -> None:
         self.url = url
         self.access = access or Access()
+        self.manifests_read: dict[str, dict[str, Any] | None] = {}
         self._cache = cache
 
     def folder(self, product: str) -> str:
@@ -54,7 +56,23 @@ class Mirror:
 
     def manifest(self, product: str, label: str) -> dict[str, Any] | None:
         url = f"{self.folder(product)}redistrib_{label}.json"
-        return self._cache.once(url, lambda: _manifest(url, self.access))
+        self.manifests_read[url] = self._cache.once(f"manifest {url}", lambda: _manifest(url, self.small_file(url)))
+        return self.manifests_read[url]
+
+    def small_file(self, url: str) -> bytes | None:
+        """None if the mirror has no such file."""
+
+        def fetch() -> str | None:
+            data = _bytes_if_served(url, self.access)
+            return None if data is None else base64.b64encode(data).decode()
+
+        encoded = self._cache.once(url, fetch)
+        return None if encoded is None else base64.b64decode(encoded)
+
+    def wheel_page(self) -> str | None:
+        """Our own addition to NVIDIA's layout, which mirror.yml makes."""
+        page = None if self.url == NVIDIAS_SERVER else self.small_file(f"{self.url}/wheels/index.html")
+        return None if page is None else page.decode("utf-8", "replace")
 
     def _listing(self, folder: str) -> str:
         if self.url.startswith("file:"):
@@ -62,26 +80,32 @@ class Mirror:
                 raise GpuFleetError(f"The controller has no folder {local_path(self.url)}. Check gpu_mirror_url.")
             return "\n".join(list_folder(local_path(folder)))
         with contextlib.suppress(NotServedError):
-            return _text(folder, self.access)
+            return _bytes(folder, self.access).decode("utf-8", "replace")
         return ""
 
 
-def _text(url: str, access: Access) -> str:
+def _bytes(url: str, access: Access) -> bytes:
     data = b""
     for chunk in read_chunks(url, access):
         data += chunk
         if len(data) > _TEXT_LIMIT:
-            raise GpuFleetError(f"{url} is larger than {_TEXT_LIMIT >> 20} MiB, as no manifest is. Check the mirror.")
-    return data.decode("utf-8-sig", "replace")
+            raise GpuFleetError(f"{url} is larger than {_TEXT_LIMIT >> 20} MiB, as no index is. Check the mirror.")
+    return data
 
 
-def _manifest(url: str, access: Access) -> dict[str, Any] | None:
+def _bytes_if_served(url: str, access: Access) -> bytes | None:
     try:
-        text = _text(url, access)
+        return _bytes(url, access)
     except NotServedError as error:
         if error.status == 404:
             return None
         raise
+
+
+def _manifest(url: str, data: bytes | None) -> dict[str, Any] | None:
+    if data is None:
+        return None
+    text = data.decode("utf-8-sig", "replace")
     try:
         manifest = json.loads(text)
     except (ValueError, RecursionError) as error:

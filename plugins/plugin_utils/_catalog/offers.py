@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
@@ -26,6 +27,8 @@ class Query:
     platform: Platform
     preferred_cuda: str | None = None  # a release within `cuda` that should be tried first
     static: bool = False
+    dev: bool = True
+    ruled_out: Mapping[str, str] = field(default_factory=dict)  # sources that may not answer, with the reason
 
     def releases(self, labels: list[str]) -> list[str]:
         """The CUDA releases to try, best first. A version asked for by number may be of any in the same major."""
@@ -41,6 +44,7 @@ class Query:
 class Offer:
     build: Build
     size: int | None = None
+    packages: Sequence[Mapping[str, Any]] = ()  # from apt: all that it takes from NVIDIA's repository
 
 
 class NoBuildError(GpuFleetError):

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
 import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from .._run_cache import RunCache
+from .mirror import Mirror
 from .offers import Platform
 
 _OLD_TAGS = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
@@ -27,11 +32,23 @@ def platform_tags(platform: Platform) -> list[str]:
 
 
 class Pip:
-    def __init__(self, cache: RunCache) -> None:
-        self._cache = cache
+    def __init__(self, cache: RunCache, mirror: Mirror) -> None:
+        self._cache, self._mirror = cache, mirror
 
     def versions(self, project: str, platform: Platform) -> list[str]:
+        if self._mirror.wheel_page() is not None:
+            return list(dict.fromkeys(version for version, _, _ in on_mirror(self._mirror, project, platform)))
         return self._cache.once(f"pip {project} {platform}", lambda: _versions_on_index(project, platform))
+
+
+def on_mirror(mirror: Mirror, project: str, platform: Platform) -> Iterator[tuple[str, str, str]]:
+    """The version, URL and SHA-256 of each wheel that fits in the mirror's wheels/, which takes the index's place."""
+    page = mirror.wheel_page() or ""
+    for name, sha256 in re.findall(r'href="([\w.+-]+\.whl)#sha256=([0-9a-f]{64})"', page):
+        with contextlib.suppress(InvalidWheelFilename):
+            its_project, version, _, tags = parse_wheel_filename(name)
+            if its_project == project and any(tag.platform in platform_tags(platform) for tag in tags):
+                yield str(version), f"{mirror.url}/wheels/{name}", sha256
 
 
 def _versions_on_index(project: str, platform: Platform) -> list[str]:

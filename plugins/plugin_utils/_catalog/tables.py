@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -29,6 +29,7 @@ class Component:
     wheel: str | None = None
     plain: bool = False
     wheel_since: int = 11
+    apt: Sequence[Mapping[str, Sequence[str]]] = ()
     needs: Sequence[str] = ()
     opens: Sequence[str] = ()
     brings: Sequence[str] = ()

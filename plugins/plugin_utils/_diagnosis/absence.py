@@ -24,7 +24,7 @@ def not_found(consumer: Consumer, facts: Row, target: Target) -> Iterator[Findin
     if not absent or (consumer.framework and _is_for_cpus(consumer, facts)):
         return
     subject = consumer.subject or consumer.loads[absent[0]]["needed_by"] or absent[0]
-    copies = {soname: _copy_that_serves(consumer, facts, soname) for soname in absent}
+    copies = {soname: copy_that_serves(consumer, facts, soname) for soname in absent}
     reachable = {soname: copy for soname, copy in copies.items() if copy}
     if reachable:
         yield Finding(
@@ -84,7 +84,7 @@ def _objection(consumer: Consumer, library: Row, soname: str) -> str | None:
     return ", and ".join(reasons) or None
 
 
-def _copy_that_serves(consumer: Consumer, facts: Row, soname: str) -> Row | None:
+def copy_that_serves(consumer: Consumer, facts: Row, soname: str) -> Row | None:
     copies = [
         library
         for library in facts["libraries"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from . import absence, builds, files, hardware, versions, wheels
+from . import absence, apt, builds, files, hardware, versions, wheels
 from .consumers import Consumer, Row, frameworks_in, program, system, title_of
 from .finding import ERROR, SEVERITIES, WARNING, Finding, line
 from .fixes import Target
@@ -18,6 +18,8 @@ _OF_THE_HOST = (
     files.header_mismatch,
     builds.nvcc_mismatch,
     builds.headers_missing,
+    apt.apt_source_conflict,
+    apt.apt_drift,
     wheels.bundled_libraries,
 )
 _OF_A_CONSUMER = (
@@ -45,6 +47,10 @@ def diagnose(facts: Row, target: Target) -> list[Finding]:
     stubs = [finding for consumer in others for finding in hardware.stub_driver(consumer, facts, target)]
     findings += {finding.evidence[0]: finding for finding in reversed(stubs)}.values()
     return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def errors_of(consumer: Consumer, facts: Row, target: Target) -> list[Finding]:
+    return [finding for finding in _of(consumer, facts, target) if finding.severity == ERROR]
 
 
 def _of(consumer: Consumer, facts: Row, target: Target) -> list[Finding]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shlex
@@ -23,13 +24,24 @@ class Target:
     def limit(self) -> str:
         return shlex.quote(f"--limit={self.host}")
 
-    def install(self, requests: Iterable[str], cuda: str | None = None, *, take_over: bool = False) -> str:
-        variables = [f"gpu_components={','.join(dict.fromkeys(requests))}"]
-        variables += [f"gpu_cuda={cuda}"] if cuda else []
-        variables += ["gpu_replace_unmanaged=true"] if take_over else []
+    def playbook(self, name: str, *options: str, **variables: str) -> str:
         inventories = [word for source in self.inventories for word in ("-i", source)]
-        options = shlex.join(word for variable in variables for word in ("-e", variable))
-        return f"{shlex.join(['ansible-playbook', *inventories, 'gpufleet.cuda.gpu'])} {self.limit} {options}"
+        assignments = [word for key, value in variables.items() for word in ("-e", _assignment(key, value))]
+        command = shlex.join(["ansible-playbook", *inventories, f"gpufleet.cuda.{name}"])
+        return " ".join([command, *options, *map(shlex.quote, assignments)])
+
+    def install(self, requests: Iterable[str], cuda: str | None = None, *, take_over: bool = False) -> str:
+        variables = {"gpu_components": ",".join(dict.fromkeys(requests))}
+        variables |= {"gpu_cuda": cuda} if cuda else {}
+        variables |= {"gpu_replace_unmanaged": "true"} if take_over else {}
+        return self.playbook("gpu", self.limit, **variables)
+
+
+def _assignment(name: str, value: str) -> str:
+    """For -e, which splits at spaces and templates what it gets. The value may be a host's text."""
+    if re.fullmatch(r"[\w./,=<>!*+-]+", value, re.ASCII):
+        return f"{name}={value}"
+    return f"{{{name}: [!unsafe {json.dumps(value)}]}}"
 
 
 def pip(environment: Row, verb: str, *arguments: str) -> str:

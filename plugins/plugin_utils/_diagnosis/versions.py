@@ -36,7 +36,7 @@ def cudnn_older_than_build(consumer: Consumer, facts: Row, target: Target) -> It
     elif shown["entry"] and unused:
         fix = fixes.library_path_with([fixes.folder_of(unused[0])])
     else:
-        fix = fixes.replace(target, consumer, shown, "cudnn", _cudnn_for_all(consumer, shown["package"]))
+        fix = fixes.replace(target, consumer, shown, "cudnn", cudnn_for_all(consumer, shown["package"]))
         if shown["entry"] and shown["origin"] not in ("pip", "conda"):
             fix += f" && {fixes.library_path_without(consumer, [shown['entry']])}"
     yield Finding(
@@ -49,7 +49,7 @@ def cudnn_older_than_build(consumer: Consumer, facts: Row, target: Target) -> It
     )
 
 
-def _cudnn_for_all(consumer: Consumer, package: str | None) -> str:
+def cudnn_for_all(consumer: Consumer, package: str | None) -> str:
     """The cuDNN of the most demanding framework in the environment, exactly where that one names a wheel."""
     major = _versions.major(consumer.built_with["cudnn"])
     frameworks = consumer.environment["frameworks"] if consumer.environment else []

@@ -14,7 +14,7 @@ from .fixes import Target
 def wheel_clobbered(facts: Row, target: Target) -> Iterator[Finding]:
     for environment in facts["environments"]:
         for row in environment["clobbered"]:
-            packages, survivor = row["packages"], _survivor(environment, row)
+            packages, survivor = row["packages"], survivor_of(environment, row)
             names = listed(f"{name} {version}" for name, version in packages.items())
             # Uninstalling one wheel deletes the files that it shares, so the other must be put back.
             others = [name for name in packages if name != survivor]
@@ -36,7 +36,7 @@ def wheel_clobbered(facts: Row, target: Target) -> Iterator[Finding]:
             )
 
 
-def _survivor(environment: Row, row: Row) -> str:
+def survivor_of(environment: Row, row: Row) -> str:
     """The wheel that the frameworks there ask for, else the one for their CUDA, else the one on disk."""
     frameworks = environment["frameworks"]
     required = {item["name"] for framework in frameworks for item in framework["requires"]}

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...module_utils import _versions
 from ...module_utils._discovery.environments import prefix_of
+from .._catalog.tables import components
 from .host import Row
 
 
@@ -16,6 +17,18 @@ def system_libraries(facts: Row) -> list[dict[str, str]]:
         for library in facts["libraries"]
         if library["on_loader_path"] and library["origin"] != "store" and library["version"]
     ]
+
+
+def with_our_packages(libraries: Sequence[Row], facts: Row) -> list[Row]:
+    """Like the store, they are always checked; but a toolkit that is not the default is off the loader's path."""
+    ours = {package["name"] for item in (facts["apt"] or {}).get("sets", ()) for package in item["packages"]}
+    packaged = [
+        {key: library[key] for key in ("component", "version", "path")}
+        for library in facts["libraries"]
+        if library["origin"] == "apt" and library["package"] in ours and library["version"]
+        if library["on_loader_path"] or not components()[library["component"]].in_toolkit
+    ]
+    return list({library.get("path"): library for library in [*packaged, *libraries]}.values())
 
 
 def toolkits(facts: Row) -> list[str]:

@@ -9,16 +9,24 @@ from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import is_within
 from .._catalog.offers import Platform
-from .._catalog.tables import Component
+from .._catalog.tables import Component, is_built_for
 from .._catalog.tarballs import PLATFORMS
+from .._diagnosis.consumers import frameworks_in
+from .._specifier import Specifier
 
 Row = Mapping[str, Any]
 
 
 class Host:
-    def __init__(self, facts: Row) -> None:
-        self.facts = facts
-        self.builds: list[Row] = facts["store"]["builds"]
+    def __init__(self, facts: Row, assume: Row | None = None, *, system_wide: bool = True) -> None:
+        self.facts, self.system_wide, assume = facts, system_wide, assume or {}
+        self._sets: list[Row] = facts["apt"]["sets"] if facts["apt"] and system_wide else []
+        self.builds: list[Row] = [*facts["store"]["builds"], *({**item, "source": "apt"} for item in self._sets)]
+        self.driver: str | None = assume.get("driver") or (facts["driver"] or {}).get("version")
+        seen = filter(None, (gpu["compute_capability"] for gpu in facts["gpus"]))
+        self.capabilities: list[str] = sorted(assume.get("compute_capability") or seen, key=_versions.parse)
+        self.gcc: str | None = facts["tools"]["gcc"]
+        self.pythons: list[str] = facts["tools"]["pythons"]
         self.toolkits: list[Row] = [
             toolkit for toolkit in facts["toolkits"] if not is_within(toolkit["path"], facts["store"]["prefix"])
         ]
@@ -39,17 +47,48 @@ class Host:
 
     def unmanaged(self, component: str) -> list[Row]:
         """Someone else's copies on the system. Those in Python environments serve only their own."""
+        ours = {package["name"] for item in self._sets for package in item["packages"] if package["pinned"]}
         return [
             library
             for library in self.facts["libraries"]
             if library["component"] == component and library["origin"] in ("apt", "manual") and library["version"]
+            if library["package"] not in ours
         ]
+
+    def has_cudnn(self, specifier: Specifier) -> bool:
+        copies = [*self.stored("cudnn"), *(item for item in self.unmanaged("cudnn") if item["on_loader_path"])]
+        return any(specifier.allows(copy["version"]) for copy in copies)
+
+    @property
+    def framework_cudas(self) -> dict[str, str]:
+        """The CUDA majors that the frameworks here are built for, each with one that is."""
+        found = (consumer for environment in self.facts["environments"] for consumer in frameworks_in(environment))
+        return {_versions.major(it.built_with["cuda"]): it.title for it in found if it.built_with["cuda"]}
+
+    def obstacle_to_apt(self, component: Component, specifier: Specifier, cuda: str) -> str | None:
+        """dpkg overwrites files that it does not know, and a copy made by hand may come before its own."""
+        if not self.system_wide:
+            return "apt installs system-wide, and gpu_system_wide is false"
+        for library in self.unmanaged(component.name):
+            has_same_name = (specifier & Specifier.equal(_versions.major(library["version"]))).is_satisfiable()
+            is_near = (
+                is_built_for(component.name, library["version"], library["cuda"], cuda) or not component.in_toolkit
+            )
+            is_in_the_way = library["on_loader_path"] or library["path"].startswith("/usr/")
+            if library["origin"] == "manual" and has_same_name and is_near and is_in_the_way:
+                return f"{library['path']} was not installed by apt, and is in its way"
+        installed = self.facts["apt"]["installed"] if self.facts["apt"] else {}
+        for toolkit in self.toolkits if component.name == "nvcc" else ():
+            is_packaged = f"cuda-nvcc-{toolkit['version'].replace('.', '-')}" in installed
+            if toolkit["nvcc"] and _versions.agree(toolkit["version"], cuda) and not is_packaged:
+                return f"the nvcc in {toolkit['path']} was not installed by apt, and is in its way"
+        return None
 
     def default_cuda(self) -> tuple[str, str]:
         """The CUDA to build on when the user names none, and the reason."""
         for toolkit in self.toolkits:
             if toolkit["default"] or len(self.toolkits) == 1:
-                return toolkit["version"], f"the toolkit in {toolkit['path']}"
+                return toolkit["version"], f"follows the toolkit in {toolkit['path']}"
         if self.toolkits:
             found = ", ".join(f"{toolkit['version']} in {toolkit['path']}" for toolkit in self.toolkits)
             raise GpuFleetError(
@@ -58,7 +97,7 @@ class Host:
             )
         majors = {_versions.major(build["cuda"]) for build in self.builds}
         if len(majors) == 1:
-            return majors.pop(), "what the store holds"
+            return majors.pop(), "follows what was installed before"
         raise GpuFleetError("Nothing on this host tells which CUDA is meant. Set gpu_cuda, as in gpu_cuda=12.")
 
     def preferred_release(self, cuda: str) -> str | None:

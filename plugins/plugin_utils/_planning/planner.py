@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+import contextlib
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 from typing import Any
 
 from ...module_utils import _versions
@@ -11,71 +12,53 @@ from ...module_utils._errors import GpuFleetError
 from ...module_utils._families import FAMILIES
 from ...module_utils._store.state import slot_of
 from .._catalog.catalog import Catalog
-from .._catalog.offers import NoBuildError, Query
-from .._catalog.tables import Component, components, is_built_for
-from .._requests import Request, parse_request
+from .._catalog.offers import NoBuildError, Offer, Query
+from .._catalog.tables import Component, components
+from .._requests import parse_framework, parse_request
 from .._specifier import Specifier
 from .host import Host, Row
+from .limits import Limit, remarks
+from .needs import BROUGHT, NAMED, NEEDED, OPENED, WANTED, Need, Needs
 from .plan import INSTALL, KEEP, Plan, Step
-from .removal import plan_removal
+from .removal import plan_removal, removal_of
 
-NAMED, BROUGHT, NEEDED, OPENED = "named", "brought", "needed", "opened"
-
-
-@dataclass(frozen=True)
-class Need:
-    component: Component
-    specifier: Specifier
-    cuda: str
-    kind: str  # NAMED by the user, or BROUGHT, NEEDED or OPENED by another component, as in components.yml
-    why: str
-
-    @property
-    def is_dependency(self) -> bool:
-        return self.kind in (NEEDED, OPENED)
-
-    def is_met_by(self, version: str, cuda: str | None) -> bool:
-        # Within a CUDA major the libraries are compatible, so only an open request is held to the release.
-        scope = _versions.major(self.cuda) if self.specifier or self.is_dependency else self.cuda
-        return self.specifier.allows(version) and is_built_for(self.component.name, version, cuda, scope)
+_ORDER = {NAMED: 0, BROUGHT: 1, WANTED: 2, NEEDED: 3, OPENED: 3}
 
 
-def make_plan(settings: Mapping[str, Any], facts: Mapping[str, Any], catalog: Catalog) -> Plan:
-    requests, host = [parse_request(text) for text in settings["components"]], Host(facts)
-    understood = ", ".join(map(str, requests))
-    if not requests:
-        return Plan()
+def make_plan(settings: Row, facts: Row, catalog: Catalog) -> Plan:
+    requests = [parse_request(text) for text in settings["components"]]
+    frameworks = [parse_framework(text) for text in settings["frameworks"]]
+    host = Host(facts, settings["assume"], system_wide=settings["system_wide"])
     if settings["state"] == "absent":
-        return Plan(f"remove {understood}", plan_removal(requests, settings["cuda"], host))
-    planner = _Planner(settings, host, catalog)
-    planner.plan([_need_for(_narrowed(request, requests), settings["cuda"], host) for request in requests])
-    return Plan(understood + (f" for CUDA {settings['cuda']}" if settings["cuda"] else ""), planner.steps)
+        understood = f"remove {', '.join(map(str, requests))}" if requests else ""
+        return Plan(understood, plan_removal(requests, settings["cuda"], host))
+    if not requests and not frameworks:
+        return Plan()
+    needs, planner = Needs(frameworks, settings, host), _Planner(settings, host, catalog)
+    planner.plan(needs.of(requests))
+    steps = [*planner.steps, *_left_behind(planner.steps, host)]
+    installs = [step for step in steps if step.action == INSTALL]
+    notes = [*needs.notes, *(note for it in installs for note in remarks(it.component, it.version, it.cuda, host))]
+    understood = ", ".join(map(str, [*requests, *frameworks]))
+    return Plan(
+        understood + (f" for CUDA {settings['cuda']}" if settings["cuda"] else ""), steps, [*dict.fromkeys(notes)]
+    )
 
 
-def _narrowed(request: Request, requests: list[Request]) -> Request:
-    """`cudnn>=9` beside `cudnn==9.1` means that same one."""
-    for other in requests:
-        pinned = _versions.dotted(other.specifier.pinned)
-        if other.component == request.component and pinned and request.specifier.allows(pinned):
-            request = replace(request, specifier=request.specifier & other.specifier)
-    return request
+def _left_behind(steps: list[Step], host: Host) -> Iterator[Step]:
+    """The store and apt each replace their own builds, but not the other's."""
+    for step in (step for step in steps if step.is_ours):
+        for old in _in_same_slot(host, step.component, step.version):
+            if (old["source"] == "apt") != (step.source == "apt"):
+                yield removal_of(old, f"the build from {step.source} takes its place")
 
 
-def _need_for(request: Request, given: str | None, host: Host) -> Need:
-    if request.cuda and given and not _versions.agree(request.cuda, given):
-        raise GpuFleetError(f"gpu_components asks for {request}, but gpu_cuda is {given}. Change one of them.")
-    cuda, why = max(request.cuda or "", given or "", key=len), f"asked for {request}"
-    if not cuda:
-        cuda, reason = host.default_cuda()
-        why += f"; CUDA {cuda} follows {reason}"
-    component = components()[request.component]
-    if not component.exists_in(cuda):
-        raise GpuFleetError(f"CUDA {cuda} has no {component.name}: it came with {component.since}. Leave it out.")
-    return Need(component, request.specifier, cuda, NAMED, why)
+def _in_same_slot(host: Host, component: str, version: str) -> list[Row]:
+    return [old for old in host.stored(component) if slot_of(component, old["version"]) == slot_of(component, version)]
 
 
 class _Planner:
-    def __init__(self, settings: Mapping[str, Any], host: Host, catalog: Catalog) -> None:
+    def __init__(self, settings: Row, host: Host, catalog: Catalog) -> None:
         self._settings, self._host, self._catalog = settings, host, catalog
         self.steps: list[Step] = []
 
@@ -83,7 +66,7 @@ class _Planner:
         """Breadth first, so that what the user named is settled before anything that it only implies."""
         queue = list(needs)
         while queue:
-            queue.sort(key=lambda need: (need.kind != NAMED, need.is_dependency))
+            queue.sort(key=lambda need: _ORDER[need.kind])
             need = queue.pop(0)
             if not need.component.archive:
                 queue += self._members_of(need)
@@ -91,15 +74,15 @@ class _Planner:
                 step = self._keep_stored(need) or self._keep_unmanaged(need) or self._install(need)
                 self._require_free_slot(step)
                 self.steps.append(step)
-                queue += self._implied_by(step, need) if step.archive else []
+                queue += self._implied_by(step, need) if step.is_ours else []
 
     def _already_meets(self, step: Step, need: Need) -> bool:
-        in_right_place = step.archive is not None or need.kind != BROUGHT
+        in_right_place = step.is_ours or need.kind != BROUGHT
         return step.component == need.component.name and in_right_place and need.is_met_by(step.version, step.cuda)
 
     def _require_free_slot(self, step: Step) -> None:
         for other in self.steps:
-            if other.archive and slot_of(other.component, other.version) == slot_of(step.component, step.version):
+            if other.is_ours and slot_of(other.component, other.version) == slot_of(step.component, step.version):
                 raise GpuFleetError(
                     f"{step.component} cannot be both {other.version} ({other.why}) and {step.version} ({step.why}): "
                     "their files have the same names. Ask for one of them, or give each its own gpu_prefix."
@@ -113,9 +96,10 @@ class _Planner:
             release = str(self._host.preferred_release(need.cuda))
             members = [member for member in members if not member.part and member.exists_in(release)]
             return [replace(need, component=member, cuda=max(release, need.cuda, key=len)) for member in members]
-        release = str((self._keep_stored(compiler) or self._install(compiler)).cuda)
+        nvcc = self._keep_stored(compiler) or self._install(compiler)
+        release = max(str(nvcc.cuda), need.cuda, key=len)
         return [
-            replace(need, component=member, cuda=release, kind=BROUGHT)
+            replace(need, component=member, cuda=release, kind=BROUGHT, from_apt=nvcc.source == "apt")
             for member in members
             if member.exists_in(release)
         ]
@@ -123,12 +107,20 @@ class _Planner:
     def _implied_by(self, step: Step, need: Need) -> list[Need]:
         parent = need.component
         cuda = str(step.cuda) if parent.in_toolkit else need.cuda
-        kinds = {BROUGHT: parent.brings}
+        kinds = {BROUGHT: () if step.package_set else parent.brings}  # a package names its own parts
         if self._settings["dependencies"]:
             kinds |= {NEEDED: parent.needs, OPENED: parent.opens}
-        why = f"{parent.name} {step.version} needs it"
+        implied = Need(
+            parent, Specifier(), cuda, NEEDED, f"{parent.name} {step.version} needs it", release=need.release
+        )
         return [
-            Need(components()[name], _floor(name, cuda) if kind == NEEDED else Specifier(), cuda, kind, why)
+            replace(
+                implied,
+                component=components()[name],
+                specifier=_floor(name, cuda) if kind == NEEDED else Specifier(),
+                kind=kind,
+                from_apt=False if kind == BROUGHT else None,
+            )
             for kind, names in kinds.items()
             for name in names
             if components()[name].exists_in(cuda)
@@ -136,28 +128,39 @@ class _Planner:
 
     def _keep_stored(self, need: Need) -> Step | None:
         for build in self._host.stored(need.component.name):
-            if not need.is_met_by(build["version"], build["cuda"]):
+            if not (need.is_met_by(build["version"], build["cuda"]) and self._catalog.accepts(build)):
                 continue
-            on_mirror = {**build, "url": self._url_on_mirror(need.component, build.get("url"))}
-            lacks_static = self._wants_static(need) and build["source"] == "wheel"
-            if need.is_dependency:
-                archive = {**_only_set(on_mirror), "dependency": True}
-            elif self._settings["source"] in ("auto", build["source"]) and not lacks_static:
-                archive = self._archive(need, on_mirror)
-            else:
-                continue
-            action = INSTALL if archive["static"] and not build["static"] else KEEP
-            why = f"{need.why}; " + ("the installed build serves" if action == KEEP else "static libraries are added")
-            return Step(need.component.name, build["version"], build["cuda"], build["source"], action, why, archive)
+            is_in_its_tree = need.from_apt in (None, build["source"] == "apt")
+            if is_in_its_tree and (need.is_dependency or self._settings["source"] in ("auto", build["source"])):
+                why = f"{need.why}; the installed build serves"
+                kept = Step(need.component.name, build["version"], build["cuda"], build["source"], KEEP, why)
+                step = (self._keep_packages if build["source"] == "apt" else self._keep_archive)(need, build, kept)
+                if step:
+                    return step
         return None
 
-    def _url_on_mirror(self, component: Component, url: str | None) -> str | None:
-        """If a stored build must be fetched again, it comes from today's mirror, with the hash that it had."""
-        _, folder, path = (url or "").rpartition(f"/{component.product}/redist/")
-        return self._settings["mirror_url"] + folder + path if folder else url
+    def _keep_packages(self, need: Need, build: Row, kept: Step) -> Step | None:
+        lacks_files = (self._wants_dev(need) and not build["dev"]) or (self._wants_static(need) and not build["static"])
+        entry = {key: value for key, value in build.items() if key not in ("source", "intact")}
+        return replace(kept, package_set=entry) if build["intact"] and not lacks_files else None
+
+    def _keep_archive(self, need: Need, build: Row, kept: Step) -> Step | None:
+        on_mirror = {**build, "url": url_on_mirror(self._settings["mirror_url"], need.component, build.get("url"))}
+        if need.is_dependency:
+            return replace(kept, archive={**_only_set(on_mirror), "dependency": True})
+        if not self._wants_static(need) or build["static"]:
+            return replace(kept, archive=self._archive(need, on_mirror))
+        if build["source"] == "wheel":
+            return None
+        why = f"{need.why}; static libraries are added"
+        return replace(kept, action=INSTALL, why=why, archive=self._archive(need, on_mirror))
 
     def _wants_static(self, need: Need) -> bool:
         return bool(self._settings["static"]) and not need.is_dependency and need.component.name in FAMILIES
+
+    def _wants_dev(self, need: Need) -> bool:
+        """For packages. A dependency is needed at run time only, and its -dev package is the larger one."""
+        return _is_for_compiler(need) or (bool(self._settings["dev"]) and not need.is_dependency)
 
     def _keep_unmanaged(self, need: Need) -> Step | None:
         name = need.component.name
@@ -174,7 +177,7 @@ class _Planner:
                 why = f"{need.why}; {library['path']}, which someone else installed, serves"
                 if not (library["cuda"] or need.component.in_toolkit):
                     why += ", as far as can be told: its files do not say which CUDA it is for"
-                path = library["path"] if need.kind == NAMED else None
+                path = None if need.is_dependency else library["path"]
                 return Step(name, library["version"], library["cuda"], library["origin"], KEEP, why, path=path)
         return None
 
@@ -184,38 +187,76 @@ class _Planner:
         return bool(library["on_loader_path"]) or need.kind == OPENED
 
     def _install(self, need: Need) -> Step:
-        host = self._host
-        preferred = host.preferred_release(need.cuda)
-        query = Query(need.component, need.specifier, need.cuda, host.platform, preferred, self._wants_static(need))
+        offer, choice = self._best_offer(need)
+        build = offer.build
+        reasons = [need.why + ("" if need.kind in (NAMED, BROUGHT) else ", and the host lacks it"), *choice]
+        reasons += [
+            f"it replaces {old['version']}"
+            for old in _in_same_slot(self._host, build.component, build.version)
+            if old["version"] != build.version
+        ]
+        step = Step(build.component, build.version, build.cuda, build.source, INSTALL, "; ".join(reasons))
+        if not offer.packages:
+            return replace(step, archive=self._archive(need, {**asdict(build), "size": offer.size}))
+        entry = {"component": build.component, "version": build.version, "cuda": build.cuda}
+        files = {"dev": self._wants_dev(need), "static": self._wants_static(need), "packages": list(offer.packages)}
+        return replace(step, package_set={**entry, **files})
+
+    def _best_offer(self, need: Need) -> tuple[Offer, list[str]]:
+        query, source = self._query(need), self._settings["source"]
+        for preference in [*self._runtimes_without_headers(need), *need.preferences]:
+            narrower = replace(query, specifier=need.specifier & preference.specifier)
+            if narrower.specifier.is_satisfiable():
+                with contextlib.suppress(NoBuildError):
+                    offer, passed_over = self._catalog.find(narrower, source)
+                    return offer, [preference.why, *passed_over]
         try:
-            offer, passed_over = self._catalog.find(query, self._settings["source"])
+            return self._catalog.find(query, source)
         except NoBuildError as error:
             if need.kind == NAMED:
                 raise
             way_out = " To install without it, set gpu_dependencies=false." if need.is_dependency else ""
             raise GpuFleetError(f"{need.component.name} is missing ({need.why}). {error}{way_out}") from error
-        build = offer.build
-        reasons = [need.why + (", and the host lacks it" if need.is_dependency else ""), *passed_over]
-        reasons += [
-            f"it replaces {old['version']}"
-            for old in host.stored(build.component)
-            if slot_of(build.component, old["version"]) == build.slot
-        ]
-        archive = self._archive(need, {**asdict(build), "size": offer.size})
-        return Step(build.component, build.version, build.cuda, build.source, INSTALL, "; ".join(reasons), archive)
+
+    def _runtimes_without_headers(self, need: Need) -> Iterator[Limit]:
+        for library in () if self._settings["replace_unmanaged"] else self._host.unmanaged(need.component.name):
+            if need.is_met_by(library["version"], library["cuda"]) and self._host.system_wide:
+                yield Limit(Specifier.equal(library["version"]), f"it matches {library['path']}")
+
+    def _query(self, need: Need) -> Query:
+        host, ruled_out = self._host, {}
+        preferred = host.preferred_release(need.cuda) or need.release
+        obstacle = host.obstacle_to_apt(need.component, need.specifier, max(preferred or "", need.cuda, key=len))
+        if self._settings["download_on"] == "controller" and self._settings["source"] == "auto":
+            obstacle = obstacle or "apt downloads on the host, and gpu_download_on is controller"
+        if obstacle:
+            ruled_out["apt"] = obstacle
+        for source in {True: ("tarball", "wheel"), False: ("apt",), None: ()}[need.from_apt]:
+            ruled_out[source] = "it must be in one tree with nvcc, which comes from elsewhere"
+        files = self._wants_static(need), self._wants_dev(need)
+        return Query(need.component, need.specifier, need.cuda, host.platform, preferred, *files, ruled_out)
 
     def _archive(self, need: Need, build: Row) -> dict[str, Any]:
         toolkit = self._host.toolkit_for(need.component, build["cuda"], need.cuda)
-        is_for_compiler = need.kind == BROUGHT or need.component.name == "nvcc"
         return _only_set(
             {
                 **build,
-                "dev": self._settings["dev"] or is_for_compiler,
+                "dev": self._settings["dev"] or _is_for_compiler(need),
                 "static": self._wants_static(need),
-                "toolkit": toolkit["path"] if toolkit and not is_for_compiler else None,
+                "toolkit": toolkit["path"] if toolkit and not _is_for_compiler(need) else None,
                 "dependency": need.is_dependency,
             }
         )
+
+
+def url_on_mirror(mirror_url: str, component: Component, url: str | None) -> str | None:
+    """A build that was recorded earlier comes from today's mirror, with the hash that it had."""
+    _, folder, path = (url or "").rpartition(f"/{component.product}/redist/")
+    return mirror_url + folder + path if folder else url
+
+
+def _is_for_compiler(need: Need) -> bool:
+    return need.kind == BROUGHT or need.component.name == "nvcc"
 
 
 def _floor(component: str, cuda: str) -> Specifier:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...module_utils import _versions
 from .._catalog.tables import components
 from .._requests import Request
-from .host import Host
+from .host import Host, Row
 from .plan import KEEP, REMOVE, Step
 
 
@@ -20,6 +20,12 @@ def plan_removal(requests: Sequence[Request], cuda: str | None, host: Host) -> l
     return list(steps.values())
 
 
+def removal_of(build: Row, why: str) -> Step:
+    entry = {"component": build["component"], "version": build["version"]}
+    step = Step(build["component"], build["version"], build["cuda"], build["source"], REMOVE, why)
+    return replace(step, package_set=entry) if build["source"] == "apt" else replace(step, archive=entry)
+
+
 def _steps(request: Request, host: Host) -> Iterator[Step]:
     component = components()[request.component]
     builds = [build for build in host.stored(component.name) if request.specifier.allows(build["version"])]
@@ -27,11 +33,7 @@ def _steps(request: Request, host: Host) -> Iterator[Step]:
         builds.remove(build)
         why = f"only builds for CUDA {request.cuda} are to be removed"
         yield Step(component.name, build["version"], build["cuda"], build["source"], KEEP, why)
-    for build in builds:
-        archive = {"component": component.name, "version": build["version"]}
-        yield Step(
-            component.name, build["version"], build["cuda"], build["source"], REMOVE, "asked to remove it", archive
-        )
+    yield from (removal_of(build, "asked to remove it") for build in builds)
     for library in host.unmanaged(component.name):
         if request.specifier.allows(library["version"]):
             why = f"someone else installed {library['path']}, so it stays"

@@ -25,6 +25,7 @@ def summary(report: Row) -> str:
     verdicts = _fold((name, entry["verdict"]) for name, entry in hosts.items() if entry["verdict"])
     lists = [
         [f"request: {text}" + (f" ({few_hosts(its)})" if len(requests) > 1 else "") for text, its in requests.items()],
+        [f"{text} ({few_hosts(its)})" for text, its in _plan(hosts).items()],
         _table(report),
         _checks(hosts),
         [f"note: {text} ({few_hosts(its)})" for text, its in notes.items()],
@@ -56,6 +57,14 @@ def _fold(pairs: Iterable[tuple[str, Value]]) -> dict[Value, list[str]]:
     for host, value in pairs:
         groups[value][host] = None
     return {value: list(hosts) for value, hosts in groups.items()}
+
+
+def _plan(hosts: Mapping[str, Row]) -> dict[str, list[str]]:
+    return _fold(
+        (name, f"{row['action']}: {row['component']} {row['version']} from {row['source']}: {row['why']}")
+        for name, entry in hosts.items()
+        for row in entry["plan"]
+    )
 
 
 def _checks(hosts: Mapping[str, Row]) -> list[str]:

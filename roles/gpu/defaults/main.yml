@@ -1,7 +1,10 @@
 ---
 # meta/argument_specs.yml describes each of these.
 gpu_components: []
+gpu_frameworks: []
 gpu_cuda: null
+gpu_assume: {}
+gpu_lock_file: null
 gpu_source: auto
 gpu_state: present
 gpu_dependencies: true
@@ -11,6 +14,7 @@ gpu_static: false
 gpu_prefix: /opt/gpufleet
 gpu_system_wide: true
 gpu_replace_unmanaged: false
+gpu_allow_breakage: false
 gpu_when_busy: refuse
 gpu_keep_generations: 3
 gpu_rollback_run: null
@@ -20,6 +24,9 @@ gpu_mirror_username: null
 gpu_mirror_password: null
 gpu_mirror_ca_file: null
 gpu_mirror_proxy: null
+gpu_mirror_dir: gpu-mirror
+gpu_mirror_targets: []
+gpu_repo_key: null
 gpu_download_on: host
 gpu_cache_dir: ~/.cache/gpufleet
 

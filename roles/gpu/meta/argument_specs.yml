@@ -12,11 +12,39 @@ argument_specs:
           - Another major joins the one installed, and the first named gives the headers. With none, nothing changes.
         type: raw
         default: []
-      gpu_cuda:
-        description: The CUDA to build on, as V(12), V(12.6) or V(12.6.0). By default, that of the host's toolkit.
+      gpu_frameworks:
+        description: What must work, such as V(tensorflow==2.16). What they need and the host lacks is installed.
         type: raw
+        default: []
+      gpu_cuda:
+        description:
+          - The CUDA to build on, as V(12), V(12.6) or V(12.6.0).
+          - By default that of O(gpu_frameworks), else the toolkit's, else that of the frameworks found.
+        type: raw
+      gpu_assume:
+        description: The C(compute_capability), one or a list, and the C(driver) to plan for in place of the host's.
+        type: raw
+        default: {}
+      gpu_lock_file:
+        description: A file on the controller with the exact builds for each OS. Written if absent, else obeyed.
+        type: str
+      gpu_allow_breakage:
+        description: Go ahead with a plan that would break a working environment.
+        type: bool
+        default: false
+      gpu_mirror_dir:
+        description: The folder on the controller that the entry point C(mirror) fills.
+        type: str
+        default: gpu-mirror
+      gpu_mirror_targets:
+        description: The systems that it fills it for, such as V(debian-10) or V(ubuntu-22.04/aarch64).
+        type: raw
+        default: []
+      gpu_repo_key:
+        description: The path on the controller of the key of a re-signed apt mirror. By default, NVIDIA's key.
+        type: str
       gpu_source:
-        description: V(tarball) or V(wheel). V(auto) takes the first of these that has the build.
+        description: V(apt), V(tarball) or V(wheel). V(auto) takes the first of these that has the build.
         type: str
         default: auto
       gpu_state:
@@ -138,5 +166,17 @@ argument_specs:
     options: *options
   rollback:
     short_description: Undo the last run that changed the host
-    description: Makes the generation before that run current again. Run again, it does nothing.
+    description: Undoes its changes to the store, to packages and to environments. Run again, it does nothing.
+    options: *options
+  repair:
+    short_description: Mend the Python environments in gpu_environments
+    description: Applies the fixes of their findings as their owner, and undoes them if the result is worse.
+    options: *options
+  deepspeed:
+    short_description: The steps of the role gpu_deepspeed
+    description: Use that role, which has the defaults of the C(gpu_deepspeed_*) variables.
+    options: *options
+  mirror:
+    short_description: Fetch what a request needs into a folder, for hosts with no internet
+    description: It runs on the controller, so one host is enough.
     options: *options

@@ -4,20 +4,25 @@
     - name: Begin
       ansible.builtin.import_tasks: steps/begin.yml
 
-    - name: Return to the generation before
-      gpufleet.cuda.cuda_archive:
-        state: rollback
-        prefix: "{{ __gpu_settings.prefix }}"
-        system_wide: "{{ __gpu_settings.system_wide }}"
-        replace_unmanaged: "{{ __gpu_settings.replace_unmanaged }}"
-        when_busy: "{{ __gpu_settings.when_busy }}"
-        timeout: "{{ __gpu_settings.verify_timeout }}"
-        run: "{{ __gpu_settings.rollback_run or omit }}"
-      register: __gpu_applied
+    - name: Undo the run
       when: __gpu_observed is reachable
+      vars:
+        __gpu_run_to_undo: "{{ __gpu_settings.rollback_run or __gpu_last_run }}"
+      block:
+        - name: Undo its installs
+          ansible.builtin.import_tasks: steps/undo.yml
 
-    - name: Confirm
-      ansible.builtin.import_tasks: steps/confirm.yml
+        - name: Undo its repairs
+          gpufleet.cuda.gpu_repair:
+            state: rollback
+            environments: "{{ __gpu_settings.environments }}"
+            when_busy: "{{ __gpu_settings.when_busy }}"
+            run: "{{ __gpu_run_to_undo }}"
+          register: __gpu_repaired
+          when: __gpu_settings.environments | length > 0 and __gpu_run_to_undo | length > 0
+
+        - name: Confirm
+          ansible.builtin.import_tasks: steps/confirm.yml
   always:
     - name: Conclude
       ansible.builtin.import_tasks: steps/conclude.yml

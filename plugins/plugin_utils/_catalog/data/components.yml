@@ -1,77 +1,105 @@
 ---
 # What can be asked for, and where NVIDIA publishes it.
-# Sources: NVIDIA's redistrib manifests, the published wheels, and the NEEDED entries of the libraries in them.
+# Sources: NVIDIA's redistrib manifests, apt repositories and wheels, and the NEEDED entries of the libraries in them.
 #
 # product:     the folder of its manifests (default: cuda, whose releases are those of the toolkit)
 # archive:     its keys in a manifest
 # wheel:       its Python project, to which `-cu12` or the like is added
 # plain:       true if that suffix is dropped from CUDA 13 on
 # wheel_since: the first CUDA major whose wheel is complete (default: 11)
+# apt:         each way in which its packages have been named: those for the `runtime`, of which the first has the
+#              main library, for the headers (`dev`), and for `static` libraries where those are apart. {major} is the
+#              component's, {cuda} is CUDA's major, and {release} is CUDA's release, as in 11-7
 # needs:       what it does not load without
 # opens:       what it opens later, so that a job may still provide it
 # brings:      what must be in the same tree with it, whatever the host has
 # since:       the first CUDA release that has it
 # aliases:     other names that people type
 # part:        true for what only comes with something else
-# elsewhere:   where to get it when neither source has it
+# elsewhere:   where to get it when no source has it
 
 cudnn:
   product: cudnn
   archive: [cudnn]
+  apt:
+    - {runtime: ["libcudnn{major}"], dev: ["libcudnn{major}-dev"]}
+    - runtime: ["libcudnn{major}-cuda-{cuda}"]
+      dev: ["libcudnn{major}-dev-cuda-{cuda}", "libcudnn{major}-headers-cuda-{cuda}"]
+      static: ["libcudnn{major}-static-cuda-{cuda}"]
   wheel: nvidia-cudnn
   opens: [cublas, nvrtc]
 
 cublas:
   archive: [libcublas]
+  apt:
+    - {runtime: ["libcublas-{release}"], dev: ["libcublas-dev-{release}"]}
   wheel: nvidia-cublas
   plain: true
 
 cusparse:
   archive: [libcusparse]
+  apt:
+    - {runtime: ["libcusparse-{release}"], dev: ["libcusparse-dev-{release}"]}
   wheel: nvidia-cusparse
   plain: true
   needs: [nvjitlink]
 
 cusolver:
   archive: [libcusolver]
+  apt:
+    - {runtime: ["libcusolver-{release}"], dev: ["libcusolver-dev-{release}"]}
   wheel: nvidia-cusolver
   plain: true
   needs: [cublas, cusparse]
 
 curand:
   archive: [libcurand]
+  apt:
+    - {runtime: ["libcurand-{release}"], dev: ["libcurand-dev-{release}"]}
   wheel: nvidia-curand
   plain: true
 
 cufft:
   archive: [libcufft]
+  apt:
+    - {runtime: ["libcufft-{release}"], dev: ["libcufft-dev-{release}"]}
   wheel: nvidia-cufft
   plain: true
 
 cupti:
   archive: [cuda_cupti]
+  apt:
+    - {runtime: ["cuda-cupti-{release}"], dev: ["cuda-cupti-dev-{release}"]}
   wheel: nvidia-cuda-cupti
   plain: true
 
 cudart:
   archive: [cuda_cudart]
+  apt:
+    - {runtime: ["cuda-cudart-{release}"], dev: ["cuda-cudart-dev-{release}"]}
   wheel: nvidia-cuda-runtime
   plain: true
   aliases: [runtime]
 
 nvrtc:
   archive: [cuda_nvrtc]
+  apt:
+    - {runtime: ["cuda-nvrtc-{release}"], dev: ["cuda-nvrtc-dev-{release}"]}
   wheel: nvidia-cuda-nvrtc
   plain: true
 
 nvjitlink:
   archive: [libnvjitlink]
+  apt:
+    - {runtime: ["libnvjitlink-{release}"], dev: ["libnvjitlink-dev-{release}"]}
   wheel: nvidia-nvjitlink
   plain: true
   since: "12.0"
 
 nvcc:
   archive: [cuda_nvcc]
+  apt:
+    - {runtime: ["cuda-nvcc-{release}"]}
   wheel: nvidia-cuda-nvcc
   plain: true
   wheel_since: 13  # earlier wheels hold ptxas, but no nvcc
@@ -80,12 +108,17 @@ nvcc:
 nccl:
   product: nccl
   archive: [libnccl, nccl]
+  apt:
+    - {runtime: ["libnccl{major}"], dev: [libnccl-dev]}
   wheel: nvidia-nccl
   elsewhere: NVIDIA's apt repositories have it as libnccl2
 
 tensorrt:
   product: tensorrt
   archive: [tensorrt]
+  apt:
+    - runtime: ["libnvinfer{major}", "libnvinfer-plugin{major}", "libnvonnxparsers{major}"]
+      dev: [libnvinfer-dev, libnvinfer-plugin-dev, libnvonnxparsers-dev]
   aliases: [nvinfer]
   elsewhere: >-
     NVIDIA publishes no checksums for its TensorRT tarballs; its signed apt repositories have it as libnvinfer10,
@@ -139,12 +172,16 @@ culibos:
 nvtx:
   part: true
   archive: [cuda_nvtx]
+  apt:
+    - {runtime: ["cuda-nvtx-{release}"]}
   wheel: nvidia-nvtx
   plain: true
 
 profiler_api:
   part: true
   archive: [cuda_profiler_api]
+  apt:
+    - {runtime: ["cuda-profiler-api-{release}"]}
   wheel: nvidia-cuda-profiler-api
   plain: true
   since: "11.8"

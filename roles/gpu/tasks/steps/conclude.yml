@@ -10,15 +10,17 @@
     gpu_result: "{{ __gpu_summed.outcome }}"
     __gpu_read: {}
     __gpu_observed: {}
+    __gpu_tools: {}
     __gpu_planned: {}
     __gpu_sourced: {}
     __gpu_packaged: {}
     __gpu_applied: {}
-    __gpu_repaired: {}
-    __gpu_prepared: {}
+    __gpu_unpackaged: {}
     __gpu_observed_again: {}
     __gpu_verified: {}
+    __gpu_prepared: {}
     __gpu_packages_undone: {}
     __gpu_store_undone: {}
+    __gpu_repaired: {}
     __gpu_observed_last: {}
     __gpu_summed: {}

@@ -3,7 +3,7 @@
   gpufleet.cuda.gpu_verify:
     prefix: "{{ __gpu_settings.prefix }}"
     libraries: "{{ __gpu_planned.libraries | default(omit) }}"
-    checksums: "{{ __gpu_applied.changed is not defined }}"  # an install compares them as it unpacks
+    checksums: "{{ __gpu_store_step.changed is not defined }}"  # an install compares them as it unpacks
     timeout: "{{ __gpu_settings.verify_timeout }}"
     gpus: "{{ __gpu_settings.verify_gpus }}"
     busy_gpus: "{{ __gpu_settings.verify_busy_gpus }}"

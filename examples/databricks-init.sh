@@ -1,0 +1,36 @@
+#!/bin/bash
+# A cluster-scoped init script for Databricks runtime 13 and later. Set these in the cluster's environment variables:
+#
+#   GPUFLEET_DIR        a copy of this repository on a volume, with your variables in its gpufleet.yml (required)
+#   GPUFLEET_PLAYBOOKS  the playbooks to run, in order (default: audit)
+#   GPUFLEET_REPORTS    where each node leaves its reports (default: reports/ in that copy)
+#   GPUFLEET_ON_FAILURE `stop` fails the cluster's start; `continue` (the default) only reports
+set -u
+
+run() {
+    local source="${GPUFLEET_DIR:?name the copy of gpufleet.cuda in GPUFLEET_DIR}" status=0
+    local reports="${GPUFLEET_REPORTS:-$source/reports}/${DB_CLUSTER_ID:-cluster}/${DB_CONTAINER_IP:-$(hostname)}"
+
+    # A volume holds no links and runs no programs, so the collection is laid out on the node.
+    local collection="$work/ansible_collections/gpufleet/cuda"
+    mkdir -p "$collection" "$reports" && cp -r "$source"/{meta,playbooks,plugins,roles} "$collection" || return
+    /databricks/python3/bin/python3 -m venv --without-pip "$work/venv" || return
+    /databricks/python3/bin/python3 -m pip --python "$work/venv/bin/python" install -q -r "$source/requirements.txt" || return
+
+    # As JSON marked unsafe, since a cluster's name is anyone's text.
+    "$work/venv/bin/python" -c '
+import json, os
+labels = {name: {"__ansible_unsafe": os.environ.get(name, "")} for name in ("DB_CLUSTER_ID", "DB_CLUSTER_NAME")}
+print(json.dumps({"gpu_report_labels": labels, "gpu_deepspeed_environment": "/databricks/python3"}))' > "$work/node.json"
+    local variables=(-e "@$work/node.json" -e ansible_python_interpreter=/usr/bin/python3)
+    [ -f "$source/gpufleet.yml" ] && variables+=(-e "@$source/gpufleet.yml")
+
+    for playbook in ${GPUFLEET_PLAYBOOKS:-audit}; do
+        LC_ALL=C.UTF-8 ANSIBLE_COLLECTIONS_PATH="$work" "$work/venv/bin/ansible-playbook" "gpufleet.cuda.$playbook" \
+            -i "$(hostname)," -c local "${variables[@]}" -e "gpu_report_dir=$work/reports/$playbook" </dev/null || status=1
+    done
+    cp -r "$work/reports/." "$reports" && return $status
+}
+
+work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
+(run) || [ "${GPUFLEET_ON_FAILURE:-continue}" != stop ]

@@ -1,0 +1,43 @@
+# Copyright the gpufleet.cuda contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from ..module_utils._errors import GpuFleetError
+from ..plugin_utils._action import ControllerAction, Row, run_cache
+from ..plugin_utils._catalog.mirror import Mirror
+from ..plugin_utils._catalog.sources import catalog_for
+from ..plugin_utils._mirroring import Folder, bare_host
+from ..plugin_utils._paths import controller_path
+from ..plugin_utils._planning.lock import LockFile
+from ..plugin_utils._planning.planner import make_plan
+
+
+class ActionModule(ControllerAction):
+    ARGUMENTS: ClassVar[Row] = {"settings": {"type": "dict", "required": True}}
+
+    def act(self, arguments: Row) -> Row:
+        settings, source = arguments["settings"], self.mirror()
+        path = controller_path("gpu_mirror_dir", settings["mirror_dir"])
+        folder = Folder(path, source, self.downloads(), run_cache(), check_mode=self._task.check_mode)
+        for described, builds in _wanted(settings, source):
+            folder.add(described, builds)
+        written = list(dict.fromkeys(folder.written))
+        self.say(f"{len(written)} new files for {path}. Serve that folder, and give its address as gpu_mirror_url.")
+        return {"changed": bool(written), "changes": written, "diff": {"prepared": "\n".join(written)}}
+
+
+def _wanted(settings: Row, source: Mirror) -> Iterator[tuple[Row, list[Row]]]:
+    locked = LockFile(settings["lock_file"], run_cache()).targets() if settings["lock_file"] else {}
+    yield from ((entry["os"], entry["builds"]) for entry in locked.values())
+    if not locked and not (settings["mirror_targets"] and (settings["components"] or settings["frameworks"])):
+        raise GpuFleetError(
+            "A mirror needs a gpu_lock_file that exists, or a request with gpu_mirror_targets, "
+            "as in -e gpu_components=cudnn==9.3 -e gpu_cuda=12 -e gpu_mirror_targets=debian-10,ubuntu-20.04."
+        )
+    for facts in map(bare_host, [] if locked else settings["mirror_targets"]):
+        plan = make_plan({**settings, "state": "present"}, facts, catalog_for(facts, source, run_cache())).as_result()
+        yield facts["os"], [*plan["archives"], *plan["package_sets"]]

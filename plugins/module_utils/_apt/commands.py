@@ -1,0 +1,170 @@
+"""Running apt: on the host's own state, or in a sandbox that leaves that state alone."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import re
+import tempfile
+import time
+from typing import Iterator, Mapping, NamedTuple, Sequence
+
+from .._errors import GpuFleetError
+from .._processes import Finished, run
+
+DEFAULT_LOCK_TIMEOUT = 600
+_LONGEST_RUN = 4 * 3600
+
+# needrestart would restart other people's services.
+_VARIABLES = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", "APT_LISTCHANGES_FRONTEND": "none"}
+_OPTIONS = (
+    "Acquire::AllowInsecureRepositories=false",
+    "APT::Get::AllowUnauthenticated=false",
+    "APT::Get::AutomaticRemove=false",
+    "Acquire::http::Timeout=30",
+    "Dpkg::Options::=--force-confdef",
+    "Dpkg::Options::=--force-confold",
+    "Dpkg::Use-Pty=false",
+)
+_INSTALL = ("install", "--yes", "--no-install-recommends", "--allow-downgrades", "--reinstall")
+_IS_LOCKED = re.compile("Could not get lock|Unable to (acquire|lock)|locked by another process")
+
+
+class Move(NamedTuple):
+    name: str
+    old: str | None
+    new: str | None
+
+    def __str__(self) -> str:
+        if self.new is None:
+            return f"remove {self.name} {self.old}"
+        return f"install {self.name} {self.new}" + (f" in place of {self.old}" if self.old else "")
+
+
+class Apt:
+    def __init__(self, lock_timeout: int = DEFAULT_LOCK_TIMEOUT, options: Sequence[str] = ()) -> None:
+        self._lock_timeout = lock_timeout
+        self._options = [*options, *(word for option in _OPTIONS for word in ("-o", option))]
+
+    def update(self) -> Finished:
+        """Other people's dead sources make it fail, and it still updates the rest."""
+        return self._patiently(["apt-get", *self._options, "-o", "Acquire::Retries=1", "update"])
+
+    def simulate(self, requests: Sequence[str]) -> list[Move]:
+        finished = self._required(["apt-get", *self._options, "--simulate", *_INSTALL, *requests], "cannot do that")
+        found = re.findall(r"(?m)^(Inst|Remv) ([^\s:]+)\S*(?: \[(\S+)\])?(?: \((\S+))?", finished.stdout)
+        return [Move(name, old or None, new if verb == "Inst" else None) for verb, name, old, new in found]
+
+    def hashes(self, requests: Sequence[str]) -> dict[str, set[str]]:
+        """The SHA-256 of each package, from every signed index that has it."""
+        found: dict[str, set[str]] = {}
+        for stanza in self._required(["apt-cache", *self._options, "show", *requests], "fails").stdout.split("\n\n"):
+            fields = dict(re.findall(r"(?m)^(Package|SHA256): (.*)", stanza))
+            if len(fields) == 2:
+                found.setdefault(fields["Package"], set()).add(fields["SHA256"])
+        return found
+
+    def download(self, requests: Sequence[str]) -> None:
+        command = ["apt-get", *self._options, "-o", "Acquire::Retries=4", "--download-only", *_INSTALL, *requests]
+        self._required(command, "cannot download the packages, and no package was changed")
+
+    def install(self, requests: Sequence[str]) -> None:
+        self._required(["apt-get", *self._options, *_INSTALL, *requests], "failed while installing")
+
+    def mark_automatic(self, names: Sequence[str]) -> None:
+        if names:
+            self._required(["apt-mark", "auto", *names], "cannot mark the dependencies")
+
+    def finish_interrupted(self) -> None:
+        """What stays unfinished needs its dependencies or its files, which the install that follows brings."""
+        self._patiently(["dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"])
+
+    def _required(self, command: Sequence[str], failure: str) -> Finished:
+        finished = self._patiently(command)
+        if finished.failure:
+            raise GpuFleetError(f"apt {failure}: {complaint(finished)} Mend that, and run again.")
+        return finished
+
+    def _patiently(self, command: Sequence[str]) -> Finished:
+        """Debian 10's apt cannot wait for its lock by itself."""
+        deadline = time.monotonic() + self._lock_timeout
+        while True:
+            finished = run(command, _LONGEST_RUN, _VARIABLES)
+            if not (finished.failure and _IS_LOCKED.search(finished.stderr)) or "ermission denied" in finished.stderr:
+                return finished
+            if time.monotonic() > deadline:
+                raise GpuFleetError(
+                    f"Another program has held apt's lock for {self._lock_timeout} s: {complaint(finished)} "
+                    "Run again when it has finished."
+                )
+            time.sleep(1)
+
+
+def complaint(finished: Finished) -> str:
+    lines = [*finished.stdout.splitlines(), *finished.stderr.splitlines()]
+    telling = [line for line in lines if re.match(r"[EW]: |dpkg: |.*(Depends|Conflicts|Breaks): |.*overwrite", line)]
+    text = " ".join(" ".join(telling[:8]).split()) or str(finished.failure)
+    return re.sub(r"://[^/\s]+@", "://", text).rstrip(".") + "."
+
+
+class Sandbox(NamedTuple):
+    apt: Apt
+    lists: str
+
+
+@contextlib.contextmanager
+def sandbox(sources: Mapping[str, str], others: Mapping[str, bytes]) -> Iterator[Sandbox]:
+    """apt with only these lists of sources. `others` are files as they would be, by their real paths."""
+    with tempfile.TemporaryDirectory(prefix="gpufleet-apt-") as root:
+        os.chmod(root, 0o755)  # apt fetches as the user _apt
+        for folder in ("sources", "auth", "lists/partial", "cache/archives/partial"):
+            os.makedirs(f"{root}/{folder}")
+            os.chmod(f"{root}/{folder.partition('/')[0]}", 0o755)
+        moved = {path: f"{root}/{'auth/' if 'auth' in path else ''}{os.path.basename(path)}" for path in others}
+
+        def write(path: str, content: bytes) -> None:
+            for real, here in moved.items():
+                content = content.replace(real.encode(), here.encode())
+            with open(path, "wb") as file:
+                os.fchmod(file.fileno(), 0o600 if "/auth/" in path or path.endswith("apt.conf") else 0o644)
+                file.write(content)
+
+        for number, (path, text) in enumerate(sources.items()):
+            write(f"{root}/sources/{number:03}{os.path.splitext(path)[1]}", text.encode("utf-8", "surrogateescape"))
+        for path, content in others.items():
+            write(moved[path], content)
+        settings = [content for path, content in others.items() if "/apt.conf.d/" in path]
+        settings += [f'Dir::Etc::netrcparts "{root}/auth";'.encode() for path in others if "auth" in path]
+        write(f"{root}/apt.conf", b"\n".join([_SANDBOX.format(root=root).encode(), *settings]))
+        yield Sandbox(Apt(options=["-c", f"{root}/apt.conf"]), f"{root}/lists")
+
+
+_SANDBOX = """
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+Dir::Etc::sourcelist "/dev/null";
+Dir::Etc::sourceparts "{root}/sources";
+Dir::State::Lists "{root}/lists";
+Dir::Cache "{root}/cache";
+Dir::Log "{root}";
+"""
+
+
+@contextlib.contextmanager
+def exclusive() -> Iterator[None]:
+    """One run of ours at a time. The folder itself is locked, so that no file is left."""
+    if not os.path.exists("/usr/bin/apt-get"):
+        raise GpuFleetError("This host has no apt. Set gpu_source to tarball or wheel.")
+    if os.geteuid() != 0:
+        raise GpuFleetError("apt needs root. Use become, or set gpu_system_wide=false and a gpu_prefix of your own.")
+    descriptor, umask = os.open("/etc/apt", os.O_RDONLY), os.umask(0o022)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    except OSError as error:
+        raise GpuFleetError(f"{error}. Mend that on the host and run again.") from error
+    finally:
+        os.umask(umask)
+        os.close(descriptor)

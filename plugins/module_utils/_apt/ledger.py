@@ -1,0 +1,56 @@
+"""The record of what we installed with apt. docs/apt.md describes the file."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from typing import Any, Dict
+
+from .._errors import GpuFleetError
+from .._files import read_text, replace_text
+
+PATH = "/var/lib/gpufleet/packages.json"
+FORMAT = 1
+
+PackageSet = Dict[str, Any]  # an entry of cuda_package's `sets`
+
+
+@dataclass
+class Ledger:
+    sets: list[PackageSet] = field(default_factory=list)
+    before: dict[str, str | None] = field(default_factory=dict)  # each pinned package's version when we first met it
+    extras: list[str] = field(default_factory=list)  # dependencies that we added and did not pin
+    last_run: str | None = None
+    earlier_sets: list[PackageSet] = field(default_factory=list)  # as they were before that run
+    undone_run: str | None = None
+    toolkit: str | None = None  # where /usr/local/cuda led, for as long as dpkg may have moved it
+
+    @classmethod
+    def load(cls) -> Ledger:
+        if not os.path.exists(PATH):
+            return cls()
+        try:
+            data = json.loads(read_text(PATH))
+            if data.pop("format") > FORMAT:
+                raise GpuFleetError(f"{PATH} is of a newer format, and was left untouched. Upgrade the collection.")
+            ledger = cls(**data)
+            pinned(ledger.sets)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise GpuFleetError(f"{PATH} is damaged ({error}). Restore it from a backup.") from error
+        return ledger
+
+    def save(self) -> None:
+        os.makedirs(os.path.dirname(PATH), exist_ok=True)
+        replace_text(PATH, json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n")
+
+
+def pinned(sets: list[PackageSet]) -> dict[str, str]:
+    versions: dict[str, str] = {}
+    for package in (package for item in sets for package in item["packages"] if package["pinned"]):
+        if versions.setdefault(package["name"], package["version"]) != package["version"]:
+            raise GpuFleetError(
+                f"One component needs {package['name']} {versions[package['name']]} and another needs "
+                f"{package['version']}. Ask for versions of both that go together."
+            )
+    return versions

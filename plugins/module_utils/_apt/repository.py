@@ -1,0 +1,163 @@
+"""NVIDIA's repository among apt's sources. Nothing is written until apt has accepted its signature in a sandbox."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any, Mapping, Sequence
+from urllib.parse import urlsplit
+
+from .._errors import GpuFleetError
+from .._files import list_folder, read_bytes, read_text, replace_bytes
+from .._store.access import Access
+from . import keys, sources
+from .commands import complaint, sandbox
+from .dpkg import DRIVER_PATTERNS
+
+OUR_LIST = f"{sources.PARTS}/gpufleet-cuda.list"
+_OUR_PIN = "/etc/apt/preferences.d/gpufleet-cuda"
+_OUR_KEYRING = "/usr/share/keyrings/gpufleet-cuda.gpg"
+_NVIDIAS_KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
+_CREDENTIALS = "/etc/apt/auth.conf.d/gpufleet-cuda-auth.conf"
+_SETTINGS = "/etc/apt/apt.conf.d/50gpufleet-cuda"
+_CERTIFICATES = "/etc/apt/gpufleet-cuda-ca.pem"
+
+# Below 100, apt takes a package from there when asked, but never as an upgrade. A record that names packages beats
+# the general one of cuda-keyring, which gives them all 600.
+_PIN = """\
+# Written by gpufleet.cuda: this repository upgrades nothing by itself, least of all the driver.
+Package: {drivers}
+Pin: {pin}
+Pin-Priority: 50
+
+Package: *
+Pin: {pin}
+Pin-Priority: 50
+"""
+
+
+@dataclass(frozen=True)
+class Repository:
+    url: str
+    key: bytes | None = None
+    fingerprint: str | None = None
+    access: Access = field(default_factory=Access)
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Repository:
+        if not re.fullmatch(r"(https?://|file:///)[^\s#\"@\[\]]+", options["url"]):
+            raise GpuFleetError("The repository's url must be http://, https:// or file:///, with no credentials.")
+        text = options.get("key") or ""
+        try:
+            key = keys.binary(text.encode() if "-----BEGIN" in text else base64.b64decode(text))
+        except ValueError as error:
+            raise GpuFleetError("The repository's key is neither armoured nor Base64. Give one of those.") from error
+        access = Access.from_option(options.get("mirror_access"))
+        return cls(sources.plain_url(options["url"]), key or None, options.get("fingerprint"), access)
+
+
+def edits_for(repository: Repository) -> dict[str, bytes]:
+    """The files that must change, in an order in which apt works after each."""
+    texts, way = sources.files(), _way_there(repository)
+    present = [entry for entry in sources.entries(texts) if entry.url == repository.url]
+    theirs = [entry for entry in present if entry.file != OUR_LIST]
+    working = next((entry for entry in theirs if _works(entry, way)), None)
+    if working:
+        rivals = [entry for entry in present if entry.signed_by != working.signed_by or entry.is_unchecked]
+        wanted = {**way, **_turned_off(rivals, texts)}
+    else:
+        keyring = _keyring(repository)
+        line = f"deb [signed-by={next(iter(keyring))}] {repository.url}/ /\n"
+        release, failure = _try({OUR_LIST: line}, {**way, **keyring})
+        if failure:
+            raise GpuFleetError(
+                f"apt does not accept {repository.url}, so nothing was changed: {failure} "
+                "Check the mirror; one that was signed anew needs gpu_repo_key."
+            )
+        pin = {_OUR_PIN: _pin(release, repository.url)}
+        wanted = {**pin, **keyring, **way, **_turned_off(theirs, texts), OUR_LIST: line.encode()}
+    return {path: content for path, content in wanted.items() if read_bytes(path) != content}
+
+
+def apply(edits: Mapping[str, bytes]) -> None:
+    for path, content in edits.items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        replace_bytes(path, content, 0o600 if is_secret(path, content) else 0o644)
+
+
+def is_secret(path: str, content: bytes) -> bool:
+    return path == _CREDENTIALS or bool(re.search(rb"://[^/\s]+@", content))
+
+
+def _works(entry: sources.Entry, way: Mapping[str, bytes]) -> bool:
+    return not entry.is_unchecked and not _try({entry.file: entry.text + "\n"}, way)[1]
+
+
+def _try(lists: Mapping[str, str], others: Mapping[str, bytes]) -> tuple[str, str | None]:
+    """The repository's Release file, and why apt does not accept it."""
+    with sandbox(lists, others) as (apt, folder):
+        finished, names = apt.update(), list_folder(folder)
+        if finished.failure or not any("_Packages" in name for name in names):
+            return "", complaint(finished)
+        return "".join(read_text(f"{folder}/{name}") for name in names if name.endswith("Release")), None
+
+
+def _keyring(repository: Repository) -> dict[str, bytes]:
+    """Under the path that cuda-keyring uses where that can be, so that installing it later breaks nothing."""
+    if repository.key is None:
+        raise GpuFleetError(f"{repository.url} serves no key. Add NVIDIA's to the mirror, or give gpu_repo_key.")
+    found, expected = keys.fingerprints(repository.key), re.sub(r"\s", "", repository.fingerprint or "").upper()
+    if expected and found != [expected]:
+        raise GpuFleetError(
+            f"The key of {repository.url} has the fingerprint {' and '.join(found)}, not {expected}, so nothing was "
+            "changed. If the mirror was signed anew, give its key as gpu_repo_key."
+        )
+    there = read_bytes(_NVIDIAS_KEYRING)
+    is_usable = expected and (not there or _holds(there, found))
+    return {_NVIDIAS_KEYRING: there or repository.key} if is_usable else {_OUR_KEYRING: repository.key}
+
+
+def _holds(keyring: bytes, fingerprints: Sequence[str]) -> bool:
+    try:
+        return keys.fingerprints(keyring) == fingerprints
+    except GpuFleetError:
+        return False
+
+
+def _pin(release: str, url: str) -> bytes:
+    label = re.search(r"(?m)^Label: *([^,\n]+)$", release)
+    pin = f"release l={label[1].strip()}" if label else f'origin "{urlsplit(url).hostname or ""}"'
+    return _PIN.format(drivers=" ".join(DRIVER_PATTERNS), pin=pin).encode()
+
+
+def _turned_off(entries: Sequence[sources.Entry], texts: Mapping[str, str]) -> dict[str, bytes]:
+    edits = {}
+    for path in dict.fromkeys(entry.file for entry in entries):
+        original = read_bytes(path)
+        names = (f"{path}{f'.{number}' if number else ''}.orig" for number in range(1000))  # apt ignores these
+        edits[next(name for name in names if read_bytes(name) in (b"", original))] = original
+        edited = sources.without(texts[path], [entry for entry in entries if entry.file == path])
+        edits[path] = edited.encode("utf-8", "surrogateescape")
+    return edits
+
+
+def _way_there(repository: Repository) -> dict[str, bytes]:
+    """Credentials, a proxy and a CA, each for this one server."""
+    access, parts = repository.access, urlsplit(repository.url)
+    files, settings = {}, []
+    if access.headers_for(repository.url):
+        if re.search(r"\s", f"{access.username}{access.password}"):
+            raise GpuFleetError("apt cannot use a mirror's user name or password that has spaces. Choose another.")
+        # Newer apt wants the scheme for plain HTTP, and older apt does not know it.
+        machines = (f"{parts.scheme}://{parts.netloc}{parts.path}", f"{parts.netloc}{parts.path}")
+        login = f"login {access.username} password {access.password or ''}"
+        files[_CREDENTIALS] = "".join(f"machine {machine} {login}\n" for machine in machines)
+    if access.ca and parts.scheme == "https":
+        files[_CERTIFICATES] = access.ca
+        settings.append(f'Acquire::https::{parts.hostname}::CaInfo "{_CERTIFICATES}";\n')
+    if access.proxy and parts.hostname:
+        settings.append(f'Acquire::{parts.scheme}::Proxy::{parts.hostname} "{access.proxy}";\n')
+    files.update({_SETTINGS: "".join(settings)} if settings else {})
+    return {path: text.encode() for path, text in files.items()}

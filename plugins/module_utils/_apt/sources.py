@@ -1,0 +1,88 @@
+"""apt's lists of sources, in both of their formats."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import Iterable, Iterator, NamedTuple, Sequence
+
+from .._files import list_folder, read_bytes
+from .._store.access import split_credentials
+
+LIST, PARTS = "/etc/apt/sources.list", "/etc/apt/sources.list.d"
+
+_LINE = re.compile(r"\s*deb(?:-src)?\s+(?:\[([^\]]*)\]\s*)?(\S+)\s+(\S+)")
+_WHY = "Turned off by gpufleet.cuda; the original is beside this file, ending in .orig"
+
+
+class Entry(NamedTuple):
+    file: str
+    first: int  # its lines, counted from 1
+    last: int
+    url: str  # with no credentials and no slash at the end
+    suite: str
+    signed_by: str
+    is_unchecked: bool  # it tells apt to do without a signature
+    text: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.first}"
+
+
+def files() -> dict[str, str]:
+    names = [name for name in list_folder(PARTS) if re.fullmatch(r"[\w.-]+\.(list|sources)", name)]
+    paths = [LIST, *(f"{PARTS}/{name}" for name in names)]
+    return {path: read_bytes(path).decode("utf-8", "surrogateescape") for path in paths}
+
+
+def entries(texts: dict[str, str]) -> list[Entry]:
+    return [
+        entry
+        for path, text in texts.items()
+        for entry in (_stanzas if path.endswith(".sources") else _lines)(path, text)
+    ]
+
+
+def _lines(path: str, text: str) -> Iterator[Entry]:
+    for number, line in enumerate(text.split("\n"), 1):
+        found = _LINE.match(line.partition("#")[0])
+        if found:
+            options = dict(re.findall(r"([\w-]+)=(\S*)", found[1] or ""))
+            yield _entry(path, (number, number), found[2], found[3], options, line)
+
+
+def _stanzas(path: str, text: str) -> Iterator[Entry]:
+    for found in re.finditer(r"(?m)(?:^.*\S.*(?:\n|\Z))+", text):
+        stanza, first = found.group().rstrip("\n"), text.count("\n", 0, found.start()) + 1
+        pairs = re.findall(r"(?m)^([\w-]+):(.*(?:\n[ \t].*)*)", stanza)
+        fields = {name.lower(): value.strip() for name, value in pairs}
+        if fields.get("enabled", "yes").lower() not in ("no", "false"):
+            for url in fields.get("uris", "").split():
+                for suite in fields.get("suites", "").split():
+                    yield _entry(path, (first, first + stanza.count("\n")), url, suite, fields, stanza)
+
+
+def _entry(path: str, lines: tuple[int, int], url: str, suite: str, options: dict[str, str], text: str) -> Entry:
+    is_unchecked = any(options.get(name, "").lower() in ("yes", "true") for name in ("trusted", "allow-insecure"))
+    suite = "/" if suite == "./" else suite
+    return Entry(path, *lines, plain_url(url), suite, options.get("signed-by", ""), is_unchecked, text)
+
+
+def plain_url(url: str) -> str:
+    return re.sub(r"^file:/+", "file:///", split_credentials(url)[0]).rstrip("/")
+
+
+def conflicts(all_entries: Iterable[Entry]) -> list[list[Entry]]:
+    """One repository under different keys makes every apt command fail."""
+    alike: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for entry in all_entries:
+        alike[entry.url, entry.suite].append(entry)
+    return [group for group in alike.values() if len({entry.signed_by for entry in group}) > 1]
+
+
+def without(text: str, unwanted: Sequence[Entry]) -> str:
+    lines = text.split("\n")
+    for first, last in sorted({(entry.first, entry.last) for entry in unwanted}, reverse=True):
+        lines[first - 1 : last] = [f"# {line}" for line in [_WHY, *lines[first - 1 : last]]]
+    return "\n".join(lines)

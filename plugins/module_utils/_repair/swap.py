@@ -1,0 +1,118 @@
+"""An exchange of files in an environment that can be undone from any point.
+
+What comes in is written under new/ first. Then the journal is saved, what goes is renamed into old/, and what comes
+is renamed out of new/. So the place of each file tells how far it got.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import shutil
+from typing import Iterator
+
+from .._errors import GpuFleetError
+from .._files import flush, flush_folders, list_folder, read_text, remove_if_present, replace_text
+from .records import FOLDER
+
+FORMAT = 1
+
+
+class Swap:
+    def __init__(self, prefix: str, run: str) -> None:
+        self.prefix, self.folder = prefix, f"{prefix}/{FOLDER}/{run}"
+        self.going: list[str] = []  # paths relative to the prefix, as are the keys below
+        self.coming: dict[str, list[int]] = {}  # with the size and time of each file, to notice later changes
+
+    def stage(self, path: str) -> str:
+        """Where to write the file or folder that is to be at `path`."""
+        self.take_away(path)
+        self.coming[os.path.relpath(path, self.prefix)] = []
+        return _with_parents(f"{self.folder}/new/{os.path.relpath(path, self.prefix)}")
+
+    def take_away(self, path: str) -> None:
+        relative = os.path.relpath(path, self.prefix)
+        if os.path.lexists(path) and relative not in self.going:
+            self.going.append(relative)
+
+    def commit(self) -> None:
+        self.coming = {name: _stamp(f"{self.folder}/new/{name}") for name in self.coming}
+        flush_folders(f"{self.folder}/new")
+        journal = {"format": FORMAT, "going": self.going, "coming": self.coming}
+        replace_text(_with_parents(f"{self.folder}/journal.json"), json.dumps(journal, indent=1))
+        for name in self.going:
+            os.rename(f"{self.prefix}/{name}", _with_parents(f"{self.folder}/old/{name}"))
+        for name in self.coming:
+            os.rename(f"{self.folder}/new/{name}", _with_parents(f"{self.prefix}/{name}"))
+        for folder in {os.path.dirname(f"{self.prefix}/{name}") for name in self.coming}:
+            flush(folder)
+        replace_text(f"{self.folder}/done", "")
+
+    @property
+    def is_done(self) -> bool:
+        return os.path.exists(f"{self.folder}/done")
+
+    def load(self) -> Swap:
+        text = read_text(f"{self.folder}/journal.json")
+        journal = json.loads(text) if text else {"format": FORMAT, "going": [], "coming": {}}
+        if journal["format"] > FORMAT:
+            raise GpuFleetError(f"{self.folder} is of a newer format, and was left untouched. Upgrade the collection.")
+        self.going, self.coming = journal["going"], journal["coming"]
+        return self
+
+    def require_unchanged(self) -> None:
+        altered = [name for name, stamp in self.coming.items() if _stamp(f"{self.prefix}/{name}") != stamp]
+        altered += [name for name in self.going if name not in self.coming and os.path.lexists(f"{self.prefix}/{name}")]
+        if altered:
+            raise GpuFleetError(
+                f"{self.prefix}/{altered[0]} has changed since the repair, so undoing it would mix two installs. "
+                f"Install the version that you want with pip; the earlier files are in {self.folder}/old."
+            )
+
+    def undo(self) -> None:
+        remove_if_present(f"{self.folder}/done")
+        for name in self.coming:
+            if not os.path.lexists(f"{self.folder}/new/{name}") and os.path.lexists(f"{self.prefix}/{name}"):
+                os.rename(f"{self.prefix}/{name}", _with_parents(f"{self.folder}/new/{name}"))
+        for name in self.going:
+            if os.path.lexists(f"{self.folder}/old/{name}"):
+                os.rename(f"{self.folder}/old/{name}", _with_parents(f"{self.prefix}/{name}"))
+                flush(os.path.dirname(f"{self.prefix}/{name}"))
+        self.forget()
+
+    def forget(self) -> None:
+        # The journal goes first: without it, what is left means nothing.
+        remove_if_present(f"{self.folder}/journal.json")
+        remove_if_present(f"{self.folder}/done")
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def recorded(prefix: str) -> list[Swap]:
+    """The oldest first."""
+    runs = [name for name in list_folder(f"{prefix}/{FOLDER}") if os.path.isdir(f"{prefix}/{FOLDER}/{name}")]
+    return [Swap(prefix, run).load() for run in runs]
+
+
+@contextlib.contextmanager
+def exclusive(prefix: str) -> Iterator[None]:
+    descriptor = os.open(prefix, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            os.rmdir(f"{prefix}/{FOLDER}")
+        os.close(descriptor)
+
+
+def _stamp(path: str) -> list[int]:
+    if not os.path.isfile(path):
+        return [-1] if os.path.isdir(path) else []
+    return [os.path.getsize(path), os.stat(path).st_mtime_ns]
+
+
+def _with_parents(path: str) -> str:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    return path

@@ -1,0 +1,54 @@
+"""Installing and removing NVIDIA's wheels as pip would. They hold only files, so no pip and no Python of theirs runs."""
+
+from __future__ import annotations
+
+import csv
+import encodings.cp437  # noqa: F401 - for zipfile, while this process can still read its own Python
+import os
+import shutil
+import zipfile
+import zlib
+from typing import IO
+
+from .._discovery.distributions import canonical
+from .._errors import GpuFleetError
+from .._files import flush, is_within, list_folder, read_text, replace_text
+from .._store.layout import parts_of
+from .swap import Swap
+
+
+def remove(swap: Swap, site: str, project: str) -> None:
+    for name in list_folder(site):
+        if name.endswith(".dist-info") and canonical(name.partition("-")[0]) == project:
+            record = f"{site}/{name}"
+            installer = read_text(f"{record}/INSTALLER").strip()
+            if installer in ("conda", "debian", "dpkg", "rpm"):
+                raise GpuFleetError(f"{record} belongs to {installer}, so it was left alone. Use the finding's fix.")
+            for row in filter(None, csv.reader(read_text(f"{record}/RECORD").splitlines())):
+                path = os.path.normpath(os.path.join(site, row[0]))
+                is_shared = os.path.dirname(path) in (f"{site}/nvidia", f"{site}/nvidia/__pycache__")
+                if is_within(path, swap.prefix) and not (is_within(path, record) or is_shared or os.path.isdir(path)):
+                    swap.take_away(path)
+            swap.take_away(record)
+
+
+def install(swap: Swap, site: str, file: IO[bytes]) -> None:
+    try:
+        with zipfile.ZipFile(file) as wheel:
+            members = {"/".join(parts_of(item.filename)): item for item in wheel.infolist() if not item.is_dir()}
+            record = next(name for name in members if name.endswith(".dist-info/METADATA")).partition("/")[0]
+            remove(swap, site, canonical(record.partition("-")[0]))
+            staged_record = swap.stage(f"{site}/{record}")
+            for name, member in members.items():
+                top, _, rest = name.partition("/")
+                place = f"{staged_record}/{rest}" if top == record else swap.stage(f"{site}/{name}")
+                os.makedirs(os.path.dirname(place), exist_ok=True)
+                with wheel.open(member) as content, open(place, "wb") as copy:
+                    shutil.copyfileobj(content, copy, 1 << 20)
+                os.chmod(place, 0o755 if member.external_attr >> 16 & 0o111 else 0o644)
+                flush(place)
+    except (zipfile.BadZipFile, zlib.error, EOFError, StopIteration) as error:
+        raise GpuFleetError(f"The wheel for {site} is not sound ({error}). Clear gpu_cache_dir.") from error
+    listed = read_text(f"{staged_record}/RECORD").rstrip("\n")
+    replace_text(f"{staged_record}/INSTALLER", "gpufleet.cuda\n")
+    replace_text(f"{staged_record}/RECORD", f"{listed}\n{record}/INSTALLER,,\n")

@@ -1,0 +1,183 @@
+#!/usr/bin/python
+# Copyright the gpufleet.cuda contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cuda_package
+short_description: Install exact sets of NVIDIA's packages with apt, and pin them
+version_added: 0.1.0
+author: The gpufleet.cuda contributors
+description:
+  - Simulates first. It refuses to add, change or remove a package of the driver, and to remove anything unasked.
+  - The packages are pinned against C(apt upgrade), and C(/usr/local/cuda) keeps leading where it did.
+  - It waits for dpkg's lock, finishes an interrupted dpkg, ignores dead sources, and needs no python3-apt.
+extends_documentation_fragment:
+  - gpufleet.cuda.common
+  - gpufleet.cuda.common.mirror_access
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: full
+options:
+  state:
+    description: V(rollback) returns to the sets that were installed before the last run that changed them.
+    type: str
+    choices: [present, absent, rollback]
+    default: present
+  sets:
+    description: One for each component, as M(gpufleet.cuda.gpu_plan) gives them. Sets that are not named stay.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      component:
+        description: Its name. A set replaces the one of the same component and major.
+        type: str
+        required: true
+      version:
+        description: The component's version.
+        type: str
+        required: true
+      cuda:
+        description: The CUDA that it is for.
+        type: str
+        default: ""
+      dev:
+        description: Whether the packages include the headers.
+        type: bool
+        default: true
+      static:
+        description: Whether they include static libraries.
+        type: bool
+        default: false
+      packages:
+        description: What makes up the set.
+        type: list
+        elements: dict
+        default: []
+        suboptions:
+          name:
+            description: The package.
+            type: str
+            required: true
+          version:
+            description: Its exact version.
+            type: str
+            required: true
+          sha256:
+            description: If given, the signed index must have this hash for it.
+            type: str
+          pinned:
+            description: False for a dependency of which any installed version serves.
+            type: bool
+            default: true
+  tools:
+    description: Packages of the distribution to install where they are absent. They are not pinned or rolled back.
+    type: list
+    elements: str
+    default: []
+  replace_unmanaged:
+    description: Change the version of NVIDIA's packages that someone else installed.
+    type: bool
+    default: false
+  when_busy:
+    description: What to do if a running process has mapped a library that would be replaced.
+    type: str
+    choices: [refuse, proceed]
+    default: refuse
+  lock_timeout:
+    description: The seconds to wait for dpkg's lock.
+    type: int
+    default: 600
+  run:
+    description: Names this run. A rollback with a name undoes only that run.
+    type: str
+  repository:
+    description: The options of M(gpufleet.cuda.cuda_repository), so that check mode sees what that would add.
+    type: dict
+"""
+
+EXAMPLES = r"""
+- name: Install cuDNN 8 for CUDA 11, and keep it there
+  gpufleet.cuda.cuda_package:
+    sets:
+      - component: cudnn
+        version: 8.9.6.50
+        cuda: "11"
+        packages:
+          - {name: libcudnn8, version: 8.9.6.50-1+cuda11.8}
+          - {name: libcudnn8-dev, version: 8.9.6.50-1+cuda11.8}
+"""
+
+RETURN = r"""
+changes:
+  description: What was changed, or would be.
+  returned: success
+  type: list
+  elements: str
+"""
+
+import re
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._apt.packages import Request, converge
+from ..module_utils._apt.repository import Repository
+from ..module_utils._errors import GpuFleetError
+from ..module_utils._store.access import ACCESS_OPTION
+from ..module_utils._wiring import errors_fail
+
+PACKAGE_SPEC = {
+    "name": {"type": "str", "required": True},
+    "version": {"type": "str", "required": True},
+    "sha256": {"type": "str"},
+    "pinned": {"type": "bool", "default": True},
+}
+SET_SPEC = {
+    "component": {"type": "str", "required": True},
+    "version": {"type": "str", "required": True},
+    "cuda": {"type": "str", "default": ""},
+    "dev": {"type": "bool", "default": True},
+    "static": {"type": "bool", "default": False},
+    "packages": {"type": "list", "elements": "dict", "default": [], "options": PACKAGE_SPEC},
+}
+ARGUMENT_SPEC = {
+    "state": {"type": "str", "choices": ["present", "absent", "rollback"], "default": "present"},
+    "sets": {"type": "list", "elements": "dict", "default": [], "options": SET_SPEC},
+    "tools": {"type": "list", "elements": "str", "default": []},
+    "replace_unmanaged": {"type": "bool", "default": False},
+    "when_busy": {"type": "str", "choices": ["refuse", "proceed"], "default": "refuse"},
+    "lock_timeout": {"type": "int", "default": 600},
+    "run": {"type": "str"},
+    "repository": {"type": "dict"},
+    "mirror_access": ACCESS_OPTION,
+}
+
+
+def request_from(params: dict[str, Any]) -> Request:
+    words = [it[key] for item in params["sets"] for it in item["packages"] for key in ("name", "version")]
+    for word in [*words, *params["tools"]]:
+        # They become apt's arguments and lines of its preferences.
+        if not re.fullmatch(r"[a-z0-9][A-Za-z0-9.+~:-]*(?<!-)", word):
+            raise GpuFleetError(f"{word!r} is no name or version of a package. Write it as apt shows it.")
+    given = params["repository"]
+    repository = Repository.from_options({**given, "mirror_access": params["mirror_access"]}) if given else None
+    options = {key: params[key] for key in ("state", "sets", "tools", "replace_unmanaged", "when_busy", "lock_timeout")}
+    return Request(**options, run=params["run"] or "", repository=repository)
+
+
+def main() -> None:
+    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
+    with errors_fail(module):
+        outcome = converge(request_from(module.params), check_mode=module.check_mode)
+    sides = {"before": outcome.before, "after": outcome.after}
+    diff = {side: "".join(f"{name} {its}\n" for name, its in sorted(pins.items())) for side, pins in sides.items()}
+    module.exit_json(changed=bool(outcome.changes), changes=outcome.changes, diff=diff)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""NVIDIA's apt repository as a source: from a component and a version to the exact packages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ...module_utils import _versions
+from ...module_utils._apt.dpkg import is_driver
+from ...module_utils._errors import GpuFleetError
+from ...module_utils._store.state import Build
+from .apt_index import Dependency, Index, Package, order
+from .offers import NoBuildError, Offer, Query, nearest
+from .tables import toolkit_versions
+
+
+class _Candidate(NamedTuple):
+    package: Package  # the one with the main library
+    naming: Mapping[str, Sequence[str]]
+    fields: Mapping[str, str]  # of its name: the component's `major`, the `cuda` major or the toolkit's `release`
+    cuda: str
+
+    @property
+    def version(self) -> str:
+        return _versions.dotted(_versions.parse(self.package.version))
+
+
+class AptPackages:
+    def __init__(self, name: str, read_index: Callable[[], Index | None], installed: Mapping[str, str]) -> None:
+        self._name, self._read_index, self._installed = name, read_index, installed
+
+    @cached_property
+    def _index(self) -> Index:
+        index = self._read_index()
+        if index is None:
+            raise NoBuildError(f"the mirror has no repository for {self._name}")
+        return index
+
+    def find(self, query: Query) -> Offer:
+        name, major = query.component.name, _versions.major(query.cuda)
+        every = list(self._candidates(query))
+        for_cuda = [item for item in every if _versions.major(item.cuda) == major]
+        fitting = [item for item in for_cuda if query.specifier.allows(item.version) and _is_of_release(item, query)]
+        for candidate in sorted(fitting, key=lambda item: self._rank(item, query), reverse=True):
+            own = self._own_packages(candidate, query)
+            if own:
+                cuda = candidate.cuda if query.component.in_toolkit else major
+                size, packages = self._with_dependencies(own, major)
+                return Offer(Build(name, candidate.version, cuda, "apt"), size, packages)
+        lack = (
+            f"no such {name}{nearest([item.version for item in for_cuda], query.specifier)}" if every else f"no {name}"
+        )
+        raise NoBuildError(f"the repository for {self._name} has {lack}")
+
+    def _candidates(self, query: Query) -> Iterator[_Candidate]:
+        groups = {"major": "[0-9]+", "cuda": "[0-9]+", "release": "[0-9]+-[0-9]+"}
+        for naming in query.component.apt:
+            pattern = re.compile(naming["runtime"][0].format(**{key: f"(?P<{key}>{it})" for key, it in groups.items()}))
+            for found in filter(None, map(pattern.fullmatch, self._index)):
+                fields = found.groupdict()
+                in_name = fields.get("release", "").replace("-", ".") or fields.get("cuda", "")
+                for package in self._index[found.group()]:
+                    yield _Candidate(package, naming, fields, _cuda_suffix(package) or in_name)
+
+    def _rank(self, candidate: _Candidate, query: Query) -> tuple[Any, ...]:
+        """What is installed comes first, so that headers match it. Of one version, the build nearest the host's CUDA."""
+        release, cuda = max(query.preferred_cuda or "", query.cuda, key=len), _versions.parse(candidate.cuda)
+        is_installed = self._installed.get(candidate.package.name) == candidate.package.version
+        if query.component.in_toolkit:
+            return _versions.agree(candidate.cuda, release), is_installed, cuda, order(candidate.package.version)
+        is_newer = "." in release and cuda[:2] > _versions.parse(release)[:2]
+        nearness = tuple(-part for part in cuda) if is_newer else cuda
+        return is_installed, _versions.parse(candidate.version), not is_newer, nearness
+
+    def _own_packages(self, candidate: _Candidate, query: Query) -> list[Package] | None:
+        """None if the index lacks the package with the headers."""
+
+        def named(kind: str) -> list[Package | None]:
+            names = (pattern.format(**candidate.fields) for pattern in candidate.naming.get(kind, ()))
+            return [self._newest(Dependency(name, "=", candidate.package.version), "") for name in names]
+
+        dev, static = named("dev") if query.dev or query.static else [], named("static") if query.static else []
+        return None if dev[:1] == [None] else list(filter(None, [*named("runtime"), *dev, *static]))
+
+    def _newest(self, dependency: Dependency, cuda_major: str) -> Package | None:
+        fitting = (
+            package
+            for package in self._index.get(dependency.name, ())
+            if dependency.allows(package.version)
+            if dependency.relation == "=" or _versions.major(_cuda_suffix(package)) in ("", cuda_major)
+        )
+        return max(fitting, key=lambda package: self._installed.get(package.name) == package.version, default=None)
+
+    def _with_dependencies(self, own: Sequence[Package], cuda_major: str) -> tuple[int, list[dict[str, Any]]]:
+        """apt would take the newest of each dependency and then fail, so the whole set is named. Exact ones are pinned."""
+        chosen, pinned = {package.name: package for package in own}, {package.name for package in own}
+        queue = list(own)
+        for user in queue:
+            for alternatives in user.dependencies():
+                _require_no_driver(user, alternatives)
+                found = ((item, self._newest(item, cuda_major)) for item in alternatives if not is_driver(item.name))
+                dependency, package = next((pair for pair in found if pair[1]), (None, None))
+                if dependency and package and package.name not in chosen:  # the others are the distribution's
+                    chosen[package.name] = package
+                    pinned |= {package.name} if dependency.relation == "=" and user.name in pinned else set()
+                    queue.append(package)
+        rows = [
+            {"name": it.name, "version": it.version, "sha256": it.sha256, "pinned": it.name in pinned} for it in queue
+        ]
+        return sum(it.size for it in queue if self._installed.get(it.name) != it.version), rows
+
+
+def _require_no_driver(user: Package, alternatives: Sequence[Dependency]) -> None:
+    """One that any installed driver meets, as `libcuda1 | nvidia-driver` may be, is left to apt's simulation."""
+    if len(alternatives) == 1 and is_driver(alternatives[0].name):
+        raise GpuFleetError(
+            f"{user.name} {user.version} depends on {alternatives[0].name}, which would install or replace the driver, "
+            "and gpufleet.cuda never touches that. Use gpu_source=tarball."
+        )
+
+
+def _cuda_suffix(package: Package) -> str:
+    return package.version.partition("+cuda")[2]
+
+
+def _is_of_release(candidate: _Candidate, query: Query) -> bool:
+    """A version asked for by number may be of any release in the major. CUDA 12.6.0 means that update's versions."""
+    if not query.component.in_toolkit or query.specifier:
+        return True
+    of_update = toolkit_versions(query.component.name).get(query.cuda)
+    return _versions.agree(candidate.cuda, query.cuda) and of_update in (None, candidate.version)

@@ -1,0 +1,45 @@
+"""Sources that break apt, and upgrades that would change a library's CUDA."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from .consumers import Row
+from .finding import ERROR, WARNING, Finding, line, listed
+from .fixes import Target
+
+
+def apt_source_conflict(facts: Row, target: Target) -> Iterator[Finding]:
+    for entries in facts["apt"]["conflicts"] if facts["apt"] else ():
+        kept = max(
+            entries, key=lambda entry: ("cuda-archive-keyring" in str(entry["signed_by"]), bool(entry["signed_by"]))
+        )
+        rivals = [entry for entry in entries if entry["signed_by"] != kept["signed_by"]]
+        yield Finding(
+            "apt-source-conflict",
+            ERROR,
+            rivals[0]["file"],
+            f"{kept['url']} is listed under different keys, which makes every apt command fail",
+            [line("listed", f"{it['file']}:{it['lines'][0]} ({it['signed_by'] or 'no key'})") for it in entries],
+            " && ".join(map(_comment_out, rivals)),
+        )
+
+
+def _comment_out(entry: Row) -> str:
+    first, last = entry["lines"]
+    return shlex.join(["sudo", "sed", "--in-place=.bak", f"{first},{last}s/^/# /", entry["file"]])
+
+
+def apt_drift(facts: Row, target: Target) -> Iterator[Finding]:
+    rows = facts["apt"]["drift"] if facts["apt"] else []
+    if rows:
+        names = [row["package"] for row in rows]
+        yield Finding(
+            "apt-drift",
+            WARNING,
+            names[0],
+            f"apt upgrade would move {listed(names)} to another CUDA major",
+            [line("moves", f"{row['package']} from {row['installed']} to {row['candidate']}") for row in rows],
+            shlex.join(["sudo", "apt-mark", "hold", *names]),
+        )

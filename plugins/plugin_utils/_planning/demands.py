@@ -1,0 +1,138 @@
+"""What frameworks need: those that are named in gpu_frameworks, and those found that rely on the system."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ...module_utils import _versions
+from ...module_utils._errors import GpuFleetError
+from .._catalog import compatibility
+from .._catalog.tables import table
+from .._diagnosis.consumers import Consumer, component_of, frameworks_in
+from .._requests import FrameworkRequest
+from .._specifier import Specifier
+from .host import Host, Row
+
+_OWN = ("pip", "conda")
+
+
+@dataclass(frozen=True)
+class Demand:
+    title: str
+    cuda: str
+    cudnn: str | None  # what it was built with; None if it needs none from the system
+    uses: Sequence[str] = ()  # the other components that it needs from the system
+    is_named: bool = True
+    is_served: bool = False  # it loads a cuDNN of the system today
+    notes: Sequence[str] = ()
+
+    @property
+    def major(self) -> str:
+        return _versions.major(self.cudnn)
+
+    @property
+    def specifier(self) -> Specifier:
+        """Every framework wants the same major, and at least the minor of its build."""
+        minor = _versions.shorten(self.cudnn, 2)
+        return Specifier.equal(self.major) & (Specifier.of(">=", minor) if "." in minor else Specifier())
+
+    @property
+    def statement(self) -> str:
+        minor = _versions.shorten(self.cudnn, 2)
+        return f"{self.title} needs cuDNN {minor}" + (f" or a later {self.major}.x" if "." in minor else "")
+
+
+def named_demands(request: FrameworkRequest, cuda: str | None, host: Host) -> list[Demand]:
+    """What an installed copy says about itself beats the table."""
+    installed = [
+        consumer
+        for consumer in _gpu_frameworks(host)
+        if consumer.framework and consumer.framework["name"] == request.name
+        if request.specifier.allows(consumer.framework["version"])
+        if not request.cuda or _versions.agree(request.cuda, consumer.built_with["cuda"])
+    ]
+    return [_as_installed(request.name, consumer) for consumer in installed] or [_from_table(request, cuda, host)]
+
+
+def found_demands(host: Host) -> Iterator[Demand]:
+    for consumer in _gpu_frameworks(host):
+        cudnn = consumer.built_with["cudnn"]
+        load = consumer.loads.get(f"libcudnn.so.{_versions.major(cudnn)}")
+        if load and _relies_on_system(consumer, load, host):
+            yield Demand(consumer.title, consumer.built_with["cuda"], cudnn, (), False, bool(load["path"]))
+
+
+def _gpu_frameworks(host: Host) -> list[Consumer]:
+    found = (consumer for environment in host.facts["environments"] for consumer in frameworks_in(environment))
+    return [consumer for consumer in found if consumer.built_with["cuda"]]
+
+
+def _relies_on_system(consumer: Consumer, load: Row, host: Host) -> bool:
+    if load["path"]:
+        is_systems = load["origin"] not in _OWN and load["via"] in ("cache", "default")
+        return load["origin"] == "store" or (is_systems and host.system_wide)
+    # A wheel that it merely cannot find is a case for repair.
+    packages = consumer.environment["packages"] if consumer.environment else []
+    major = _versions.major(consumer.built_with["cudnn"])
+    has_its_own = any("cudnn" in item["name"] and _versions.major(item["version"]) == major for item in packages)
+    return host.system_wide and not has_its_own
+
+
+def _as_installed(name: str, consumer: Consumer) -> Demand:
+    """It needs what it looks for and does not get from its own environment."""
+    lacking = {component_of(soname) for soname, load in consumer.loads.items() if load.get("origin") not in _OWN}
+    built, load = consumer.built_with["cudnn"], consumer.cudnn()
+    is_too_old = load and _versions.parse(load["version"])[:2] < _versions.parse(built)[:2]
+    cudnn = built if "cudnn" in lacking or is_too_old else None
+    uses = [component for component in table("builds")[name]["uses"] if component in lacking]
+    notes = [] if uses or cudnn else [f"{consumer.title} has its own libraries, and needs none from the system."]
+    return Demand(consumer.title, consumer.built_with["cuda"], cudnn, uses, notes=notes)
+
+
+def _from_table(request: FrameworkRequest, given: str | None, host: Host) -> Demand:
+    entry, name = table("builds")[request.name], table("frameworks")["frameworks"][request.name]["title"]
+    releases = [row for row in reversed(entry["releases"]) if _covers(row, request.specifier)]
+    if not releases:
+        raise GpuFleetError(
+            f"What {request} needs is unknown: the tables cover {name} from {entry['releases'][0]['from']} to "
+            f"{entry['releases'][-1]['to']}, and it is not installed where its own files could tell. Install it first "
+            "and name its environment in gpu_environments, or say what it needs in gpu_components."
+        )
+    wanted = request.cuda or given
+    builds = [(row, cuda) for row in releases for cuda in row["builds"]]
+    fitting = [(row, cuda) for row, cuda in builds if not wanted or _versions.agree(_versions.major(wanted), cuda)]
+    if not fitting:
+        raise GpuFleetError(
+            f"{request} is built for CUDA {builds[0][1]}, but CUDA {wanted} is asked for. "
+            f"The nearest that works is gpu_cuda={_versions.major(builds[0][1])}."
+        )
+    # An open request takes the newest release that this host can run.
+    row, cuda = max(fitting, key=lambda build: (*_suits(build, request, host), _versions.agree(build[1], wanted)))
+    title = f"{name} {_versions.dotted(request.specifier.pinned) if len(request.specifier.pinned) > 1 else row['to']}"
+    notes = [] if _has_python(row, host) else [_no_python(title, row, host)]
+    return Demand(title, cuda, row["builds"][cuda], entry["uses"], notes=notes)
+
+
+def _covers(row: Row, specifier: Specifier) -> bool:
+    span = Specifier.of(">=", row["from"]) & Specifier.of("<=", row["to"])
+    return (span & specifier).is_satisfiable()
+
+
+def _suits(build: tuple[Row, str], request: FrameworkRequest, host: Host) -> tuple[bool, bool]:
+    row, cuda = build
+    if len(request.specifier.pinned) > 1:  # pip would install the default build, whatever the host can run
+        return True, True
+    return not host.driver or compatibility.driver_runs(host.driver, cuda) is not False, _has_python(row, host)
+
+
+def _has_python(row: Row, host: Host) -> bool:
+    span = Specifier.of(">=", row["python"][0]) & Specifier.of("<=", row["python"][1])
+    return any(map(span.allows, host.pythons))
+
+
+def _no_python(title: str, row: Row, host: Host) -> str:
+    return (
+        f"{title} needs Python {' to '.join(row['python'])}, and this host has "
+        f"{', '.join(host.pythons) or 'none that was found'}. uv and conda install one without root."
+    )

@@ -1,0 +1,113 @@
+"""What the driver, the GPUs and glibc allow, and the refusal when two constraints clash."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ...module_utils import _versions
+from ...module_utils._errors import GpuFleetError
+from .._catalog import compatibility
+from .._catalog.compatibility import cudnn_range, is_at_least
+from .._catalog.tables import known_labels
+from .._specifier import Specifier
+from .host import Host
+
+
+class Limit(NamedTuple):
+    specifier: Specifier
+    why: str
+    way_out: str = ""  # a sentence, where the user may overrule it
+
+
+def require_cuda_runs(cuda: str, asked_by: str, host: Host) -> None:
+    if host.driver and compatibility.driver_runs(host.driver, cuda) is False:
+        floor, older = compatibility.oldest_driver(cuda), compatibility.newest_cuda_for_driver(host.driver)
+        nearest = f"The nearest that works is a build for CUDA {older}, with gpu_cuda={older}; or upgrade"
+        raise GpuFleetError(
+            f"CUDA {cuda} ({asked_by}) needs driver {floor} or later, but this host has driver {host.driver}. "
+            f"{nearest if older else 'Upgrade'} the driver first."
+        )
+    lowest = compatibility.lowest_capability("cuda", cuda)
+    if lowest and host.capabilities and not is_at_least(host.capabilities[0], lowest):
+        older = _versions.major(compatibility.newest_for_capability("cuda", host.capabilities[0]))
+        raise GpuFleetError(
+            f"CUDA {cuda} ({asked_by}) needs compute capability {lowest} or higher, but this host has a GPU of "
+            f"{host.capabilities[0]}. "
+            + (f"The nearest that works is gpu_cuda={older}." if older else "No CUDA from 11 on supports it.")
+        )
+
+
+def cudnn_limits(cuda: str, host: Host) -> list[Limit]:
+    major, glibc, driver = _versions.major(cuda), host.platform.glibc, host.driver
+    ranges = {
+        f"CUDA {major}": cudnn_range(lambda row: int(major) in row["cuda"]),
+        f"glibc {glibc}": cudnn_range(lambda row: is_at_least(glibc, row["glibc"])),
+    }
+    for oldest in host.capabilities[:1]:
+        ranges[f"a GPU of compute capability {oldest}"] = _for_capability(oldest)
+    if driver:
+        ranges[f"driver {driver} with CUDA {major}"] = cudnn_range(
+            lambda row: is_at_least(driver, row.get("drivers", {}).get(major, "0"))
+        )
+    return [Limit(allowed, f"{what} takes only cudnn{allowed}") for what, allowed in ranges.items() if allowed]
+
+
+def cautions(cuda: str, host: Host) -> Iterator[Limit]:
+    """What an open request keeps to where it can, the most careful first."""
+    known = Specifier.of("<=", compatibility.last_known("cudnn"))
+    lowest = compatibility.lowest_capability("cuda", cuda)
+    if lowest and not host.capabilities:
+        why = f"the GPU is unknown, so it is the newest that supports every GPU that CUDA {cuda} does"
+        yield Limit(_for_capability(lowest) or known, why)
+    yield Limit(known, "it is the newest that is known to fit this host")
+
+
+def _for_capability(capability: str) -> Specifier:
+    return cudnn_range(lambda row: is_at_least(capability, row["lowest"]))
+
+
+def combined(limits: Sequence[Limit]) -> Specifier:
+    specifier = Specifier()
+    for limit in limits:
+        specifier &= limit.specifier
+    return specifier
+
+
+def require_agreement(limits: Sequence[Limit]) -> None:
+    """The first limit is the request. Ranges that overlap in pairs overlap all, so a clash is always of two."""
+    for one, other in itertools.combinations(limits, 2):
+        if not (one.specifier & other.specifier).is_satisfiable():
+            said = [f"{one.why[0].upper()}{one.why[1:]}, but {other.why}.", _nearest(limits, one)]
+            raise GpuFleetError(" ".join(filter(None, [*said, one.way_out or other.way_out])))
+
+
+def _nearest(limits: Sequence[Limit], one: Limit) -> str:
+    """The release that meets all the rest once `one` gives way."""
+    rest = combined([limit for limit in limits if limit is not one and limit is not limits[0]])
+    fitting = [label for label in known_labels("cudnn") if rest.may_allow(label)]
+    if not fitting:
+        return "No cuDNN meets the other constraints either; choose another framework or CUDA."
+    is_too_new = not (one.specifier & Specifier.of("<=", fitting[-1])).is_satisfiable()
+    nearest = fitting[-1] if is_too_new else fitting[0]
+    if one is limits[0]:
+        return f"The nearest request that works is cudnn=={_versions.shorten(nearest, 2)}."
+    return f"The nearest that works is a release that is built with cuDNN {_versions.shorten(nearest, 2)}."
+
+
+def remarks(component: str, version: str, cuda: str | None, host: Host) -> Iterator[str]:
+    """What a plan cannot rule out, and does not refuse."""
+    if component == "cudnn" and _versions.parse(version)[:2] > _versions.parse(compatibility.last_known("cudnn")):
+        yield f"cuDNN {version} is newer than the tables, so which GPUs and drivers it supports is unknown."
+    if cuda and not compatibility.is_known("cuda", cuda):
+        yield f"CUDA {cuda} is not in the tables, so which GPUs it supports is unknown."
+    highest = compatibility.highest_capability_major(cuda)
+    if highest and host.capabilities and _versions.parse(host.capabilities[-1])[0] > highest:
+        yield (
+            f"CUDA {cuda} is older than this host's GPU of compute capability {host.capabilities[-1]}, "
+            "which runs only code that carries PTX."
+        )
+    newest = compatibility.newest_gcc(cuda) if cuda and component == "nvcc" else None
+    if newest and host.gcc and int(host.gcc) > newest:
+        yield f"nvcc {cuda} takes GCC up to {newest}, and this host has {host.gcc}. Use nvcc -ccbin g++-{newest}."

@@ -1,0 +1,37 @@
+"""What a run with no request prints."""
+
+from __future__ import annotations
+
+from ...module_utils import _versions
+from .._catalog import compatibility
+from .._catalog.tables import table
+from .._diagnosis.consumers import frameworks_in
+from .._diagnosis.diagnose import errors_of
+from .._diagnosis.fixes import Target
+from .._specifier import Specifier
+from .host import Host, Row
+
+
+def suggestion(facts: Row, target: Target) -> str:
+    host, start = Host(facts), "Nothing was asked for, so nothing was changed."
+    in_need = [
+        f"{consumer.framework['name']}=={_versions.shorten(consumer.framework['version'], 3)}"
+        for environment in facts["environments"]
+        for consumer in frameworks_in(environment)
+        if consumer.framework and consumer.framework["name"] in table("builds")
+        if any(error.id == "library-missing" for error in errors_of(consumer, facts, target))
+    ]
+    if in_need:
+        command = target.playbook("gpu", gpu_frameworks=",".join(dict.fromkeys(in_need)))
+        return f"{start} To give the frameworks here what they lack, run: {command}"
+    if host.has_cudnn(Specifier()):
+        return f"{start} To check the cuDNN that is here, run: {target.playbook('verify')}"
+    cuda = {} if any(toolkit["default"] for toolkit in host.toolkits) else {"gpu_cuda": _likely_cuda(host)}
+    return f"{start} To install cuDNN, run: {target.playbook('gpu', gpu_components='cudnn', **cuda)}"
+
+
+def _likely_cuda(host: Host) -> str:
+    """Failing any sign, 12, which runs on the most GPUs."""
+    signs = [*host.framework_cudas, *(_versions.major(toolkit["version"]) for toolkit in host.toolkits)]
+    newest = compatibility.newest_cuda_for_driver(host.driver) if host.driver else None
+    return max(signs, default=min(newest or "12", "12"))
