@@ -19,6 +19,7 @@ class ActionModule(ControllerAction):
         "dir": {"type": "str", "default": "gpu-report"},
         "fail_on": {"type": "str", "choices": ["never", "error", "warning"], "default": "never"},
         "groups": {"type": "list", "elements": "str", "default": []},
+        "labels": {"type": "dict", "default": {}},
         "query": {"type": "str"},
     }
 
@@ -28,7 +29,8 @@ class ActionModule(ControllerAction):
             its = self.variables["hostvars"].raw_get(host)  # a result is data, and templating it again is slow
             entries[host] = host_entry(its.get("gpu_result"), its.get("__gpu_failure"))
         groups, alike = self.variables["groups"], [name.strip() for name in arguments["groups"] if name.strip()]
-        inventory = Inventory(groups, self.target.inventories, alike)
+        labels = {str(name): str(value) for name, value in arguments["labels"].items()}
+        inventory = Inventory(groups, self.target.inventories, alike, labels)
         report = build_report(run_cache().run_id(), entries, inventory, check_mode=bool(self._task.check_mode))
         self._display.display(f"\n{summary(report)}\n\n")
         folder = write_report(report, arguments["dir"])

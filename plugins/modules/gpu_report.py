@@ -36,6 +36,10 @@ options:
     type: list
     elements: str
     default: []
+  labels:
+    description: Names and values that say what the report is about, such as a cluster's id.
+    type: dict
+    default: {}
   query:
     description: A JMESPath expression over the report.
     type: str

@@ -12,11 +12,12 @@ from ansible.module_utils import basic
 from ..module_utils import _versions
 from ..module_utils._errors import GpuFleetError
 
-OLDEST: tuple[int, ...] = max((3, 7), getattr(basic, "_PY_MIN", ()))
+_CORES_OWN = getattr(basic, "_PY_MIN", None)  # a version from ansible-core 2.17 on
+OLDEST: tuple[int, ...] = _CORES_OWN if isinstance(_CORES_OWN, tuple) else (3, 7)
 
 # It may run as root, so it starts only what root or this user owns.
 PROBE = """
-for python in /usr/bin/python3 /usr/bin/python3.* /usr/local/bin/python3* /opt/*/bin/python3 /databricks/python3/bin/python3; do
+for python in /usr/bin/python3 /usr/bin/python3.* /usr/local/bin/python3* /opt/*/bin/python3; do
     case "$python" in *-config) continue;; esac
     [ -n "$(find -L "$python" "${python%/*}" -maxdepth 0 ! -user 0 ! -user "$(id -u)" 2>&1)" ] && continue
     echo "$("$python" -I -S -V 2>&1) $python"

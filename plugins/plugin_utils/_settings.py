@@ -182,6 +182,7 @@ _OTHER_VARIABLES = (
     "gpu_report_fail_on",
     "gpu_report_groups",
     "gpu_report_query",
+    "gpu_report_labels",
     "gpu_result",
 )
 

@@ -1,6 +1,6 @@
 import pytest
 
-from lab import doubles, hosts
+from lab import apt, doubles, hosts
 from lab.mirror import Mirror
 from lab.playbooks import LOCAL, Controller
 
@@ -41,3 +41,24 @@ def local(tmp_path, mirror):
         gpu_system_wide=False,
         gpu_prefix=f"{tmp_path}/store-{{{{ inventory_hostname }}}}",
     )
+
+
+@pytest.fixture
+def ubuntu(mirror):
+    """Its distribution's own source is dead."""
+    with hosts.started("ubuntu2004") as started:
+        started.write("/etc/apt/sources.list", f"deb {mirror.url}/gone focal main\n")
+        started.sh("rm -f /var/lib/apt/lists/*_* /var/cache/apt/archives/*.deb")
+        yield started
+
+
+@pytest.fixture
+def repository(mirror):
+    return apt.publish(mirror.root / "cuda/repos/ubuntu2004/x86_64", apt.packages())
+
+
+@pytest.fixture
+def with_apt(tmp_path, ubuntu, mirror, repository):
+    """A controller with the Ubuntu 20.04 host, and a repository for it."""
+    variables = {"gpu_mirror_url": mirror.url, "gpu_repo_key": str(apt.key()), "gpu_dependencies": False}
+    return Controller(tmp_path, {"gpu01": ubuntu.variables}, gpu_discover=False, **variables)

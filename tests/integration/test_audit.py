@@ -1,12 +1,7 @@
 """audit.yml over SSH, as an ordinary user."""
 
-from lab import doubles, venvs
-from lab.venvs import cuda_wheels, cudnn_wheel, torch, venv
-
-
-def put_environment(host, path, *packages):
-    files = {name: text.encode() if isinstance(text, str) else text for name, text in venv(*packages).items()}
-    host.put(path, doubles.tar({**files, "bin/python": doubles.Link("/usr/bin/python3")}))
+from lab import venvs
+from lab.venvs import cuda_wheels, cudnn_wheel, put_environment, torch
 
 
 def test_an_audit_needs_no_root_changes_nothing_and_is_a_gate(remote, host):

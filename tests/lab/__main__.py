@@ -29,7 +29,7 @@ def lint_docs():
 
 def molecule(*arguments):
     tool("xz")
-    for system in images.SYSTEMS:
+    for system in ("debian10", "ubuntu2004", "debian12"):
         with hosts.started(system) as host:
             print(f"{system} is {host.description}", flush=True)
     return subprocess.call(["molecule", *arguments], env={**os.environ, "GPUFLEET_CHECKOUT": str(CHECKOUT)})

@@ -5,6 +5,7 @@ They serve tests of layout and flow. What depends on NVIDIA's own code is tested
 
 import io
 import lzma
+import shutil
 import tarfile
 import tempfile
 import zipfile
@@ -126,6 +127,8 @@ def write_wheel(folder, project, version, files, tag="manylinux2014_x86_64"):
         wheel.writestr(f"{name}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {project}\nVersion: {version}\n")
         wheel.writestr(f"{name}.dist-info/WHEEL", f"Wheel-Version: 1.0\nTag: py3-none-{tag}\n")
         wheel.writestr(f"{name}.dist-info/License.txt", "A test double.\n")
+        record = "".join(f"{item.filename},,{item.file_size}\n" for item in wheel.infolist())
+        wheel.writestr(f"{name}.dist-info/RECORD", record)
     return path
 
 
@@ -137,6 +140,8 @@ def write_tree(root, files):
             path.unlink()
         if isinstance(content, Link):
             path.symlink_to(content.target)
+        elif isinstance(content, Path):
+            shutil.copyfile(content, path)
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return Path(root)

@@ -37,3 +37,31 @@ def after(steps, **others):
     """The host once a plan has been applied."""
     builds = [{"toolkit": None, **step.archive, "source": step.source} for step in steps if step.archive]
     return host_facts(builds=builds, **others)
+
+
+def with_gpu(capability, driver="580.95.05", **others):
+    gpu = {"name": "A GPU", "compute_capability": capability, "memory_mib": 16384}
+    return host_facts(
+        gpus=[gpu], driver={"version": driver, "max_cuda": None, "library_version": driver, "smi_error": None}, **others
+    )
+
+
+def load(path, version, via="cache", origin="store"):
+    usual = {"entry": None, "needed_by": None, "package": None, "stub": False}
+    return {"path": path, "version": version, "via": via, "origin": origin, **usual}
+
+
+def environment(name, version, cuda, cudnn, loads=None, path="/srv/venv"):
+    """With one framework, which by default does not find its cuDNN."""
+    absent = {f"libcudnn.so.{cudnn[0]}": {"path": None, "version": None, "via": None, "needed_by": None}}
+    framework = {"name": name, "version": version, "package": name, "built_with": {"cuda": cuda, "cudnn": cudnn}}
+    framework.update(requires=[], loads=loads or absent, faults=[], after={})
+    empty = {key: [] for key in ("sites", "library_path", "packages", "clobbered")}
+    return {
+        "path": path,
+        "kind": "venv",
+        "pip": [f"{path}/bin/pip"],
+        "toolkit": None,
+        "frameworks": [framework],
+        **empty,
+    }

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from . import hosts, real
+from . import apt, hosts, real
 from .mirror import Mirror
 
 CUDNN = ("8.9.7.29", "9.1.0.70", "9.3.0.75")
@@ -48,6 +48,9 @@ def serve(folder, systems):
     mirror.add_cudnn(CUDNN[0], real.tarball(f"nvidia-cudnn-cu12=={CUDNN[0]}"))
     for key, requirement in CUDA_12_4_1.items():
         mirror.add("cuda", "12.4.1", key, requirement.split("==")[1], real.tarball(requirement))
+    if "ubuntu2004" in systems:
+        apt.publish(mirror.root / "cuda/repos/ubuntu2004/x86_64", apt.real_cudnn_8())
+        apt.publish(mirror.root / "cuda/repos/debian10/x86_64", [it for it in apt.packages() if "-11-3" in it.name])
     (mirror.root / "wheels").mkdir()
     for version in CUDNN[1:]:
         wheel = real.wheel(f"nvidia-cudnn-cu12=={version}")
@@ -55,8 +58,10 @@ def serve(folder, systems):
     with contextlib.ExitStack() as stack:
         signal.signal(signal.SIGTERM, _stop)
         stack.enter_context(mirror.served())
-        shared = {"gpu_mirror_url": mirror.url, "mirror_log": str(mirror.log)}
+        shared = {"gpu_mirror_url": mirror.url, "gpu_repo_key": str(apt.key()), "mirror_log": str(mirror.log)}
         started = {system: stack.enter_context(hosts.started(system)) for system in systems}
+        for host in started.values():
+            host.write("/etc/apt/sources.list", f"deb {mirror.url}/gone stable main\n")  # as Debian 10's are
         fleet = {name: {**host.variables, **shared, "lab_host_is": host.description} for name, host in started.items()}
         (folder / "draft.json").write_text(json.dumps(fleet))
         (folder / "draft.json").rename(folder / "fleet.json")

@@ -62,6 +62,10 @@ class Host:
         command = f"mkdir -p {folder} && tar -x --strip-components=1 -C {folder} && chmod -R a+rX {folder}"
         subprocess.run(self.ssh(command), input=tar_bytes, check=True)
 
+    def write(self, path, content):
+        data = content.encode() if isinstance(content, str) else content
+        subprocess.run(self.ssh(f"mkdir -p $(dirname {path}) && cat > {path}"), input=data, check=True)
+
     def snapshot(self):
         """Every path that a run might touch, with its type, mode, owner, link target and content."""
         where = "/etc /opt /usr/local /usr/include /srv /home /tmp /var/tmp /var/lib"

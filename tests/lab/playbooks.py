@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
+
 from .cache import CHECKOUT
 
 LOCAL = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
@@ -17,10 +19,16 @@ def ansible_tool(name):
     return shutil.which(name, path=os.environ.get("GPUFLEET_LAB_ANSIBLE") or str(Path(sys.executable).parent))
 
 
+def validate(report):
+    jsonschema.validate(report, json.loads((CHECKOUT / "docs/report.schema.json").read_text()))
+
+
 class Run:
     def __init__(self, finished, report):
         self.status, self.output = finished.returncode, finished.stdout
         self.report = json.loads(report.read_text()) if report.exists() else None
+        if self.report:
+            validate(self.report)
         self.changed = sum(map(int, re.findall(r"changed=([0-9]+) +unreachable", self.output)))
 
     @property

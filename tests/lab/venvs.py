@@ -1,5 +1,6 @@
 """Doubles of Python environments: the files by which frameworks are known, with their real search paths."""
 
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -123,3 +124,12 @@ def onnxruntime(version, cudnn_major):
     name = "libonnxruntime_providers_cuda.so"
     content = needing(name, ["libcublas.so.12", f"libcudnn.so.{cudnn_major}"])
     return distribution("onnxruntime-gpu", version, {f"onnxruntime/capi/{name}": content})
+
+
+def put_environment(host, path, *packages):
+    """On a running host, as alice's, with no pip."""
+    files = {**venv(*packages), "bin/python": Link("/usr/bin/python3"), "bin/activate": "# activate\n"}
+    with tempfile.TemporaryDirectory() as folder:
+        doubles.write_tree(f"{folder}/top", files)
+        host.put(path, subprocess.run(["tar", "-c", "top"], cwd=folder, capture_output=True, check=True).stdout)
+    host.sh(f"chown -R alice: {path}")

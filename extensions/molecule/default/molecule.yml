@@ -1,5 +1,5 @@
 ---
-# NVIDIA's real cuDNN 8.9.7, cuBLAS and NVRTC, from tarballs, on three systems at once.
+# NVIDIA's real cuDNN 8.9.7, cuBLAS and NVRTC, on three systems at once: cuDNN from apt on Ubuntu, the rest tarballs.
 ansible:
   env:
     LAB_SYSTEMS: debian10 ubuntu2004 debian12

@@ -13,6 +13,7 @@
         that:
           - report.hosts[inventory_hostname].plan | map(attribute='version') | list == ['8.9.7.29', '12.4.5.8', '12.4.127']
           - "'.tar.xz' not in lookup('ansible.builtin.file', mirror_log)"
+          - "'.deb' not in lookup('ansible.builtin.file', mirror_log)"
           - not store.stat.exists
       vars:
         report: "{{ lookup('ansible.builtin.file', gpu_report_dir ~ '/report.json') | from_json }}"

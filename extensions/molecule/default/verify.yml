@@ -22,7 +22,9 @@
       ansible.builtin.assert:
         that:
           - asked.stdout == pythons[inventory_hostname] ~ ' True 8907'
-          - lookup('ansible.builtin.file', mirror_log).count('8.9.7.29_cuda12-archive') == ansible_play_hosts_all | length
+          - lookup('ansible.builtin.file', mirror_log).count('8.9.7.29_cuda12-archive') == 2
+          - lookup('ansible.builtin.file', mirror_log).count('libcudnn8_8.9.7.29') == 1
+          - report.hosts[inventory_hostname].plan[0].source == ('apt' if inventory_hostname == 'ubuntu2004' else 'tarball')
           - report.hosts[inventory_hostname].status == 'ok'
           - report.hosts[inventory_hostname].checks | selectattr('status', 'eq', 'passed') | length == 4
           - report.hosts[inventory_hostname].verdict == 'installed, GPU checks skipped'

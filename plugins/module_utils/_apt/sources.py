@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from itertools import dropwhile
+from operator import not_
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from .._files import list_folder, read_bytes
@@ -74,11 +76,11 @@ def plain_url(url: str) -> str:
 
 
 def conflicts(all_entries: Iterable[Entry]) -> list[list[Entry]]:
-    """One repository under different keys makes every apt command fail."""
+    """One repository under different keys makes every apt command fail. apt forgives only no key before a key."""
     alike: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry in all_entries:
         alike[entry.url, entry.suite].append(entry)
-    return [group for group in alike.values() if len({entry.signed_by for entry in group}) > 1]
+    return [its for its in alike.values() if len(set(dropwhile(not_, (entry.signed_by for entry in its)))) > 1]
 
 
 def without(text: str, unwanted: Sequence[Entry]) -> str:

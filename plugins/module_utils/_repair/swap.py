@@ -11,7 +11,7 @@ import fcntl
 import json
 import os
 import shutil
-from typing import Iterator
+from typing import Any, Iterator
 
 from .._errors import GpuFleetError
 from .._files import flush, flush_folders, list_folder, read_text, remove_if_present, replace_text
@@ -56,7 +56,7 @@ class Swap:
 
     def load(self) -> Swap:
         text = read_text(f"{self.folder}/journal.json")
-        journal = json.loads(text) if text else {"format": FORMAT, "going": [], "coming": {}}
+        journal: dict[str, Any] = json.loads(text) if text else {"format": FORMAT, "going": [], "coming": {}}
         if journal["format"] > FORMAT:
             raise GpuFleetError(f"{self.folder} is of a newer format, and was left untouched. Upgrade the collection.")
         self.going, self.coming = journal["going"], journal["coming"]

@@ -1,4 +1,4 @@
-"""Installing and removing NVIDIA's wheels as pip would. They hold only files, so no pip and no Python of theirs runs."""
+"""Installing and removing NVIDIA's wheels as pip would. They hold only files, so nothing needs to run."""
 
 from __future__ import annotations
 

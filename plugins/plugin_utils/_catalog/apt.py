@@ -65,7 +65,7 @@ class AptPackages:
                     yield _Candidate(package, naming, fields, _cuda_suffix(package) or in_name)
 
     def _rank(self, candidate: _Candidate, query: Query) -> tuple[Any, ...]:
-        """What is installed comes first, so that headers match it. Of one version, the build nearest the host's CUDA."""
+        """What is installed comes first, so that headers match it; of one version, the build nearest the CUDA."""
         release, cuda = max(query.preferred_cuda or "", query.cuda, key=len), _versions.parse(candidate.cuda)
         is_installed = self._installed.get(candidate.package.name) == candidate.package.version
         if query.component.in_toolkit:
@@ -94,7 +94,7 @@ class AptPackages:
         return max(fitting, key=lambda package: self._installed.get(package.name) == package.version, default=None)
 
     def _with_dependencies(self, own: Sequence[Package], cuda_major: str) -> tuple[int, list[dict[str, Any]]]:
-        """apt would take the newest of each dependency and then fail, so the whole set is named. Exact ones are pinned."""
+        """apt would take the newest of each dependency and then fail, so all are named. Exact ones are pinned."""
         chosen, pinned = {package.name: package for package in own}, {package.name for package in own}
         queue = list(own)
         for user in queue:

@@ -191,9 +191,9 @@ class _Planner:
         build = offer.build
         reasons = [need.why + ("" if need.kind in (NAMED, BROUGHT) else ", and the host lacks it"), *choice]
         reasons += [
-            f"it replaces {old['version']}"
+            f"it replaces {old['version']} for CUDA {old['cuda']}"
             for old in _in_same_slot(self._host, build.component, build.version)
-            if old["version"] != build.version
+            if (old["version"], old["cuda"]) != (build.version, build.cuda)
         ]
         step = Step(build.component, build.version, build.cuda, build.source, INSTALL, "; ".join(reasons))
         if not offer.packages:

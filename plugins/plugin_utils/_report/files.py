@@ -9,6 +9,7 @@ from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import replace_text
 from .._diagnosis.consumers import Row
 from .._paths import controller_path
+from .page import page
 from .spreadsheet import spreadsheet
 
 
@@ -16,7 +17,7 @@ def as_json(value: object) -> str:
     return json.dumps(value, indent=1) + "\n"
 
 
-_FORMS = {"report.json": as_json, "report.csv": spreadsheet}
+_FORMS = {"report.json": as_json, "report.csv": spreadsheet, "report.html": page}
 
 
 def write_report(report: Row, folder: str) -> Path:

@@ -22,6 +22,7 @@ class Inventory:
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     sources: Sequence[str] = ()
     alike: Sequence[str] = ()  # the groups whose hosts should match; by default every one but `all`
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def compared(self) -> dict[str, Sequence[str]]:
         return {name: hosts for name, hosts in self.groups.items() if name in self.alike or self._by_default(name)}
@@ -58,7 +59,8 @@ def build_report(
         for name, entry in entries.items()
     }
     fleet = {"findings": fleet_skew(hosts, inventory.compared(), inventory.sources)}
-    return {"schema": SCHEMA, "run": run, "check_mode": check_mode, "fleet": fleet, "hosts": hosts}
+    about = {"schema": SCHEMA, "run": run, "check_mode": check_mode, "labels": dict(inventory.labels)}
+    return {**about, "fleet": fleet, "hosts": hosts}
 
 
 def verdict(checks: Sequence[Row]) -> str | None:

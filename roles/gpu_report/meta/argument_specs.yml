@@ -22,3 +22,7 @@ argument_specs:
       gpu_report_query:
         description: A JMESPath expression over the report. Its answer is printed as JSON.
         type: str
+      gpu_report_labels:
+        description: Names and values that say what the report is about, such as a cluster's id.
+        type: dict
+        default: {}

@@ -5,6 +5,7 @@
     dir: "{{ gpu_report_dir }}"
     fail_on: "{{ gpu_report_fail_on }}"
     groups: "{{ gpu_report_groups }}"
+    labels: "{{ gpu_report_labels }}"
     query: "{{ gpu_report_query or omit }}"
   register: __gpu_report_written
   run_once: true

@@ -30,6 +30,7 @@ def planner(settings, tmp_path):
         def plan(components, facts=None, **variables):
             return make_plan(settings(components=components, **variables), facts or host_facts(), catalog).steps
 
+        plan.catalog = catalog
         return plan
 
     return at

@@ -53,8 +53,8 @@ def test_our_table_of_releases_agrees_with_the_manifests(nvidia_data):
     ("request_", "cuda", "version"),
     [
         ("cudnn==8.9.7", "12", "8.9.7.29"),
-        ("cudnn==8", "11.8", "8.9.7.29"),
-        ("cudnn", "11", "9.10.2.21"),
+        ("cudnn==8", "11.8", "8.7.0.84"),
+        ("cudnn", "11", "8.7.0.84"),  # the last for every GPU of CUDA 11
         ("cusparse", "11.7", "11.7.4.91"),
         ("cublas", "12.6.0", "12.6.0.22"),
         ("cublas==12.4.5.8", "12.6", "12.4.5.8"),
@@ -69,7 +69,7 @@ def test_short_requests(nvidia_plan, request_, cuda, version):
     ("request_", "cuda", "complaint"),
     [
         ("cudnn==8.9.8", "12", r"nearest: 8\.9\.6, 8\.9\.7, 9\.0\.0"),
-        ("cudnn==8.7", "12", "is built for CUDA 10 and 11 only"),
+        ("cudnn==8.7", "12", "CUDA 12 takes only cudnn>=8.8"),
         ("cublas", "12.7", r"no manifest of CUDA 12\.7 \(nearest: 12\.6\.2, 12\.6\.3, 12\.8\.0"),
         ("cutensor==2.2", "13", "is built for CUDA 11 and 12 only"),
         ("nvjitlink", "11.8", r"it came with 12\.0"),

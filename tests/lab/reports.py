@@ -1,0 +1,50 @@
+"""Reports of imagined fleets, made by the real diagnosis."""
+
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.fixes import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import Inventory, build_report
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.outcome import conclude
+
+from .facts import environment, library, load, toolkit, with_gpu
+
+_STORE = "/opt/gpufleet/generations/3/lib64"
+
+
+def server(
+    cudnn="9.3.0", nccl="2.22.3", driver="550.127.05", gpu=("NVIDIA H100", "9.0"), venv="/srv/train", wheel=None
+):
+    versions = {"cudnn": cudnn, "nccl": nccl, "cublas": "12.6.4"}
+    libraries = [library(name, version, origin="store") for name, version in versions.items()]
+    libraries = [{**row, "path": f"{_STORE}/{row['soname']}"} for row in libraries]
+    loads = {row["soname"]: load(row["path"], row["version"]) for row in libraries}
+    its = dict(loads)
+    if wheel:
+        path = f"{venv}/lib/python3.11/site-packages/nvidia/cudnn/lib/libcudnn.so.9"
+        its["libcudnn.so.9"] = {**load(path, wheel, "runpath", "pip"), "package": "nvidia-cudnn-cu12"}
+    facts = with_gpu(gpu[1], driver, libraries=libraries, toolkits=[toolkit("12.6")])
+    facts["gpus"] = [{**facts["gpus"][0], "name": gpu[0]}] * 8
+    facts["os"].update(id="ubuntu", version="20.04")
+    facts["system"]["loads"] = loads
+    facts["environments"] = [environment("tensorflow", "2.18.0", "12.5", "9.3.0", its, venv)]
+    return {"ansible_facts": {"gpufleet": facts}}
+
+
+def report_of(steps, groups=None):
+    entries = {name: conclude("audit", [step], Target(name, ["hosts.ini"])) for name, step in steps.items()}
+    inventory = Inventory(groups or {"gpu": list(steps)}, ["hosts.ini"])
+    return build_report("20261225T101500Z-3f9a1c", entries, inventory, check_mode=False)
+
+
+def fleet(count):
+    """Mostly alike, with a shadowed cuDNN, another NCCL and a host that is down in every 48."""
+    steps, groups = {}, {"training": [], "inference": []}
+    for number in range(1, count + 1):
+        group = "training" if number <= count * 2 // 3 else "inference"
+        name = f"{group[:5]}{number:0{len(str(count))}}"
+        usual = (
+            {} if group == "training" else {"gpu": ("NVIDIA L4", "8.9"), "driver": "535.216.01", "venv": "/srv/serve"}
+        )
+        odd = {2: {"wheel": "9.1.0"}, 3: {"nccl": "2.18.3"}}.get(number % 48, {})
+        down = {"unreachable": True, "msg": f"ssh: connect to host {name} port 22: No route to host"}
+        steps[name] = down if number % 48 == 40 else server(**usual, **odd)
+        groups[group].append(name)
+    return steps, groups

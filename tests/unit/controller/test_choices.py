@@ -1,0 +1,229 @@
+"""Versions that follow from frameworks and hardware, planned from NVIDIA's real manifests where those are at hand."""
+
+import json
+import random
+import re
+
+import pytest
+
+from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.cuda.plugins.module_utils._versions import parse
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.tables import known_labels, table, toolkit_versions
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.fixes import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.lock import LockFile
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.planner import make_plan
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.suggestion import suggestion
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._requests import parse_request
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
+from lab.facts import after, environment, host_facts, load, toolkit, with_gpu
+from lab.mirror import Mirror
+
+
+def cudnn(steps):
+    return [(step.version, step.cuda) for step in steps if step.component == "cudnn"]
+
+
+def test_tensorflow_2_16_gets_cudnn_8_9_and_its_cuda(nvidia_plan):
+    steps = nvidia_plan([], frameworks="tensorflow==2.16")
+    assert cudnn(steps) == [("8.9.7.29", "12")]
+    assert "the newest 8.9, which TensorFlow 2.16 was built with" in steps[0].why
+    assert {step.component for step in steps} >= {"cudart", "cublas", "cufft", "cusolver", "cusparse", "nvjitlink"}
+    assert len({step.cuda for step in steps[1:]}) == 1
+
+
+def test_each_of_tensorflows_tested_builds(nvidia_plan, nvidia_data):
+    """Against the published table, not ours."""
+    rows = re.findall(
+        r"(?m)^\| (2\.[0-9., -]+) \| 3\S+ \| (\d+)\.\d \| (\d\.\d) \|", (nvidia_data / "facts.md").read_text()
+    )
+    held = [row for row in rows if list(nvidia_data.glob(f"redist/cudnn*/redistrib_{row[2]}.*.json"))]
+    assert len(held) >= 6
+    for versions, cuda, minor in held:
+        for version in re.split("[,-] *", versions):
+            ((planned, planned_cuda),) = cudnn(nvidia_plan([], frameworks=f"tensorflow=={version}"))
+            assert (parse(planned)[:2], planned_cuda) == (parse(minor), cuda), version
+
+
+def test_cuda_12_6_0_is_what_databricks_lists(nvidia_plan):
+    steps = nvidia_plan("cublas,cusolver,cupti,cusparse", cuda="12.6.0")
+    assert [step.version for step in steps[:4]] == ["12.6.0.22", "11.6.4.38", "12.6.37", "12.5.2.23"]
+
+
+@pytest.fixture
+def plan(planner, tmp_path):
+    """A mirror of every release in the tables, with entries that lead to no archive."""
+    mirror = Mirror(tmp_path / "mirror")
+    manifests = {}
+
+    def entry(name):
+        return {"relative_path": f"{name}.tar.xz", "sha256": "0" * 64, "size": "1"}
+
+    for label in known_labels("cudnn"):
+        majors = [11] if parse(label) < (8, 8) else [11, 12] if parse(label) < (9, 11) else [12, 13]
+        builds = {f"cuda{major}": entry(f"{label}-{major}") for major in majors}
+        manifests["cudnn", label] = {"cudnn": {"version": f"{label}.1", "linux-x86_64": builds}}
+    for name, row in table("components").items():
+        for label, version in toolkit_versions(name).items():
+            its = {"version": version, "linux-x86_64": entry(f"{name}-{version}")}
+            manifests.setdefault(("cuda", label), {})[row["archive"][0]] = its
+    builds = {f"cuda{major}": entry("nccl") for major in (11, 12, 13)}
+    manifests["nccl", "2.28.3"] = {"libnccl": {"version": "2.28.3", "linux-x86_64": builds}}
+    for (product, label), manifest in manifests.items():
+        (mirror.root / product / "redist").mkdir(parents=True, exist_ok=True)
+        (mirror.root / product / f"redist/redistrib_{label}.json").write_text(json.dumps(manifest))
+    return planner(mirror.url)
+
+
+TF_2_16 = {"environments": [environment("tensorflow", "2.16.1", "12.3", "8.9.6")]}
+
+
+@pytest.mark.parametrize(
+    ("components", "variables", "facts", "said"),
+    [
+        ("cudnn==9.1.0.70", {"frameworks": "tensorflow==2.16"}, {}, "2.16 needs cuDNN 8.9.*works is cudnn==8.9"),
+        ("cudnn==9.1.0.70", {}, host_facts(**TF_2_16), "/srv/venv needs cuDNN 8.9.*works is cudnn==8.9"),
+        ("cudnn==9.1", {"frameworks": "tensorflow==2.18"}, {}, "cudnn==9.1, but .* 9.3 .*works is cudnn==9.3"),
+        ("cudnn==9.12", {"cuda": 12}, with_gpu("7.0"), "capability 7.0 takes only cudnn<=9.10.*works is cudnn==9.10"),
+        ("cudnn==9.40.0", {"cuda": 12}, with_gpu("7.0"), "works is cudnn==9.10"),
+        ("cudnn", {"cuda": 12}, with_gpu("8.0", "470.82.01"), "525.60.13 or later.*driver 470.82.01.*gpu_cuda=11"),
+        ("cudnn", {"cuda": 12, "assume": {"driver": 470}}, {}, "525.60.13"),
+        ("cublas", {"cuda": 13}, with_gpu("7.0"), "7.5 or higher.*gpu_cuda=12"),
+        ("cudnn==9.27", {"cuda": 13}, with_gpu("9.0"), "driver 580.95.05 with CUDA 13 takes only cudnn<=9.25"),
+        ("cudnn==9.5", {"cuda": 12}, host_facts(glibc="2.17"), "glibc 2.17 takes only cudnn<=9.2"),
+        ("", {"frameworks": "tensorflow==2.16", "cuda": 11}, {}, "built for CUDA 12.3.*gpu_cuda=12"),
+        ("", {"frameworks": "tensorflow==2.14,tensorflow==2.16"}, {}, "same names"),
+        ("", {"frameworks": "torch==2.14+cu126"}, with_gpu("3.7"), "5.0 or higher"),
+        ("", {"frameworks": "tensorflow==2.99"}, {}, "unknown: the tables cover TensorFlow from 2.4 to 2.21"),
+        ("", {"frameworks": "tensorflaw"}, {}, "Did you mean tensorflow"),
+        ("cudnn", {}, host_facts(toolkits=[toolkit("11.8", False), toolkit("12.6", False)]), "Which is meant"),
+    ],
+)
+def test_what_cannot_work_is_refused_with_both_sides(plan, components, variables, facts, said):
+    with pytest.raises(GpuFleetError, match=said):
+        plan(components, facts, **variables)
+
+
+@pytest.mark.parametrize(
+    ("components", "variables", "facts", "chosen"),
+    [
+        ("cudnn", {"cuda": 12}, with_gpu("7.0"), ["9.10.2.1"]),
+        ("cudnn", {"cuda": 12}, with_gpu("9.0"), ["9.28.1.1"]),
+        ("cudnn", {"cuda": 13}, with_gpu("9.0"), ["9.22.0.1"]),
+        ("cudnn", {"cuda": 12}, {}, ["9.10.2.1"]),
+        ("cudnn", {"cuda": 12, "assume": {"compute_capability": ["sm_90", 8.0]}}, {}, ["9.28.1.1"]),
+        ("cudnn", {}, host_facts(**TF_2_16), ["8.9.7.1"]),
+        ("cudnn==9.1", {"allow_breakage": True}, host_facts(**TF_2_16), ["9.1.1.1"]),
+        ("", {"frameworks": "tensorflow==2.18,torch==2.5"}, {}, ["9.3.0.1"]),
+        ("", {"frameworks": "tensorflow==2.16,torch==2.5"}, {}, ["8.9.7.1", "9.1.1.1"]),
+        ("cudnn==9.1,cudnn==8.9", {"frameworks": "tensorflow==2.16"}, {}, ["9.1.1.1", "8.9.7.1"]),
+        ("", {"frameworks": "tensorflow==2.10"}, with_gpu("7.5"), ["8.9.7.1"]),
+        ("", {"frameworks": "pytorch==2.9", "cuda": 13}, {}, ["9.13.1.1"]),
+        ("", {"frameworks": "tensorflow[and-cuda]==2.16.*"}, {}, ["8.9.7.1"]),
+        ("", {"frameworks": "tensorflow"}, with_gpu("7.5", "470.82.01"), ["8.7.0.1"]),
+    ],
+)
+def test_the_cudnn_that_is_chosen(plan, components, variables, facts, chosen):
+    assert [version for version, _ in cudnn(plan(components, facts, **variables))] == chosen
+
+
+def test_an_installed_framework_beats_the_table(plan):
+    facts = host_facts(environments=[environment("tensorflow", "2.30.0", "12.8", "9.8.0")])
+    assert cudnn(plan([], facts, frameworks="tensorflow==2.30")) == [("9.8.0.1", "12")]
+
+
+def test_a_framework_with_its_own_wheels_needs_and_limits_nothing(plan):
+    own = {"libcudnn.so.9": load("/srv/venv/libcudnn.so.9", "9.5.1", "rpath", "pip")}
+    facts = host_facts(environments=[environment("torch", "2.7.1", "12.6", "9.5.1", own)])
+    assert plan([], facts, frameworks="torch") == []
+    assert cudnn(plan("cudnn==9.1", facts)) == [("9.1.1.1", "12")]
+
+
+@pytest.mark.parametrize(
+    ("variables", "facts", "note"),
+    [
+        ({"frameworks": "tensorflow==2.21"}, {}, "needs Python 3.10 to 3.13, and this host has 3.9"),
+        ({"components": "nvcc", "cuda": 11.8}, {"tools": {"gcc": "12", "pythons": []}}, "takes GCC up to 11"),
+    ],
+)
+def test_what_is_not_refused_is_said(plan, settings, variables, facts, note):
+    assert note in " ".join(make_plan(settings(**variables), host_facts(**facts), plan.catalog).notes)
+
+
+def test_with_no_request_a_command_is_suggested():
+    lacking = with_gpu("8.0", **TF_2_16)
+    assert suggestion(lacking, Target("a")).endswith("gpufleet.cuda.gpu -e gpu_frameworks=tensorflow==2.16.1")
+    assert suggestion(with_gpu("8.0", "470.82.01"), Target("a")).endswith("-e gpu_components=cudnn -e gpu_cuda=11")
+
+
+def random_case(chance):
+    frameworks = [
+        (name, chance.choice(table("builds")[name]["releases"]))
+        for name in chance.sample(sorted(table("builds")), chance.choice([0, 0, 1, 1, 2]))
+    ]
+    request = chance.choice(
+        ["", "cudnn", "cudnn==8", "cudnn==9", "cudnn>=9.5", "cudnn<9.3", "cudnn==9.12", "cudnn==8.6"]
+    )
+    components = [request or ("" if frameworks else "cudnn"), chance.choice(["", "cusolver", "cublas"])]
+    hardware = (
+        chance.choice(["3.7", "6.1", "7.0", "7.5", "8.0", "9.0"]),
+        chance.choice(["470.1", "535.1", "580.95", "620.1"]),
+    )
+    cuda = chance.choice([None, None, 11, 12] if frameworks else [11, 12, "12.4", 13])
+    return frameworks, components, hardware, chance.choice(["2.17", "2.28", "2.36"]), cuda
+
+
+def test_every_plan_meets_every_constraint_and_is_a_fixed_point(plan):
+    """The constraints are written out here again, apart from the planner's tables."""
+    planned = 0
+    for seed in range(600):
+        frameworks, components, (capability, driver), glibc, cuda = random_case(random.Random(seed))
+        variables = {"cuda": cuda, "frameworks": [f"{name}=={row['from']}" for name, row in frameworks]}
+        facts = with_gpu(capability, driver, glibc=glibc)
+        try:
+            steps = plan(components, facts, **variables)
+        except GpuFleetError:
+            continue
+        planned += 1
+        for step in steps:
+            major = parse(step.cuda)[0]
+            assert step.why, seed
+            assert parse(driver)[0] >= {11: 450, 12: 525, 13: 580}[major], seed
+            assert float(capability) >= {11: 3.5, 12: 5.0, 13: 7.5}[major], seed
+            assert cuda is None or major == parse(str(cuda))[0], seed
+        for version, major in cudnn(steps):
+            minor = parse(version)[:2]
+            assert float(capability) >= (7.5 if minor >= (9, 11) else 5.0 if minor >= (8, 8) else 3.5), seed
+            assert minor < (9, 3) or glibc != "2.17", seed
+            assert minor < (9, 26) or major != "13" or driver == "620.1", seed
+        for request in map(parse_request, filter(None, components)):
+            assert any(it.component == request.component and request.specifier.allows(it.version) for it in steps), seed
+        for _, row in frameworks:
+            built = [(parse(its)[0], parse(needed)) for its, needed in row["builds"].items()]
+            assert any(
+                its == int(major) and needed[0] == parse(version)[0] and parse(version) >= needed
+                for its, needed in built
+                for version, major in cudnn(steps)
+            ), seed
+        again = plan(components, {**facts, "store": after(steps)["store"]}, **variables)
+        assert [(it.component, it.version, it.action) for it in again] == [
+            (it.component, it.version, "keep") for it in steps
+        ], seed
+    assert planned > 150
+
+
+def test_a_lock_file_outlives_newer_releases_and_refuses_another_request(plan, settings, tmp_path):
+    facts, path = with_gpu("9.0"), str(tmp_path / "gpu.lock")
+    first = make_plan(settings(components="cudnn==9.3", cuda="12.4"), facts, plan.catalog)
+    LockFile(path, RunCache(tmp_path / "first")).record(facts["os"], first, None)
+    assert str(tmp_path) not in (tmp_path / "gpu.lock").read_text()
+
+    locked = LockFile(path, RunCache(tmp_path / "later")).catalog(facts["os"], "https://moved")
+    later = make_plan(settings(components="cudnn", cuda=12), facts, locked).steps
+    assert [(it.component, it.version) for it in later] == [(it.component, it.version) for it in first.steps]
+    assert len(later) == 3
+    assert later[0].archive["url"] == "https://moved/cudnn/redist/9.3.0-12.tar.xz"
+
+    drifted = {**facts, "store": after(plan("cudnn==9.5", facts, cuda=12))["store"]}
+    assert cudnn(make_plan(settings(components="cudnn", cuda=12), drifted, locked).steps) == [("9.3.0.1", "12")]
+    with pytest.raises(GpuFleetError, match=r"lock file .* has 9\.3\.0\.1"):
+        make_plan(settings(components="cudnn==9.5", cuda=12), facts, locked)
