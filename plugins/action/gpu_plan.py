@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from ..module_utils._errors import GpuFleetError
 from ..plugin_utils._action import Action, Row, run_cache
+from ..plugin_utils._catalog.downloads import in_mib
 from ..plugin_utils._catalog.sources import catalog_for
 from ..plugin_utils._catalog.tables import table
 from ..plugin_utils._planning import forecast
@@ -43,6 +44,9 @@ class ActionModule(Action):
             platform, downloads = Host(facts).platform, self.downloads()
             lock.record(facts["os"], plan, lambda wheel: downloads.wheel(wheel, platform)[1])
             plan.notes.append(f"These builds are now locked in {lock.path}.")
+        for step in plan.steps if not self._task.check_mode else ():
+            if step.package_set and step.size:
+                self.say(f"{self.target.host}: apt will fetch {step.component} {step.version} ({in_mib(step.size)})")
         return plan.as_result()
 
     def _as_it_would_be(self, plan: Plan, facts: Row, settings: Row) -> Row:

@@ -7,9 +7,9 @@ import re
 from typing import Callable, Iterable, Optional
 
 from .. import _versions
+from .._errors import DamagedArchiveError
 from .._families import FAMILIES, split_name
 from .state import Build
-from .stream import DamagedArchiveError
 
 # From a member's name to its path, or to None if it is left out.
 Place = Callable[[str], Optional[str]]

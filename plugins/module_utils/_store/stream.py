@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-import lzma
 import queue
 import threading
-import zlib
-from typing import Any, Callable, Generator, Iterable, Iterator
+from typing import Callable, Iterable, Iterator
 
-from .._errors import GpuFleetError
+from .._errors import DamagedArchiveError, GpuFleetError
 from .access import Access
 from .download import CHUNK, Transport, download, standard_transport
 
 MAX_BYTES = 64 << 30  # of an archive, packed or unpacked. NVIDIA's largest is a 7 GB download
-_XZ_MEMORY_LIMIT = 160 << 20  # xz -9 needs 65 MiB
-
-
-class DamagedArchiveError(GpuFleetError):
-    """The bytes are not a sound archive. A wrong checksum, if there is one, is the better explanation."""
 
 
 def fetch(
@@ -64,42 +57,6 @@ class Hashed:
             )
 
 
-def decompress(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Decode xz or gzip, also when several streams are joined."""
-    source = iter(chunks)
-    data = b""
-    while True:
-        while len(data) < 6:
-            chunk = next(source, None)
-            if chunk is None:
-                return
-            data = (data + chunk).lstrip(b"\0")  # streams may be padded
-        try:
-            data = (yield from _decode_stream(data, source)).lstrip(b"\0")
-        except (lzma.LZMAError, zlib.error) as error:
-            raise DamagedArchiveError(f"its compressed data is damaged ({error})") from error
-
-
-def _decode_stream(data: bytes, source: Iterator[bytes]) -> Generator[bytes, None, bytes]:
-    decoder: Any
-    if data.startswith(b"\xfd7zXZ\0"):
-        decoder = lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=_XZ_MEMORY_LIMIT)
-    elif data.startswith(b"\x1f\x8b"):
-        decoder = zlib.decompressobj(wbits=31)
-    else:
-        raise DamagedArchiveError("it is neither xz nor gzip")
-    while True:
-        decoded = decoder.decompress(data, CHUNK)
-        yield decoded
-        if decoder.eof:
-            return bytes(decoder.unused_data)
-        data = getattr(decoder, "unconsumed_tail", b"")  # zlib hands back what it has not read; lzma keeps it
-        if len(decoded) < CHUNK and not data:
-            data = next(source, b"")
-            if not data:
-                raise DamagedArchiveError("it ends in the middle")
-
-
 class Ahead:
     """Runs an iterator in a thread, a few chunks ahead of its reader. Hashing and decoding release the GIL."""
 
@@ -138,13 +95,28 @@ class Ahead:
 
 
 class ChunkReader:
-    """The `read` that tarfile needs, over chunks."""
+    """Reading by the byte, over chunks."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks = filter(None, chunks)
         self._rest = b""
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = CHUNK) -> bytes:
+        """At most that many, and none only at the end."""
         data = self._rest or next(self._chunks, b"")
         self._rest = data[size:]
         return data[:size]
+
+    def exactly(self, size: int) -> Iterator[bytes]:
+        while size:
+            data = self.read(size)
+            if not data:
+                raise DamagedArchiveError("it ends in the middle")
+            size -= len(data)
+            yield data
+
+    def take(self, size: int) -> bytes:
+        return b"".join(self.exactly(size))
+
+    def put_back(self, data: bytes) -> None:
+        self._rest = data + self._rest

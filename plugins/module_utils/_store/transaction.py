@@ -10,6 +10,7 @@ import copy
 import os
 import pathlib
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any, Iterator, Sequence
 
@@ -22,7 +23,7 @@ from .access import Access
 from .displace import files_to_displace
 from .prune import prunable, prune, sweep
 from .publish import pending, publish, require_loader_file_free
-from .request import Archive, Outcome, Request, describe, members_after
+from .request import ARCHIVES_AT_ONCE, Archive, Outcome, Request, describe, members_after
 from .state import Build, Generation, Member, State, Undo
 from .store import Store, first_damage
 from .unpack import unpack
@@ -211,8 +212,10 @@ def _state_after(state: State, lacking: Sequence[Archive], candidate: Generation
 
 def _prepare(store: Store, after: State, lacking: Sequence[Archive], request: Request) -> None:
     """Put the files of the coming generation in place, and check them."""
-    for archive in lacking:
-        _fetch(store, archive, request.access)
+    at_once = min(len(lacking), ARCHIVES_AT_ONCE) or 1
+    with ThreadPoolExecutor(at_once) as pool:
+        largest_first = sorted(lacking, key=lambda archive: -(archive.size or 0))
+        list(pool.map(lambda archive: _fetch(store, archive, request.access, at_once), largest_first))
     if after.active:
         generations.assemble(store, after, after.active)
         _require_sound(store, after, after.active, request.timeout)
@@ -227,10 +230,11 @@ def _require_space(store: Store, lacking: Sequence[Archive]) -> None:
         )
 
 
-def _fetch(store: Store, archive: Archive, access: Access | None) -> None:
+def _fetch(store: Store, archive: Archive, access: Access | None, one_of: int) -> None:
     build = archive.build
     draft, folder = store.path("tmp", build.id), store.build_folder(build.id)
-    unpack(build, pathlib.Path(archive.path).absolute().as_uri() if archive.path else str(build.url), draft, access)
+    url = pathlib.Path(archive.path).absolute().as_uri() if archive.path else str(build.url)
+    unpack(build, url, draft, access, one_of=one_of)
     os.makedirs(store.path("builds"), exist_ok=True)
     shutil.rmtree(folder, ignore_errors=True)  # a damaged copy; generations keep their own links to its files
     os.rename(draft, folder)

@@ -13,24 +13,30 @@ import urllib.parse
 import urllib.request
 import zipfile
 import zlib
-from typing import IO, cast
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import IO, Any, cast
 
-from .._errors import GpuFleetError
+from .._errors import DamagedArchiveError, GpuFleetError
 from .._files import flush_folders, replace_text
 from . import layout
 from .access import Access
+from .decoding import BUDGET, CORES, decompress
 from .download import CHUNK
 from .state import Build
 from .store import INVENTORY_FILE, Inventory
-from .stream import Ahead, ChunkReader, DamagedArchiveError, Hashed, decompress, fetch
+from .stream import MAX_BYTES, Ahead, ChunkReader, Hashed, fetch
 
-# A tarball is unpacked before its checksum is known. NVIDIA's largest is a 7 GB download.
+# A tarball is unpacked before its checksum is known.
 MAX_MEMBERS = 200_000
-MAX_BYTES = 64 << 30
+_MAX_HEADER = 16 << 10
 
 
-def unpack(build: Build, url: str, folder: str, access: Access | None = None) -> None:
-    """Fill `folder`, which does not exist yet. After an error it holds unverified files, for the caller to delete."""
+def unpack(build: Build, url: str, folder: str, access: Access | None = None, *, one_of: int = 1) -> None:
+    """Fill `folder`, which does not exist yet. After an error it holds unverified files, for the caller to delete.
+
+    `one_of` archives are unpacked at once, and share the memory.
+    """
     tree = _Tree(folder)
     origin = build.url or build.wheel or url
     source = Hashed(fetch(url, access or Access()))
@@ -38,7 +44,8 @@ def unpack(build: Build, url: str, folder: str, access: Access | None = None) ->
         if build.source == "wheel":
             _unpack_wheel(build, url, source, tree, origin)
         else:
-            _unpack_tarball(lambda name: layout.place_tarball_member(name, build), build.sha256, source, tree, origin)
+            place = partial(layout.place_tarball_member, build=build)
+            _unpack_tarball(place, build.sha256, source, tree, origin, BUDGET // one_of)
     except DamagedArchiveError as error:
         raise GpuFleetError(f"{origin} was refused: {error}. Replace the mirror's copy with NVIDIA's.") from error
     tree.finish()
@@ -55,12 +62,14 @@ def extract(url: str, sha256: str, folder: str, access: Access | None = None) ->
         raise
 
 
-def _unpack_tarball(place: layout.Place, sha256: str | None, source: Hashed, tree: _Tree, origin: str) -> None:
+def _unpack_tarball(
+    place: layout.Place, sha256: str | None, source: Hashed, tree: _Tree, origin: str, budget: int = BUDGET
+) -> None:
     with Ahead(source) as downloaded:
         try:
-            with Ahead(decompress(downloaded)) as plain:
+            with Ahead(decompress(downloaded, budget)) as plain:
                 _extract_tar(place, cast("IO[bytes]", ChunkReader(plain)), tree)
-        except (tarfile.TarError, DamagedArchiveError) as error:
+        except (tarfile.TarError, DamagedArchiveError, RecursionError, ValueError) as error:
             _require_checksum(downloaded, source, sha256, origin)
             raise DamagedArchiveError(str(error)) from error
         _require_checksum(downloaded, source, sha256, origin)
@@ -72,9 +81,22 @@ def _require_checksum(downloaded: Ahead, source: Hashed, sha256: str | None, ori
     source.require(sha256, origin)
 
 
+class _Member(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """tarfile's hook for subclasses. It would read a long name or an extended header of any size into memory."""
+        is_extension = self.type in (b"L", b"K", b"x", b"X", b"g")
+        if self.size < 0 or self.type == b"S" or (is_extension and self.size > _MAX_HEADER):
+            raise DamagedArchiveError(f"it has a sparse member, or a header of more than {_MAX_HEADER >> 10} KiB")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+    def _proc_gnusparse_10(self, *_: Any) -> None:
+        raise DamagedArchiveError("it has a sparse member")
+
+
 def _extract_tar(place: layout.Place, stream: IO[bytes], tree: _Tree) -> None:
-    with tarfile.open(fileobj=stream, mode="r|", bufsize=CHUNK) as archive:
-        for member in archive:
+    with tarfile.open(fileobj=stream, mode="r|", bufsize=CHUNK, tarinfo=_Member) as archive:
+        for member in iter(archive.next, None):
+            archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
             tree.count(member.size)
             path = place(member.name)
             if member.isdev() or (member.isfile() and member.mode & (stat.S_ISUID | stat.S_ISGID)):
@@ -86,7 +108,7 @@ def _extract_tar(place: layout.Place, stream: IO[bytes], tree: _Tree) -> None:
             elif member.islnk():
                 tree.add_link(path, place(member.linkname))
             else:
-                tree.add_file(path, cast("IO[bytes]", archive.extractfile(member)), member.mode)
+                tree.add_file(path, cast("IO[bytes]", archive.extractfile(member)), member.mode, member.size)
 
 
 def _unpack_wheel(build: Build, url: str, source: Hashed, tree: _Tree, origin: str) -> None:
@@ -105,11 +127,19 @@ def _unpack_wheel(build: Build, url: str, source: Hashed, tree: _Tree, origin: s
                 path = None if member.is_dir() else layout.place_wheel_member(member.filename, build)
                 if path:
                     placed[path] = member
-            renames, links = layout.wheel_link_chains(placed, build)
-            for path, member in placed.items():
-                with wheel.open(member) as content:
-                    tree.add_file(renames.get(path, path), content, member.external_attr >> 16)
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        renames, links = layout.wheel_link_chains(placed, build)
+
+        def add(path: str) -> None:
+            member = placed[path]
+            # A ZipFile of its own, since one is not safe to share. Inflating runs ahead of hashing and writing.
+            with zipfile.ZipFile(file) as own, own.open(member) as packed:  # noqa: SIM117
+                with Ahead(iter(partial(packed.read, CHUNK), b"")) as plain:
+                    content = cast("IO[bytes]", ChunkReader(plain))
+                    tree.add_file(renames.get(path, path), content, member.external_attr >> 16, member.file_size)
+
+        with ThreadPoolExecutor(CORES) as pool:
+            list(pool.map(add, sorted(placed, key=lambda path: -placed[path].file_size)))
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise DamagedArchiveError(f"it is not a sound wheel ({error})") from error
     for path, target in links.items():
         tree.add_link(path, target)
@@ -131,7 +161,13 @@ class _Tree:
         if self._members > MAX_MEMBERS or self._bytes > MAX_BYTES:
             raise DamagedArchiveError(f"it holds more than {MAX_MEMBERS} members or {MAX_BYTES >> 30} GiB")
 
-    def add_file(self, path: str, content: IO[bytes], mode: int) -> None:
+    def add_file(self, path: str, content: IO[bytes], mode: int, declared_size: int) -> None:
+        free = shutil.disk_usage(self.root).free
+        if declared_size > free:
+            raise GpuFleetError(
+                f"{posixpath.basename(path)} needs {declared_size >> 20} MiB, and the disk of {self.root} has "
+                f"{free >> 20} MiB free. Make room, or choose another gpu_prefix."
+            )
         digest, size = hashlib.sha256(), 0
         with open(self._prepare(path), "wb") as file:
             for chunk in iter(lambda: content.read(CHUNK), b""):

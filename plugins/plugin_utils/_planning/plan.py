@@ -19,6 +19,7 @@ class Step:
     archive: dict[str, Any] | None = None  # the entry for cuda_archive
     package_set: dict[str, Any] | None = None  # or that for cuda_package; someone else's copy has neither
     path: str | None = None  # of someone else's copy, if it should be verified
+    size: int | None = None  # of the download
 
     @property
     def is_ours(self) -> bool:

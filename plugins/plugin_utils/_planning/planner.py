@@ -195,7 +195,9 @@ class _Planner:
             for old in _in_same_slot(self._host, build.component, build.version)
             if (old["version"], old["cuda"]) != (build.version, build.cuda)
         ]
-        step = Step(build.component, build.version, build.cuda, build.source, INSTALL, "; ".join(reasons))
+        step = Step(
+            build.component, build.version, build.cuda, build.source, INSTALL, "; ".join(reasons), size=offer.size
+        )
         if not offer.packages:
             return replace(step, archive=self._archive(need, {**asdict(build), "size": offer.size}))
         entry = {"component": build.component, "version": build.version, "cuda": build.cuda}

@@ -17,7 +17,7 @@ from .terminal import changes
 from .text import few_hosts, gpu_names, os_name, printable
 from .usage import consumers_of
 
-_ASSETS = Path(__file__).parent / "page"
+_ASSETS = Path(__file__).parent / "assets"
 _STATUSES = ("unreachable", "error", "warning", "ok")
 _COLUMNS = ("driver", "cuda", "cudnn", "nccl", *(name for name in FAMILIES if name not in ("cudnn", "nccl", "cudart")))
 

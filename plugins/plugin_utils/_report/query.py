@@ -16,7 +16,7 @@ def query(report: Any, expression: str) -> Any:
         raise GpuFleetError("A query needs jmespath. Run `pip install jmespath` for Ansible's Python.") from None
 
     class Functions(functions.Functions):
-        @functions.signature({"types": ["string", "array-string", "null"]}, {"types": ["string"]})
+        @functions.signature({"types": ["string", "array", "null"]}, {"types": ["string"]})
         def _func_satisfies(self, versions: str | list[str] | None, constraint: str) -> bool:
             return satisfies(versions, constraint)
 
@@ -32,4 +32,4 @@ def satisfies(versions: str | list[str] | None, constraint: str) -> bool:
     name, specifier, _ = split_requirement(constraint, "The query")
     if name or not specifier:
         raise GpuFleetError(f"The query has {constraint!r}, which is no constraint. Write it like '<9.3' or '==9'.")
-    return any(map(specifier.allows, [versions] if isinstance(versions, str) else versions or []))
+    return any(map(specifier.allows, map(str, [versions] if isinstance(versions, str) else versions or [])))

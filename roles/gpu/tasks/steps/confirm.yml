@@ -9,7 +9,7 @@
   when: __gpu_has_changed and not ansible_check_mode
 
 - name: Verify
-  ansible.builtin.import_tasks: verify.yml
+  ansible.builtin.import_tasks: steps/verify.yml
   when:
     - __gpu_settings.verify
     - __gpu_store_step is not skipped and __gpu_store_step is reachable

@@ -8,7 +8,7 @@
 
 # A skipped task costs time on every host, so apt's are loaded only where the plan has packages.
 - name: Install with apt
-  ansible.builtin.include_tasks: packages.yml
+  ansible.builtin.include_tasks: steps/packages.yml
   when: __gpu_planned.package_sets | default([]) | length > 0
 
 - name: Bring the store in line with the plan
@@ -38,4 +38,4 @@
   when: __gpu_planned.removed_package_sets | default([]) | length > 0
 
 - name: Confirm
-  ansible.builtin.import_tasks: confirm.yml
+  ansible.builtin.import_tasks: steps/confirm.yml

@@ -3,7 +3,7 @@
   when: __gpu_blamed | length > 0
   block:
     - name: Undo this run
-      ansible.builtin.import_tasks: undo.yml
+      ansible.builtin.import_tasks: steps/undo.yml
       vars:
         __gpu_run_to_undo: "{{ __gpu_settings.run }}"
 

@@ -1,0 +1,143 @@
+"""Installing NVIDIA's real cuDNN 9.3 over loopback, against the usual ways."""
+
+import contextlib
+import json
+import lzma
+import os
+import shutil
+import sys
+import tarfile
+
+from lab import real
+from lab.cache import CHECKOUT, cached, tool
+from lab.mirror import Mirror, digest
+from lab.playbooks import LOCAL, Controller
+
+from . import Figure, ratio, run
+
+VERSION = "9.3.0.75"
+WHEEL = f"nvidia-cudnn-cu12=={VERSION}"
+BY_HAND = """
+- hosts: all
+  gather_facts: false
+  tasks:
+    - ansible.builtin.file: {path: "{{ item }}", state: directory}
+      loop: ["{{ gpu_prefix }}/unpacked", "{{ gpu_prefix }}/lib64", "{{ gpu_prefix }}/include"]
+    - ansible.builtin.get_url: {url: "{{ url }}", dest: "{{ gpu_prefix }}/a.tar.xz", checksum: "sha256:{{ sha256 }}"}
+    - ansible.builtin.unarchive: {src: "{{ gpu_prefix }}/a.tar.xz", dest: "{{ gpu_prefix }}/unpacked", remote_src: yes}
+    - ansible.builtin.shell: cd {{ gpu_prefix }} && cp -P unpacked/*/lib/* lib64 && cp unpacked/*/include/* include
+"""
+
+
+@contextlib.contextmanager
+def served(folder, archive):
+    """Its mirror's URL, and its own."""
+    mirror = Mirror(folder)
+    file = mirror.add_cudnn(VERSION, archive)
+    with mirror.served():
+        yield mirror.url, f"{mirror.url}/{file.relative_to(mirror.root)}"
+
+
+def emptied(folder):
+    """With nothing left for the disk to write, so that no side pays for the one before."""
+    shutil.rmtree(folder, ignore_errors=True)
+    os.sync()
+    return folder
+
+
+def playbooks(bench, archive, *, again):
+    """Ours and theirs, and with `again` each followed by its second run."""
+    (bench.folder / "by-hand.yml").write_text(BY_HAND)
+    with served(bench.folder / "mirror", archive) as (mirror_url, url):
+        request = {"gpu_components": f"cudnn=={VERSION}", "gpu_cuda": 12, "gpu_dependencies": False}
+        where = {"gpu_mirror_url": mirror_url, "gpu_system_wide": False, "gpu_prefix": str(bench.folder / "prefix")}
+        controller = Controller(bench.folder, {"here": LOCAL}, **request, **where, url=url, sha256=digest(archive))
+
+        def side(playbook, is_first):
+            def play():
+                emptied(bench.folder / "prefix") if is_first else os.sync()
+                return run(controller.command(playbook), cwd=CHECKOUT, env=controller.environment)
+
+            return play
+
+        runs = [True, False] if again else [True]
+        return bench.medians(
+            *(side(name, first) for name in ("gpu.yml", bench.folder / "by-hand.yml") for first in runs)
+        )
+
+
+def measure_playbook(bench):
+    ours, ours_again, theirs, theirs_again = playbooks(bench, real.tarball(WHEEL), again=True)
+    yield ratio("gpu.yml, many blocks, against get_url, unarchive and cp", ours, theirs, at_most=1 / 3.5)
+    yield ratio("gpu.yml with nothing to do, against their second run", ours_again, theirs_again, at_most=1 / 10)
+
+
+def measure_playbook_one_block(bench):
+    ours, theirs = playbooks(bench, real.tarball(WHEEL, one_block=True), again=False)
+    yield ratio("gpu.yml, one block, against get_url, unarchive and cp", ours, theirs, at_most=1 / 2.2)
+
+
+def install_step(bench, **origin):
+    """The module cuda_archive, with its load check, started as Ansible starts it on a host."""
+    archives = [{"component": "cudnn", "version": VERSION, "cuda": "12", **origin}]
+
+    def side():
+        options = {"prefix": str(emptied(bench.folder / "prefix")), "system_wide": False, "mirror_access": "{}"}
+        (bench.folder / "arguments").write_text(json.dumps({"ANSIBLE_MODULE_ARGS": {**options, "archives": archives}}))
+        module = "ansible_collections.gpufleet.cuda.plugins.modules.cuda_archive"
+        sample = run([sys.executable, "-m", module, bench.folder / "arguments"], cwd=CHECKOUT / "collections")
+        assert (bench.folder / "prefix/current/lib64/libcudnn.so.9").exists()
+        return sample
+
+    return side
+
+
+def measure_step(bench):
+    for kind, archive in (("many blocks", real.tarball(WHEEL)), ("one block", real.tarball(WHEEL, one_block=True))):
+        with served(bench.folder / kind, archive) as (_, url), open(os.devnull, "wb") as nowhere:
+            ours, xz = bench.medians(
+                install_step(bench, url=url, sha256=digest(archive)),
+                lambda archive=archive, nowhere=nowhere: run([tool("xz"), "-T0", "-dc", archive], stdout=nowhere),
+            )
+        yield ratio(f"the install step, {kind}, against xz -T0 -dc", ours, xz, at_most=1.35)
+        yield Figure(f"its peak memory, {kind}", ours.peak_mib, 256, unit=" MiB")
+
+
+def measure_wheel(bench):
+    wheel = real.wheel(WHEEL)
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-cache-dir", wheel, "--target"]
+    ours, theirs = bench.medians(
+        install_step(bench, wheel=WHEEL, path=str(wheel), sha256=digest(wheel)),
+        lambda: run([*pip, emptied(bench.folder / "prefix")]),
+    )
+    yield ratio("the install step from a wheel, against pip install --target", ours, theirs, at_most=0.8)
+    yield Figure("its peak memory", ours.peak_mib, 256, unit=" MiB")
+
+
+def tenfold(archive):
+    """Nine more members, each of which holds the whole tar again. Joining xz streams spares compressing them."""
+
+    def build(folder):
+        with lzma.open(archive) as plain:
+            size = plain.seek(0, os.SEEK_END)
+        with open(folder / "archive.tar.xz", "wb") as output:
+            for number in range(10):
+                member = tarfile.TarInfo(f"nvidia-cudnn-cu12-{VERSION}-archive/lib/libfiller{number}.so.1")
+                member.size = size
+                output.write(lzma.compress(member.tobuf()) if number < 9 else b"")
+                with open(archive, "rb") as original:
+                    shutil.copyfileobj(original, output)
+
+    return cached("tarballs/tenfold", build) / "archive.tar.xz"
+
+
+def measure_tenfold(bench):
+    usual = real.tarball(WHEEL)
+    large = tenfold(usual)
+    with served(bench.folder / "usual", usual) as (_, url), served(bench.folder / "large", large) as (_, large_url):
+        small, ours = bench.medians(
+            install_step(bench, url=url, sha256=digest(usual)), install_step(bench, url=large_url, sha256=digest(large))
+        )
+    assert len(list(bench.folder.glob("prefix/current/lib64/libfiller*"))) == 9
+    yield ratio("the install step at ten times the size, against the usual", ours, small, at_most=11)
+    yield Figure("its peak memory", ours.peak_mib, 256, unit=" MiB")
