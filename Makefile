@@ -38,6 +38,12 @@ test-real: .venv/.test
 bench: .venv/.test
 	PYTHONPATH="$(CURDIR)/tests" python -m bench $(NAME)
 
+kills: .venv/.test
+	$(LAB) kills 100
+
+fuzz: .venv/.test
+	$(LAB) fuzz $(or $(SECONDS),120)
+
 # With the Python at hand, which must have pytest, PyYAML and a framework: it installs nothing.
 test-gpu:
 	$(PYTHON) -m pytest -q -s tests/gpu

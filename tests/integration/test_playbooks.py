@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from lab import doubles
 from lab.cache import CHECKOUT, run
 from lab.hosts import free_port
 from lab.playbooks import LOCAL, ansible_tool
@@ -78,7 +79,15 @@ def test_a_failed_batch_stops_the_later_ones_and_its_run_can_be_undone(local):
     local.hosts = {"a": LOCAL, "b": LOCAL, "c": LOCAL}
     local.play(gpu_components="cudnn==9.1").ok()
     local.hosts["b"] = {**LOCAL, "gpu_cuda": 11}
+    for name in ("drain", "resume"):
+        local.variables[f"gpu_{name}_tasks"] = str(CHECKOUT / f"examples/slurm/{name}.yml")
+    scontrol = local.folder / "bin/scontrol"  # a double that keeps a log, beside a squeue that lists no job
+    doubles.write_tree(scontrol.parent, {"scontrol": f"#!/bin/sh\necho $2 $3 >> {scontrol}.log", "squeue": "#!/bin/sh"})
+    run("chmod", "+x", *scontrol.parent.iterdir())
+    local.environment["PATH"] += f":{scontrol.parent}"
     report = local.play(gpu_components="cudnn==9.3", gpu_serial=1).report
+    calls = scontrol.with_suffix(".log").read_text().splitlines()
+    assert calls == ["nodename=a state=drain", "nodename=a state=resume", "nodename=b state=drain"]
     assert [entry["changed"] for entry in report["hosts"].values()] == [True, False, False]
     assert "Not attempted" in report["hosts"]["c"]["error"]
 
@@ -87,8 +96,10 @@ def test_a_failed_batch_stops_the_later_ones_and_its_run_can_be_undone(local):
 
 
 def test_the_controller_downloads_once_for_all_hosts(local, mirror):
-    local.hosts = dict.fromkeys("abc", LOCAL)
-    assert local.play(gpu_components="cudnn==9.3", gpu_download_on="controller").ok().changed == 3
+    local.hosts = dict.fromkeys("abcdefghij", LOCAL)
+    local.environment["ANSIBLE_STRATEGY"] = "free"
+    run = local.play(gpu_components="cudnn==9.3", gpu_download_on="controller", gpu_verify=False).ok()
+    assert run.changed == len(run.report["hosts"]) == 10
     assert len(mirror.requests(".tar.xz")) == len(mirror.requests(".json")) == 1
 
 

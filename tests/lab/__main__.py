@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import fleet, hosts, images
+from . import fleet, hosts, images, kills
 from .cache import CHECKOUT, Unavailable, cached, in_ci, run, tool
 
 
@@ -35,7 +35,25 @@ def molecule(*arguments):
     return subprocess.call(["molecule", *arguments], env={**os.environ, "GPUFLEET_CHECKOUT": str(CHECKOUT)})
 
 
+def kill_at_random(count):
+    scenes, said = kills.killed("random", count, filler=4 << 20)
+    print(said)
+    return int(not scenes or any(faults for _, faults in scenes))
+
+
+def fuzz(seconds):
+    def create(folder):
+        run(sys.executable, "-m", "venv", folder)
+        run(folder / "bin/pip", "install", "atheris")
+
+    command = [cached("atheris", create) / "bin/python", CHECKOUT / "tests/fuzz/readers.py"]
+    environment = {**os.environ, "PYTHONPATH": f"{CHECKOUT}/collections:{CHECKOUT}/tests"}
+    return max(subprocess.call([*command, reader, seconds], env=environment) for reader in ("elf", "cache"))
+
+
 COMMANDS = {
+    "kills": kill_at_random,
+    "fuzz": fuzz,
     "pytest-3.7": pytest_on_python_37,
     "lint-docs": lint_docs,
     "molecule": molecule,

@@ -14,6 +14,8 @@ class Mirror:
         self.root = Path(root)
         self.root.mkdir(parents=True, exist_ok=True)
         self.url = self.root.as_uri()
+        self.authorization = None  # the header that it demands
+        self.on_request = lambda path: None
 
     def add(self, product, label, key, version, archive, variant=None, sha256=None):
         """Publish an archive, given as bytes or as a path, and return where it is."""
@@ -61,6 +63,9 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
     def send_head(self):
         with self.mirror.log.open("a") as log:
             log.write(f"{self.path}\n")
+        self.mirror.on_request(self.path)
+        if self.mirror.authorization not in (None, self.headers["Authorization"]):
+            return self.send_error(401)
         return super().send_head()
 
     def list_directory(self, path):

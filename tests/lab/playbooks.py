@@ -59,7 +59,7 @@ class Controller:
         self.folder, self.hosts, self.variables = Path(folder), hosts, variables
         self.wheels = self.folder / "wheels"
         self.wheels.mkdir(parents=True, exist_ok=True)
-        self.cwd = CHECKOUT
+        self.cwd, self.program = CHECKOUT, ansible_tool("ansible-playbook")
         self.environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "ANSIBLE_"))},
             "PIP_CONFIG_FILE": os.devnull,
@@ -75,7 +75,7 @@ class Controller:
         inventory = self.folder / "inventory.json"
         inventory.write_text(json.dumps({"all": {"hosts": self.hosts, "vars": {**variables, **self.variables}}}))
         assignments = [word for name, value in extra.items() for word in ("-e", f"{name}='{value}'")]
-        return [ansible_tool("ansible-playbook"), "-i", str(inventory), str(playbook), *options, *assignments]
+        return [str(self.program), "-i", str(inventory), str(playbook), *options, *assignments]
 
     def play(self, playbook="gpu.yml", *options, **extra):
         report = self.folder / "report/report.json"

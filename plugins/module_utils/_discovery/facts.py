@@ -20,6 +20,7 @@ from .consumers import Consumers, library_path
 from .driver import describe_hardware
 from .environments import environments_in, prefix_of, search_usual_places
 from .frameworks import Rules
+from .hung_mounts import avoiding, find_hung_mounts
 from .hygiene import file_faults, find_headers
 from .libraries import distinct_folders, find_libraries, system_folders
 from .owners import Owners
@@ -33,6 +34,16 @@ Named = Sequence[Mapping[str, Any]]  # each has a `path`, and the job's variable
 
 def gather(
     store: Store, rules: Rules, environments: Named, binaries: Named, *, discover: bool, planned: Named = ()
+) -> dict[str, Any]:
+    hung = find_hung_mounts()
+    with avoiding(hung):
+        facts = _gather(store, rules, environments, binaries, discover, planned)
+    facts["notes"] += [f"The mount {folder} does not answer, so nothing there was inspected." for folder in hung]
+    return _as_utf8(facts)
+
+
+def _gather(
+    store: Store, rules: Rules, environments: Named, binaries: Named, discover: bool, planned: Named
 ) -> dict[str, Any]:
     search = search_usual_places() if discover else None  # it runs while nvidia-smi does
     hardware = describe_hardware()
@@ -64,7 +75,7 @@ def gather(
     apt = None
     with _noting(notes, "apt"):
         apt = describe_apt()
-    facts = {
+    return {
         "os": describe_os(),
         "tools": describe_tools([*found, *(environment["path"] for environment in described["environments"])]),
         "apt": apt,
@@ -79,7 +90,6 @@ def gather(
         "store": _describe_store(store, state, generation),
         "notes": notes,
     }
-    return _as_utf8(facts)
 
 
 @contextlib.contextmanager

@@ -1,0 +1,70 @@
+"""Keeps the facts away from mounts whose server does not answer. A process that touches one waits for ever."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import re
+import threading
+import time
+from typing import Any, Callable, Iterator, Sequence
+
+from .._files import link_target, read_bytes
+
+SECONDS = 3
+_MAX_LINKS = 40
+_REMOTE = re.compile(r"nfs4?|cifs|smb3|fuse(\..*)?|lustre|ceph|gpfs|beegfs|wekafs|9p")
+
+
+def find_hung_mounts() -> list[str]:
+    rows = [os.fsdecode(line).split(" ") for line in read_bytes("/proc/self/mounts").splitlines()]
+    escaped = [row[1] for row in rows if len(row) > 2 and _REMOTE.fullmatch(row[2])]
+    folders = [re.sub(r"\\([0-7]{3})", lambda found: chr(int(found[1], 8)), folder) for folder in escaped]
+    probes = {folder: threading.Thread(target=_ask, args=(folder,), daemon=True) for folder in folders if folder != "/"}
+    deadline = time.monotonic() + SECONDS
+    for probe in probes.values():
+        probe.start()
+    for probe in probes.values():
+        probe.join(max(0, deadline - time.monotonic()))
+    return [folder for folder, probe in probes.items() if probe.is_alive()]
+
+
+def _ask(folder: str) -> None:
+    with contextlib.suppress(OSError):
+        os.statvfs(folder)
+
+
+@contextlib.contextmanager
+def avoiding(folders: Sequence[str]) -> Iterator[None]:
+    """Calls on paths there fail at once. Any profile, link or RPATH may lead there, so `os` itself is guarded."""
+    originals = {name: getattr(os, name) for name in ("lstat", "stat", "listdir", "scandir", "open") if folders}
+
+    def guarded(name: str) -> Callable[..., Any]:
+        def call(path: Any, *arguments: Any, **options: Any) -> Any:
+            if isinstance(path, str) and _leads_into(path, folders):
+                raise OSError(errno.ETIMEDOUT, "its mount does not answer", path)
+            return originals[name](path, *arguments, **options)
+
+        return call
+
+    for name in originals:
+        setattr(os, name, guarded(name))
+    try:
+        yield
+    finally:
+        for name, original in originals.items():
+            setattr(os, name, original)
+
+
+def _leads_into(path: str, folders: Sequence[str]) -> bool:
+    """Follows links a step at a time, as the kernel does, and stops at the top of a hung mount."""
+    at, parts, links = "/", os.path.join(os.getcwd(), path).split("/"), 0
+    while parts and at not in folders and links < _MAX_LINKS and "\0" not in path:
+        step = os.path.normpath(os.path.join(at, parts.pop(0)))
+        target = None if step in folders else link_target(step)
+        if target is None:
+            at = step
+        else:
+            at, parts, links = "/" if target.startswith("/") else at, [*target.split("/"), *parts], links + 1
+    return at in folders

@@ -1,0 +1,128 @@
+"""Mirrors for hosts with no internet, other releases of ansible-core, cached facts, and Databricks."""
+
+import json
+import sys
+
+import pytest
+
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.access import basic
+from lab import apt, cores, doubles, hosts
+from lab.cache import CHECKOUT, cached, run
+from lab.playbooks import LOCAL, Controller, ansible_tool
+
+ASK = "python3 -c 'import ctypes; print(ctypes.CDLL(\"libcudnn.so.{}\").cudnnGetVersion())'"
+
+
+def test_a_host_that_has_only_the_mirrors_folder(local, mirror, repository, tmp_path):
+    folder = tmp_path / "offline"
+    doubles.write_wheel(local.wheels, "nvidia-cublas-cu12", "12.4.5.8", doubles.math_library("cublas", "12.4.5.8"))
+    wanted = {
+        "gpu_mirror_dir": folder,
+        "gpu_mirror_targets": "debian10,ubuntu-20.04",
+        "gpu_components": "cudnn==8.9.7,cublas",
+    }
+    assert local.play("playbooks/mirror.yml", **wanted).ok().changed == 1
+    assert local.play("playbooks/mirror.yml", **wanted).ok().changed == 0
+    assert len(list(folder.rglob("libcudnn*.deb"))) == 2
+
+    asked = mirror.requests()
+    with (
+        hosts.started("debian10", borrowed=[folder]) as debian,
+        hosts.started("ubuntu2004", borrowed=[folder]) as ubuntu,
+    ):
+        ubuntu.write("/etc/apt/sources.list", "")
+        fleet = {"debian": debian.variables, "ubuntu": ubuntu.variables}
+        controller = Controller(tmp_path / "other", fleet, gpu_mirror_url=folder.as_uri(), gpu_repo_key=str(apt.key()))
+        controller.variables.update(gpu_cuda=12, gpu_dependencies=False, gpu_lock_file=str(tmp_path / "gpu.lock"))
+        plans = [it["plan"] for it in controller.play(gpu_components="cudnn==8,cublas").ok().report["hosts"].values()]
+        assert [[step["source"] for step in plan] for plan in plans] == [["tarball", "wheel"], ["apt", "apt"]]
+        assert "the mirror has no repository for debian 10" in plans[0][0]["why"]
+        assert [host.sh(ASK.format(8), "alice") for host in (debian, ubuntu)] == ["8907", "8907"]
+    assert mirror.requests() == asked
+
+    local.play("playbooks/mirror.yml", gpu_mirror_dir=tmp_path / "locked", gpu_lock_file=tmp_path / "gpu.lock").ok()
+    archives = [
+        {it.name for it in root.rglob("*") if it.suffix in (".xz", ".deb", ".whl")}
+        for root in (folder, tmp_path / "locked")
+    ]
+    assert archives[0] == archives[1]
+
+
+def test_credentials_work_from_host_and_controller_and_are_never_shown(with_apt, ubuntu, mirror):
+    mirror.authorization = basic("deploy", "hunter2xyz")
+    with_apt.variables.update(gpu_mirror_username="deploy", gpu_mirror_password="hunter2xyz", gpu_cuda=12)
+    finished = with_apt.play("gpu.yml", "-vvv", "--diff", gpu_components="cudnn==8.9.7,cudnn==9.1").ok()
+    assert [step["source"] for step in finished.host["plan"]] == ["apt", "tarball"]
+    reports = "".join(path.read_text() for path in (with_apt.folder / "report").iterdir())
+    assert "hunter2xyz" not in finished.output + reports
+    assert ubuntu.sh("grep -rls hunter2xyz /etc /opt /var/lib /var/log || true", "alice") == ""
+
+
+@pytest.fixture
+def under(tmp_path, mirror):
+    def controller(release, fleet):
+        variables = {"gpu_mirror_url": mirror.url, "gpu_cuda": 12, "gpu_dependencies": False}
+        its = Controller(tmp_path, fleet, gpu_components="cudnn==9.3", gpu_repo_key=str(apt.key()), **variables)
+        its.program = cores.core(release) / "ansible-playbook"
+        return its
+
+    return controller
+
+
+def test_ubuntu_20_04_under_core_2_19(under, ubuntu, repository):
+    controller = under("2.19", {"ubuntu": ubuntu.variables})
+    assert controller.play().ok().host["plan"][0]["source"] == "apt"
+    assert ubuntu.sh(ASK.format(9), "alice") == "90300"
+    assert controller.play().ok().changed == 0
+    assert controller.play("playbooks/rollback.yml").ok().host["facts"]["libraries"] == []
+
+
+def test_the_newest_core_with_debian_13_and_with_debian_10(under):
+    python = (cores.core(cores.NEWEST) / "python").resolve()
+    with hosts.started("debian13") as new, hosts.started("debian10", borrowed=[python.parents[1]]) as old:
+        controller = under(cores.NEWEST, {"new": new.variables, "old": old.variables})
+        entries = controller.play().report["hosts"]
+        assert (entries["new"]["status"], new.sh(ASK.format(9), "alice")) == ("ok", "90300")
+        assert "newest is 3.7. On the controller, run: pip install 'ansible-core==2.16.*'" in entries["old"]["error"]
+
+        old.sh(f"ln -s {python.parents[1]} /opt/python")
+        assert controller.play(gpu_verify=False).ok().changed == 1
+        assert old.sh(ASK.format(9), "alice") == "90300"
+
+
+def test_hosts_are_grouped_by_their_cached_facts(local, tmp_path):
+    local.hosts = {"old": {**LOCAL, "gpu_components": "cudnn==9.1"}, "new": {**LOCAL, "gpu_components": "cudnn==9.3"}}
+    local.environment.update(ANSIBLE_CACHE_PLUGIN="jsonfile", ANSIBLE_CACHE_PLUGIN_CONNECTION=f"{tmp_path}/facts")
+    local.play().ok()
+    inventories = ["-i", tmp_path / "inventory.json", "-i", CHECKOUT / "examples/constructed.yml"]
+    listed = run(ansible_tool("ansible-inventory"), *inventories, "--list", env=local.environment, input="")
+    assert json.loads(listed)["cudnn_below_9_3"]["hosts"] == ["old"]
+
+
+def test_the_databricks_init_script_on_a_host_of_that_layout(mirror):
+    def download(folder):
+        options = ["--python-version=3.11", "--only-binary=:all:", "-r", CHECKOUT / "requirements.txt"]
+        run(sys.executable, "-m", "pip", "download", "-d", folder, *options, "pip")
+
+    wheels = cached("wheels/controller", download)
+    with hosts.started("debian12", borrowed=[wheels, CHECKOUT]) as host:
+        host.sh("python3 -m venv --without-pip --system-site-packages /databricks/python3")
+        host.sh(f"python3 -m zipfile -e {wheels}/pip-*.whl /databricks/python3/lib/python3.11/site-packages")
+        variables = {
+            "gpu_mirror_url": mirror.url,
+            "gpu_components": "cudnn==9.3",
+            "gpu_cuda": 12,
+            "gpu_dependencies": False,
+        }
+        host.write(f"{CHECKOUT}/gpufleet.yml", json.dumps(variables))
+        cluster = (
+            f"DB_CLUSTER_ID=0101-abc DB_CLUSTER_NAME='a {{{{ 6*7 }}}}' DB_CONTAINER_IP=10.0.0.7 GPUFLEET_DIR={CHECKOUT}"
+        )
+        script = f"{cluster} PIP_NO_INDEX=1 PIP_FIND_LINKS={wheels} {CHECKOUT}/examples/databricks-init.sh >&2; echo $?"
+        assert host.sh(f"GPUFLEET_PLAYBOOKS=gpu GPUFLEET_ON_FAILURE=stop {script}") == "0"
+        report = json.loads(host.sh(f"cat {CHECKOUT}/reports/0101-abc/10.0.0.7/gpu/report.json"))
+        assert report["labels"] == {"DB_CLUSTER_ID": "0101-abc", "DB_CLUSTER_NAME": "a {{ 6*7 }}"}
+        assert host.sh(ASK.format(9), "alice") == "90300"
+
+        host.sh(f"rm {CHECKOUT}/requirements.txt")
+        assert [host.sh(f"GPUFLEET_ON_FAILURE={choice} {script}") for choice in ("stop", "continue")] == ["1", "0"]
