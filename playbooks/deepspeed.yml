@@ -3,4 +3,3 @@
   ansible.builtin.import_playbook: plays/job.yml
   vars:
     __gpu_job: deepspeed
-    __gpu_become: "{{ gpu_system_wide | default(true) | bool }}"

@@ -3,4 +3,3 @@
   ansible.builtin.import_playbook: plays/job.yml
   vars:
     __gpu_job: repair
-    __gpu_become: "{{ gpu_system_wide | default(true) | bool }}"

@@ -3,4 +3,3 @@
   ansible.builtin.import_playbook: plays/job.yml
   vars:
     __gpu_job: verify
-    __gpu_become: "{{ omit }}"

@@ -4,7 +4,6 @@
 - name: Do the job
   hosts: "{{ gpu_hosts | default('all') }}"
   serial: "{{ gpu_serial | default('100%') }}"
-  become: "{{ __gpu_become }}"
   gather_facts: false
   ignore_unreachable: true
   vars:
@@ -18,18 +17,17 @@
 
     - name: Do the job and record its failure
       block:
-        - name: Drain the host
-          ansible.builtin.include_tasks: "{{ [lookup('ansible.builtin.env', 'PWD'), gpu_drain_tasks] | path_join }}"
-          when: __gpu_changes_hosts and gpu_drain_tasks | default('', true) | length > 0
+        - name: Do the job as root
+          ansible.builtin.include_tasks:
+            file: ../tasks/batch.yml
+            apply:
+              become: true
+          when: __gpu_changes_hosts and gpu_system_wide | default(true) | bool
 
-        - name: Do the job
-          ansible.builtin.include_role:
-            name: gpufleet.cuda.{{ 'gpu_deepspeed' if __gpu_job == 'deepspeed' else 'gpu' }}
-            tasks_from: "{{ 'main' if __gpu_job == 'deepspeed' else __gpu_job }}"
-
-        - name: Put the host back into service
-          ansible.builtin.include_tasks: "{{ [lookup('ansible.builtin.env', 'PWD'), gpu_resume_tasks] | path_join }}"
-          when: __gpu_changes_hosts and gpu_resume_tasks | default('', true) | length > 0 and not gpu_result.error
+        # With no `become` here, --become and the inventory decide.
+        - name: Do the job as the user who connects
+          ansible.builtin.include_tasks: ../tasks/batch.yml
+          when: not (__gpu_changes_hosts and gpu_system_wide | default(true) | bool)
       rescue:
         - name: Keep the failure for the report
           ansible.builtin.set_fact:

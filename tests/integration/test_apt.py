@@ -94,7 +94,8 @@ def test_rows_19_and_21_sources_are_mended_and_the_whole_set_is_pinned(with_apt,
     assert [name.partition("=")[2] for name in installed(ubuntu, "libnv*")] == ["10.13.2.6-1+cuda12.9"] * 5
 
 
-def test_row_22_nothing_may_bring_or_replace_a_driver(with_apt, ubuntu, tmp_path):
+def test_row_22_nothing_may_bring_or_replace_a_driver(with_apt, ubuntu, mirror, tmp_path):
+    add_as_nvidia_does(ubuntu, mirror)
     install_driver(ubuntu, tmp_path)
     with_apt.variables.update(gpu_cuda=12, gpu_dev=False)
     assert "depends on cuda-drivers" in with_apt.play(gpu_components="nccl==2.18").error()

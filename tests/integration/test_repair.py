@@ -87,7 +87,7 @@ def test_clobbered_and_unreachable_wheels_and_only_where_named(remote, host):
 
 
 def test_a_lock_file_gives_a_reimaged_node_the_same_builds(local, mirror, tmp_path):
-    local.variables.update(gpu_lock_file=str(tmp_path / "gpu.lock"), gpu_components="cudnn,cublas")
+    local.variables.update(gpu_lock_file=str(tmp_path / "gpu.lock"), gpu_components="cudnn,cublas", gpu_verify=False)
     wheel = doubles.write_wheel(
         local.wheels, "nvidia-cublas-cu12", "12.4.5.8", doubles.math_library("cublas", "12.4.5.8")
     )

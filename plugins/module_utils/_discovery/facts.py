@@ -68,6 +68,7 @@ def _gather(
     in_store = [f"{generation}/lib64"] if generation else []
     folders = distinct_folders([*system_folders(view.cache, toolkits), *in_store, *consumers.folders])
     libraries = find_libraries(folders, owners, view.cache, toolkits)
+    libraries = [row for row in libraries if not view.is_gone(row["path"])]
     system: dict[str, Any] = {"loads": {}, "faults": []}
     with _noting(notes, "The system's libraries"):
         system = tracer.system([row["soname"] for row in libraries if row["on_loader_path"]], login)

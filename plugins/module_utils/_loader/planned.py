@@ -24,7 +24,7 @@ class PlannedView(View):
         super().__init__()
         self._rows = [{**row, "folder": os.path.realpath(row["folder"])} for row in rows]
         self._planned: dict[str, tuple[Image, Row]] = {}
-        cache = {name: [path for path in paths if not self._is_gone(path)] for name, paths in self.cache.items()}
+        cache = {name: [path for path in paths if not self.is_gone(path)] for name, paths in self.cache.items()}
         for row in self._rows:
             for soname in row["sonames"]:
                 path = os.path.join(row["folder"], soname)
@@ -55,7 +55,7 @@ class PlannedView(View):
         stems = (split_name(soname)[0] for soname in self._planned[image.file][1]["sonames"])
         return [stem for stem in stems if re.match(pattern, f"{stem}.so".encode())]
 
-    def _is_gone(self, path: str) -> bool:
+    def is_gone(self, path: str) -> bool:
         """One that is replaced under the same name keeps its place in the cache."""
         return self._is_replaced(path) and not any(os.path.basename(path) in row["sonames"] for row in self._rows)
 

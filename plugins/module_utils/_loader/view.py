@@ -44,6 +44,10 @@ class View:
         """The version of a library that is not there yet. See planned.py."""
         return None
 
+    def is_gone(self, path: str) -> bool:
+        """Whether a plan would take this library away."""
+        return False
+
     def image(self, path: str) -> Image | None:
         """None where the loader goes on to the next place. ElfError where it gives up."""
         try:

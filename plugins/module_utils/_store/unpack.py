@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
 import os
@@ -141,6 +142,10 @@ def _unpack_wheel(build: Build, url: str, source: Hashed, tree: _Tree, origin: s
             list(pool.map(add, sorted(placed, key=lambda path: -placed[path].file_size)))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise DamagedArchiveError(f"it is not a sound wheel ({error})") from error
+    except OSError as error:
+        raise (
+            DamagedArchiveError("an offset in it leads outside it") if error.errno == errno.EINVAL else error
+        ) from None
     for path, target in links.items():
         tree.add_link(path, target)
 

@@ -63,7 +63,7 @@ def test_manifests(planner, tmp_path):
 
 
 def test_apt_indexes(tmp_path):
-    sample = b"Package: a\nVersion: 1.2-1+cuda12.2\nDepends: b (>= 1) | c:any,\n d\nFilename: ./a.deb\nSize: 1\nSHA256: 0\n\n"
+    sample = b"Package: a\nVersion: 1-1+cuda12\nDepends: b (>= 1) | c,\n d\nFilename: ./a\nSize: 1\nSHA256: 0\n\n"
     numbers = itertools.count()
 
     def read(data):

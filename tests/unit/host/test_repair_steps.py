@@ -26,7 +26,8 @@ class Environment:
 
     def repair(self):
         repair.recover(str(self.root), check_mode=False)
-        repair.repair(self.item, "run", "proceed", check_mode=False)
+        if not (self.root / ".gpufleet-repair/run/done").exists():  # else an audit would find nothing to repair
+            repair.repair(self.item, "run", "proceed", check_mode=False)
 
     def undo(self):
         repair.recover(str(self.root), check_mode=False)
