@@ -18,6 +18,7 @@ build_ignore:
   - ansible.cfg
   - collections
   - extensions
+  - gpu-mirror
   - gpu-report
   - gpu.yml
   - pyproject.toml
