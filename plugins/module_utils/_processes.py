@@ -27,9 +27,9 @@ class Finished:
             return None
         if self.status is None:
             return "did not finish in time"
-        if self.status < 0:
-            return f"was killed by signal {-self.status} ({_signal_name(-self.status)})"
         said = " ".join((self.stderr.strip() or self.stdout.strip()).splitlines()[-3:])
+        if self.status < 0:
+            return f"was killed by signal {-self.status} ({_signal_name(-self.status)})" + (said and f": {said}")
         return f"exited with status {self.status}: {said}"
 
 

@@ -100,7 +100,7 @@ def test_row_22_nothing_may_bring_or_replace_a_driver(with_apt, ubuntu, mirror, 
     with_apt.variables.update(gpu_cuda=12, gpu_dev=False)
     assert "depends on cuda-drivers" in with_apt.play(gpu_components="nccl==2.18").error()
     assert "libnvidia-compute-535 535.230-1 in place of" in with_apt.play(gpu_components="nccl==2.19").error()
-    assert installed(ubuntu, "libn[cv]*") == ["libnvidia-compute-535=535.104-0ubuntu1"]
+    assert installed(ubuntu, "libn[cv][ci]*") == ["libnvidia-compute-535=535.104-0ubuntu1"]
 
 
 def test_a_wrong_key_or_a_bad_signature_leaves_apt_as_it_was(with_apt, ubuntu, repository):

@@ -14,7 +14,7 @@ ASK = "python3 -c 'import ctypes; print(ctypes.CDLL(\"libcudnn.so.{}\").cudnnGet
 
 
 def test_a_host_that_has_only_the_mirrors_folder(local, mirror, repository, tmp_path):
-    folder = tmp_path / "offline"
+    folder, local.variables["gpu_system_wide"] = tmp_path / "offline", True
     doubles.write_wheel(local.wheels, "nvidia-cublas-cu12", "12.4.5.8", doubles.math_library("cublas", "12.4.5.8"))
     wanted = {
         "gpu_mirror_dir": folder,

@@ -59,7 +59,7 @@ class Host:
         return run(*self.ssh(command, user), stdin=subprocess.DEVNULL).strip()
 
     def put(self, folder, tar_bytes):
-        command = f"mkdir -p {folder} && tar -x --strip-components=1 -C {folder} && chmod -R a+rX {folder}"
+        command = f"mkdir -p '{folder}' && cd '{folder}' && tar -x --strip-components=1 && chmod -R a+rX ."
         subprocess.run(self.ssh(command), input=tar_bytes, check=True)
 
     def write(self, path, content):

@@ -132,4 +132,4 @@ def put_environment(host, path, *packages):
     with tempfile.TemporaryDirectory() as folder:
         doubles.write_tree(f"{folder}/top", files)
         host.put(path, subprocess.run(["tar", "-c", "top"], cwd=folder, capture_output=True, check=True).stdout)
-    host.sh(f"chown -R alice: {path}")
+    host.sh(f"chown -R alice: '{path}'")

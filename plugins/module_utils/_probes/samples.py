@@ -22,6 +22,7 @@ _SAMPLE = """\
 
 int main(void) {{
     int major = 0, minor = 0, patch = 0;
+    setbuf(stdout, NULL); /* cuDNN prints why it cannot go on, and aborts */
     {ask}
     printf("header %d.%d.%d library %d.%d.%d\\n", {macros}, major, minor, patch);
     return 0;

@@ -35,12 +35,15 @@ def files_to_displace(
     """What stays moved aside and what must move for the `named` slots. An error if it may not."""
     active = state.active
     already_first = {build.slot for _, build in state.contents(active)} if active and active.system_wide else set()
+    earlier = (active.displaced if active else ()) if carried is None else carried
+    overdue = {item.path for item in earlier if not os.path.lexists(store.path(item.saved))}  # a run was cut short
     moving: dict[str, Displaced] = {}
     for member, build in contents:
         if build.slot in already_first and build.slot not in named:
             continue
         leader = next((other for other, its in contents if its.component == build.component and other.dev), None)
         files, shadowed = _obstacles(store, member, build, gives_headers=leader is member)
+        files = [path for path in files if path not in overdue]
         in_the_way = files + ([] if build.slot in already_first else shadowed)
         if in_the_way and not request.replace_unmanaged:
             more = f" and {len(in_the_way) - 1} more files" if len(in_the_way) > 1 else ""
@@ -55,7 +58,6 @@ def files_to_displace(
             f"{path} would be moved aside, but it is in use by {', '.join(users)}, which could then mix two versions. "
             "Nothing was changed. Wait for the job to end, or set gpu_when_busy=proceed."
         )
-    earlier = (active.displaced if active else ()) if carried is None else carried
     return (*(item for item in earlier if any(_stands_in(build, item) for _, build in contents)), *moving.values())
 
 

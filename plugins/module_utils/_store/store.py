@@ -86,6 +86,10 @@ class Store:
                 f"gpu_prefix is {self.prefix!r}, but the loader gives : ; = # $ and tabs a meaning. Choose another."
             )
         nearest = self.nearest_folder()
+        flags = os.statvfs(nearest).f_flag if os.path.isdir(nearest) else 0
+        if flags & (os.ST_RDONLY | os.ST_NOEXEC):
+            how = "read-only" if flags & os.ST_RDONLY else "noexec, so no library there can be loaded"
+            raise GpuFleetError(f"{nearest} is mounted {how}. Mount it otherwise, or choose another gpu_prefix.")
         if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
             raise GpuFleetError(
                 f"{nearest} is not a folder that user {os.geteuid()} can write. "

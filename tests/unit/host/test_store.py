@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import platform
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.generation import integrity_check
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import Request, archive_from
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.transaction import converge, roll_back
@@ -254,3 +257,19 @@ def test_a_state_of_format_1_opens_whole(bench):
     assert [str(build) for _, build in state.contents(state.active)] == ["cudnn 9.3.0.75 for CUDA 12"]
     assert json.loads(state.to_json()) == json.loads(fixture.read_text())
     assert all(name == build.id for name, build in state.builds.items())
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="its doubles were compiled for x86_64")
+def test_a_whole_store_of_format_1_serves_rolls_back_and_upgrades(bench):
+    """Written by release 0.1.0 with two runs, and never rewritten. Only env.sh names the folder that it was in."""
+    bench.prefix.mkdir(parents=True)
+    subprocess.run(["tar", "-C", bench.prefix, "-xf", Path(__file__).with_name("store-format-1.tar.xz")], check=True)
+    for script in bench.prefix.glob("generations/*/env.sh"):
+        script.write_text(script.read_text().replace("/tmp/format-1/store", shlex.quote(str(bench.prefix))))
+    state = bench.store.load()
+    assert integrity_check(bench.store, state, state.active, thorough=True).status == "passed"
+    assert bench.version() == 90300
+    assert bench.roll_back().changes == ["undo run second"]
+    assert bench.version() == 90100
+    bench.install("8.9.7.29")
+    assert (bench.version(8), bench.version(9)) == (8907, 90100)
