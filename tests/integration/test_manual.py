@@ -23,7 +23,8 @@ def blocks(page):
 
 def test_the_commands_in_the_manual(with_apt, ubuntu, mirror, tmp_path):
     for key, version in {"cuda_cudart": "12.6.77", "libcufft": "11.3.0.4"}.items():
-        mirror.add("cuda", "12.6.3", key, version, doubles.tarball({"LICENSE": b"An empty double."}))
+        files = doubles.math_library(key.replace("cuda_", "").replace("lib", ""), version)
+        mirror.add("cuda", "12.6.3", key, version, doubles.tarball(files))
     frameworks = venvs.torch("2.5.1", "9.1.0.70"), venvs.tensorflow("2.18.0", "9.3.0.75")
     venvs.put_environment(ubuntu, "/srv/venv", *frameworks, venvs.cuda_wheels(), venvs.cudnn_wheel("9.1.0.70"))
     doubles.write_wheel(with_apt.wheels, "nvidia-cudnn-cu12", "9.3.0.75", venvs.cudnn("9.3.0.75"))

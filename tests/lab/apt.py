@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import tarfile
+import tempfile
 from pathlib import Path
 
 from . import doubles, hosts, real
@@ -43,7 +44,11 @@ _BECOME_THE_DEFAULT = "#!/bin/sh\nupdate-alternatives --install /usr/local/cuda 
 
 
 def _gpg(*arguments):
-    return run(tool("gpg"), "--batch", "--yes", "--homedir", cached("gnupg", _make_keys), *arguments)
+    """In a copy of the keys' home, so that its agent can be ended without troubling another test's."""
+    with tempfile.TemporaryDirectory() as folder:
+        home = shutil.copytree(cached("gnupg", _make_keys), f"{folder}/home", ignore=shutil.ignore_patterns("S.*"))
+        run(tool("gpg"), "--batch", "--yes", "--homedir", home, *arguments)
+        run("gpgconf", "--homedir", home, "--kill", "gpg-agent")
 
 
 def _make_keys(home):
@@ -53,6 +58,7 @@ def _make_keys(home):
         run(*gpg, "--passphrase", "", "--quick-generate-key", f"{name}@example.org", "rsa2048", "sign", "never")
         run(*gpg, "--armor", "--output", home / f"{name}.pub", "--export", name)
         run(*gpg, "--output", home / f"{name}.gpg", "--export", name)
+    run("gpgconf", "--homedir", home, "--kill", "gpg-agent")
 
 
 def key(name="signer.pub"):

@@ -88,6 +88,7 @@ class Controller:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            timeout=900,
             check=False,
         )
         return Run(finished, report)

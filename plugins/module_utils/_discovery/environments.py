@@ -127,7 +127,7 @@ class Search:
         for home in homes:
             self._at = home
             self._found += [f"{home}/.local", *read_text(f"{home}/.conda/environments.txt").splitlines()[:1000]]
-            level += [(home, DEPTH), *((f"{home}/{name}", 1) for name in _COLLECTIONS if os.access(home, os.X_OK))]
+            level += [(home, DEPTH), *((f"{home}/{name}", 1) for name in _COLLECTIONS if os.path.exists(f"{home}/."))]
         # Breadth first, so that what the limit cuts off is the deepest and least likely.
         while level:
             folder, depth = level.pop(0)
@@ -146,7 +146,12 @@ class Search:
             return []
         try:
             with os.scandir(folder) as entries:
-                names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=depth == DEPTH)]
+                # Not is_dir for a link: on Python 3.7 it holds the GIL, so one into a hung mount stops every thread.
+                names = [
+                    entry.name
+                    for entry in entries
+                    if (depth == DEPTH and os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir())
+                ]
         except PermissionError:
             self._unreadable.append(folder)
             return []
