@@ -182,3 +182,12 @@ def test_deepspeed_compiles_against_nvidias_real_headers(with_apt, ubuntu, mirro
 
     ubuntu.sh("echo '#error broken' > /usr/local/cuda/include/cusolverDn.h")
     assert "#error broken" in with_apt.play("playbooks/deepspeed.yml", gpu_verify=False).error()
+
+
+def test_of_two_majors_one_has_the_headers(with_apt, ubuntu):
+    with_apt.variables.update(gpu_cuda=12, gpu_verify=False)
+    with_apt.play(gpu_components="cudnn==8").ok()
+    with_apt.play(gpu_components="cudnn==9.3").ok()
+    assert installed(ubuntu, "libcudnn*-dev*") == ["libcudnn9-dev-cuda-12=9.3.0.75-1"]
+    assert [ubuntu.sh(ASK.format(major)) for major in (8, 9)] == ["8907", "90300"]
+    assert with_apt.play(gpu_components="cudnn==8,cudnn==9").ok().changed == 0

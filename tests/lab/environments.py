@@ -10,7 +10,7 @@ REQUIREMENTS = {
     "tf-torch": ("tensorflow==2.18.0", "torch==2.5.1"),
     "jax": ("jax[cuda12]==0.4.38",),
     "ort": (
-        "onnxruntime-gpu[cuda,cudnn]==1.21.1",
+        "onnxruntime-gpu[cuda,cudnn]==1.23.2",
         "ctranslate2==4.5.0",
         "nvidia-cudnn-cu12==9.1.0.70",
         "setuptools<80",

@@ -85,7 +85,7 @@ _CUDA = {
     11: "cublas-cu11==11.10.3.66 cusparse-cu11==11.7.4.91 cusolver-cu11==11.4.0.1 curand-cu11==10.2.10.91 "
     "cuda-runtime-cu11==11.7.99 cuda-nvcc-cu11==11.7.99",
     12: "cublas-cu12==12.4.5.8 cusparse-cu12==12.3.1.170 cusolver-cu12==11.6.1.9 curand-cu12==10.3.5.147 "
-    "cuda-runtime-cu12==12.4.127 cuda-nvcc-cu12==12.4.131 cuda-cccl-cu12==12.4.127 nvjitlink-cu12==12.4.127",
+    "cuda-runtime-cu12==12.4.127 cuda-nvcc-cu12==12.4.131 cuda-cccl-cu12==12.6.77 nvjitlink-cu12==12.4.127",
     13: "cublas==13.1.0.3 cusparse==12.6.3.3 cusolver==12.0.4.66 curand==10.4.0.35 "
     "cuda-runtime==13.0.96 cuda-crt==13.0.88 cuda-cccl==13.0.85 nvjitlink==13.0.88",
 }

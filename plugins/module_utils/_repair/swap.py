@@ -11,7 +11,7 @@ import fcntl
 import json
 import os
 import shutil
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 from .._errors import GpuFleetError
 from .._files import flush, flush_folders, list_folder, read_text, remove_if_present, replace_text
@@ -27,12 +27,13 @@ class Swap:
         self.coming: dict[str, list[int]] = {}  # with the size and time of each file, to notice later changes
 
     def stage(self, path: str) -> str:
-        """Where to write the file or folder that is to be at `path`."""
+        """Where to write the file that is to be at `path`."""
         self.take_away(path)
         self.coming[os.path.relpath(path, self.prefix)] = []
         return _with_parents(f"{self.folder}/new/{os.path.relpath(path, self.prefix)}")
 
     def take_away(self, path: str) -> None:
+        """Files only: in a container, a folder of the image cannot be renamed."""
         relative = os.path.relpath(path, self.prefix)
         if os.path.lexists(path) and relative not in self.going:
             self.going.append(relative)
@@ -46,6 +47,7 @@ class Swap:
             os.rename(f"{self.prefix}/{name}", _with_parents(f"{self.folder}/old/{name}"))
         for name in self.coming:
             os.rename(f"{self.folder}/new/{name}", _with_parents(f"{self.prefix}/{name}"))
+        self._remove_emptied_folders(self.going)
         for folder in {os.path.dirname(f"{self.prefix}/{name}") for name in self.coming}:
             flush(folder)
         replace_text(f"{self.folder}/done", "")
@@ -80,7 +82,14 @@ class Swap:
             if os.path.lexists(f"{self.folder}/old/{name}"):
                 os.rename(f"{self.folder}/old/{name}", _with_parents(f"{self.prefix}/{name}"))
                 flush(os.path.dirname(f"{self.prefix}/{name}"))
+        self._remove_emptied_folders(self.coming)
         self.forget()
+
+    def _remove_emptied_folders(self, names: Iterable[str]) -> None:
+        """pip would take an empty .dist-info for a broken package."""
+        for folder in {os.path.dirname(name) for name in names if "-packages/" in name}:
+            with contextlib.suppress(OSError):
+                os.removedirs(f"{self.prefix}/{folder}")
 
     def forget(self) -> None:
         # The journal goes first: without it, what is left means nothing.
@@ -108,9 +117,7 @@ def exclusive(prefix: str) -> Iterator[None]:
 
 
 def _stamp(path: str) -> list[int]:
-    if not os.path.isfile(path):
-        return [-1] if os.path.isdir(path) else []
-    return [os.path.getsize(path), os.stat(path).st_mtime_ns]
+    return [os.path.getsize(path), os.stat(path).st_mtime_ns] if os.path.isfile(path) else []
 
 
 def _with_parents(path: str) -> str:

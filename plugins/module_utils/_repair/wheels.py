@@ -27,9 +27,11 @@ def remove(swap: Swap, site: str, project: str) -> None:
             for row in filter(None, csv.reader(read_text(f"{record}/RECORD").splitlines())):
                 path = os.path.normpath(os.path.join(site, row[0]))
                 is_shared = os.path.dirname(path) in (f"{site}/nvidia", f"{site}/nvidia/__pycache__")
-                if is_within(path, swap.prefix) and not (is_within(path, record) or is_shared or os.path.isdir(path)):
+                if is_within(path, swap.prefix) and not (is_shared or os.path.isdir(path)):
                     swap.take_away(path)
-            swap.take_away(record)
+            for folder, _, files in os.walk(record):
+                for file in files:
+                    swap.take_away(f"{folder}/{file}")
 
 
 def install(swap: Swap, site: str, file: IO[bytes]) -> None:
@@ -38,17 +40,14 @@ def install(swap: Swap, site: str, file: IO[bytes]) -> None:
             members = {"/".join(parts_of(item.filename)): item for item in wheel.infolist() if not item.is_dir()}
             record = next(name for name in members if name.endswith(".dist-info/METADATA")).partition("/")[0]
             remove(swap, site, canonical(record.partition("-")[0]))
-            staged_record = swap.stage(f"{site}/{record}")
             for name, member in members.items():
-                top, _, rest = name.partition("/")
-                place = f"{staged_record}/{rest}" if top == record else swap.stage(f"{site}/{name}")
-                os.makedirs(os.path.dirname(place), exist_ok=True)
+                place = swap.stage(f"{site}/{name}")
                 with wheel.open(member) as content, open(place, "wb") as copy:
                     shutil.copyfileobj(content, copy, 1 << 20)
                 os.chmod(place, 0o755 if member.external_attr >> 16 & 0o111 else 0o644)
                 flush(place)
     except (zipfile.BadZipFile, zlib.error, EOFError, StopIteration) as error:
         raise GpuFleetError(f"The wheel for {site} is not sound ({error}). Clear gpu_cache_dir.") from error
-    listed = read_text(f"{staged_record}/RECORD").rstrip("\n")
-    replace_text(f"{staged_record}/INSTALLER", "gpufleet.cuda\n")
-    replace_text(f"{staged_record}/RECORD", f"{listed}\n{record}/INSTALLER,,\n")
+    listing = swap.stage(f"{site}/{record}/RECORD")
+    replace_text(listing, f"{read_text(listing).rstrip()}\n{record}/INSTALLER,,\n")
+    replace_text(swap.stage(f"{site}/{record}/INSTALLER"), "gpufleet.cuda\n")

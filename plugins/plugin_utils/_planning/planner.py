@@ -16,11 +16,12 @@ from .._catalog.offers import NoBuildError, Offer, Query
 from .._catalog.tables import Component, components
 from .._requests import parse_framework, parse_request
 from .._specifier import Specifier
+from .displacement import in_same_slot, package_set_of, with_displaced
 from .host import Host, Row
 from .limits import Limit, remarks
 from .needs import BROUGHT, NAMED, NEEDED, OPENED, WANTED, Need, Needs
 from .plan import INSTALL, KEEP, Plan, Step
-from .removal import plan_removal, removal_of
+from .removal import plan_removal
 
 _ORDER = {NAMED: 0, BROUGHT: 1, WANTED: 2, NEEDED: 3, OPENED: 3}
 
@@ -36,25 +37,13 @@ def make_plan(settings: Row, facts: Row, catalog: Catalog) -> Plan:
         return Plan()
     needs, planner = Needs(frameworks, settings, host), _Planner(settings, host, catalog)
     planner.plan(needs.of(requests))
-    steps = [*planner.steps, *_left_behind(planner.steps, host)]
+    steps = with_displaced(planner.steps, host)
     installs = [step for step in steps if step.action == INSTALL]
     notes = [*needs.notes, *(note for it in installs for note in remarks(it.component, it.version, it.cuda, host))]
     understood = ", ".join(map(str, [*requests, *frameworks]))
     return Plan(
         understood + (f" for CUDA {settings['cuda']}" if settings["cuda"] else ""), steps, [*dict.fromkeys(notes)]
     )
-
-
-def _left_behind(steps: list[Step], host: Host) -> Iterator[Step]:
-    """The store and apt each replace their own builds, but not the other's."""
-    for step in (step for step in steps if step.is_ours):
-        for old in _in_same_slot(host, step.component, step.version):
-            if (old["source"] == "apt") != (step.source == "apt"):
-                yield removal_of(old, f"the build from {step.source} takes its place")
-
-
-def _in_same_slot(host: Host, component: str, version: str) -> list[Row]:
-    return [old for old in host.stored(component) if slot_of(component, old["version"]) == slot_of(component, version)]
 
 
 class _Planner:
@@ -140,9 +129,15 @@ class _Planner:
         return None
 
     def _keep_packages(self, need: Need, build: Row, kept: Step) -> Step | None:
+        """As in the store, naming an installed major leaves the headers with another that has them."""
+        others = [old for old in self._host.stored(need.component.name) if old is not build]
+        has_yielded = not need.component.in_toolkit and any(old["source"] == "apt" and old["dev"] for old in others)
         lacks_files = (self._wants_dev(need) and not build["dev"]) or (self._wants_static(need) and not build["static"])
-        entry = {key: value for key, value in build.items() if key not in ("source", "intact")}
-        return replace(kept, package_set=entry) if build["intact"] and not lacks_files else None
+        return (
+            replace(kept, package_set=package_set_of(build))
+            if build["intact"] and (has_yielded or not lacks_files)
+            else None
+        )
 
     def _keep_archive(self, need: Need, build: Row, kept: Step) -> Step | None:
         on_mirror = {**build, "url": url_on_mirror(self._settings["mirror_url"], need.component, build.get("url"))}
@@ -192,7 +187,7 @@ class _Planner:
         reasons = [need.why + ("" if need.kind in (NAMED, BROUGHT) else ", and the host lacks it"), *choice]
         reasons += [
             f"it replaces {old['version']} for CUDA {old['cuda']}"
-            for old in _in_same_slot(self._host, build.component, build.version)
+            for old in in_same_slot(self._host, build.component, build.version)
             if (old["version"], old["cuda"]) != (build.version, build.cuda)
         ]
         step = Step(

@@ -60,6 +60,7 @@ def test_after_a_kill_the_next_run_converges(tmp_path, killed):
             break
         getattr(environment, killed)()
         assert environment.files() == (model.files() if killed == "repair" else original), step
+        assert len(list(environment.root.glob(f"{venvs.SITE}/*.dist-info"))) == 1
         assert os.listdir(environment.root / ".gpufleet-repair") == ["run" if killed == "repair" else "run.undone"]
     assert step > 10
 

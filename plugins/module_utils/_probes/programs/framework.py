@@ -60,6 +60,8 @@ def is_installed(name: str) -> bool:
 def load_onnxruntime() -> None:
     """Asking for the provider loads it, also where there is no GPU for it to use."""
     runtime = use("onnxruntime")
+    if [int(part) for part in runtime.__version__.split(".")[:2]] < [1, 23]:
+        raise NotImplementedError  # 1.20 and 1.21 crash where there is no driver
     runtime.InferenceSession(onnx_convolution(), providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
 
 

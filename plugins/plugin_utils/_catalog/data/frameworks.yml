@@ -54,6 +54,8 @@ frameworks:
         rescue: &torch_wheels [cublas, cudnn, nvrtc, cudart, cupti, cufft, curand, nvjitlink, cusparse, cusolver, nccl]
       - preload: *torch_wheels
         if: {file: torch/__init__.py, contains: /proc/self/maps}
+      - preload: [nvrtc_builtins]
+        if: {file: torch/__init__.py, contains: libnvrtc-builtins.so}
       - load: torch/_C.*.so
     use:
       - load: torch/lib/libtorch_cuda.so
@@ -137,7 +139,8 @@ frameworks:
       - {read: text, path: deepspeed/git_version_info_installed.py, pattern: "'cuda_version': '([1-9][0-9.]+)"}
     compiles: true
 
-# Each component's sonames, by CUDA major. Where the soname changes with the minor, it is left out.
+# Each component's sonames, by CUDA major. Where the soname changes with the minor, it is left out, or is a
+# pattern that only `preload` can use.
 sonames:
   "11":
     cudart: [libcudart.so.11.0]
@@ -158,6 +161,7 @@ sonames:
     cusparse: [libcusparse.so.12]
     nvjitlink: [libnvJitLink.so.12]
     nvrtc: [libnvrtc.so.12]
+    nvrtc_builtins: ["libnvrtc-builtins.so.12.*"]
     nccl: [libnccl.so.2]
   "13":
     cudart: [libcudart.so.13]
@@ -169,6 +173,7 @@ sonames:
     cusparse: [libcusparse.so.12]
     nvjitlink: [libnvJitLink.so.13]
     nvrtc: [libnvrtc.so.13]
+    nvrtc_builtins: ["libnvrtc-builtins.so.13.*"]
     nccl: [libnccl.so.2]
 
 # cuDNN goes on without these, but takes them from wherever the search finds them.
