@@ -7,7 +7,7 @@ from lab.playbooks import Controller
 LOAD = {
     "torch": "import torch; version = torch.backends.cudnn.version()",
     "tensorflow": "import ctypes, tensorflow as tf; "
-    "version = ctypes.CDLL(tf.__path__[0] + '/libtensorflow_framework.so.2').cudnnGetVersion()",
+    "version = ctypes.CDLL(tf.sysconfig.get_lib() + '/libtensorflow_framework.so.2').cudnnGetVersion()",
 }
 SAY = "print(version, *{line.split()[-1].rpartition('/')[0] for line in open('/proc/self/maps') if 'libcudnn' in line})"
 

@@ -36,7 +36,7 @@ class System:
 
 @cache
 def systems() -> dict[str, System]:
-    return {path.stem: System(**yaml.safe_load(path.read_text())) for path in sorted(_FOLDER.glob("*.yml"))}
+    return {path.stem: System(**yaml.safe_load(path.read_text())["gpu_os"]) for path in sorted(_FOLDER.glob("*.yml"))}
 
 
 def system_for(described: Row) -> System | None:
