@@ -28,7 +28,7 @@ def lint_docs():
 
 
 def molecule(*arguments):
-    tool("xz")
+    fleet.fetch()
     for system in ("debian10", "ubuntu2004", "debian12"):
         with hosts.started(system) as host:
             print(f"{system} is {host.description}", flush=True)

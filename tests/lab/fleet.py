@@ -42,6 +42,15 @@ def down(folder):
     subprocess.run(["rm", "-rf", folder], check=True)
 
 
+def fetch():
+    """Beforehand, since under molecule pip has no index."""
+    for requirement in (f"nvidia-cudnn-cu12=={CUDNN[0]}", *CUDA_12_4_1.values()):
+        real.tarball(requirement)
+    for version in CUDNN[1:]:
+        real.wheel(f"nvidia-cudnn-cu12=={version}")
+    apt.packages()
+
+
 def serve(folder, systems):
     folder = Path(folder)
     mirror = Mirror(folder / "mirror")
