@@ -14,12 +14,13 @@ from typing import Any
 from ..module_utils._errors import GpuFleetError
 from ..module_utils._store.access import split_credentials
 from ..module_utils._store.request import ARCHIVES_AT_ONCE
-from ..plugin_utils._action import Action, Row
+from ..plugin_utils._action import Row
 from ..plugin_utils._catalog.downloads import Downloads, in_mib
 from ..plugin_utils._catalog.offers import Platform
+from ..plugin_utils._fetching_action import FetchingAction
 
 
-class ActionModule(Action):
+class ActionModule(FetchingAction):
     """Runs the module, which fetches nothing yet. If the store lacks something, says so and runs it again."""
 
     def act(self, arguments: Row) -> Row:

@@ -5,11 +5,12 @@ from __future__ import annotations
 
 import time
 
-from ..plugin_utils._action import Action, Row
+from ..plugin_utils._action import Row
 from ..plugin_utils._catalog.systems import repository_options
+from ..plugin_utils._fetching_action import FetchingAction
 
 
-class ActionModule(Action):
+class ActionModule(FetchingAction):
     def act(self, arguments: Row) -> Row:
         repository, start = arguments.pop("repository", None), time.monotonic()
         if self._task.check_mode and repository is not None:

@@ -3,11 +3,12 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._action import Action, Row
+from ..plugin_utils._action import Row
 from ..plugin_utils._catalog.systems import repository_options
+from ..plugin_utils._fetching_action import FetchingAction
 
 
-class ActionModule(Action):
+class ActionModule(FetchingAction):
     """Works out the repository for the host's OS, and fetches its key."""
 
     def act(self, arguments: Row) -> Row:

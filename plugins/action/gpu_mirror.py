@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from ..module_utils._errors import GpuFleetError
-from ..plugin_utils._action import ControllerAction, Row, run_cache
+from ..plugin_utils._action import Row, run_cache
 from ..plugin_utils._catalog.mirror import Mirror
 from ..plugin_utils._catalog.sources import catalog_for
+from ..plugin_utils._fetching_action import FetchingAction
 from ..plugin_utils._mirroring import Folder, bare_host
 from ..plugin_utils._paths import controller_path
 from ..plugin_utils._planning.lock import LockFile
 from ..plugin_utils._planning.planner import make_plan
 
 
-class ActionModule(ControllerAction):
+class ActionModule(FetchingAction):
+    _requires_connection = False
     ARGUMENTS: ClassVar[Row] = {"settings": {"type": "dict", "required": True}}
 
     def act(self, arguments: Row) -> Row:

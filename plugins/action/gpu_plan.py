@@ -6,10 +6,11 @@ from __future__ import annotations
 from typing import ClassVar
 
 from ..module_utils._errors import GpuFleetError
-from ..plugin_utils._action import Action, Row, run_cache
+from ..plugin_utils._action import Row, run_cache
 from ..plugin_utils._catalog.downloads import in_mib
 from ..plugin_utils._catalog.sources import catalog_for
 from ..plugin_utils._catalog.tables import table
+from ..plugin_utils._fetching_action import FetchingAction
 from ..plugin_utils._planning import forecast
 from ..plugin_utils._planning.host import Host
 from ..plugin_utils._planning.lock import LockFile
@@ -18,7 +19,7 @@ from ..plugin_utils._planning.planner import make_plan
 from ..plugin_utils._planning.suggestion import suggestion
 
 
-class ActionModule(Action):
+class ActionModule(FetchingAction):
     """It goes to the host only to ask what a plan that changes something would break."""
 
     ARGUMENTS: ClassVar[Row] = {

@@ -7,14 +7,15 @@ from typing import ClassVar
 
 from ..module_utils._errors import GpuFleetError
 from ..module_utils._named_paths import named_paths
-from ..plugin_utils._action import Action, Row, run_cache
+from ..plugin_utils._action import Row, run_cache
 from ..plugin_utils._catalog.pip import Pip
 from ..plugin_utils._catalog.tables import table
+from ..plugin_utils._fetching_action import FetchingAction
 from ..plugin_utils._planning.host import Host
 from ..plugin_utils._planning.repairs import Repair, findings_in, new_errors, plan_repair
 
 
-class ActionModule(Action):
+class ActionModule(FetchingAction):
     """Audits, repairs, audits again, and takes back what that shows to be worse."""
 
     ARGUMENTS: ClassVar[Row] = {

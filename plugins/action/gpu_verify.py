@@ -7,13 +7,14 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils._errors import GpuFleetError
 from ..module_utils._named_paths import named_paths
-from ..plugin_utils._action import Action, Row
+from ..plugin_utils._action import Row
 from ..plugin_utils._catalog.offers import NoBuildError
 from ..plugin_utils._catalog.tarballs import Tarballs
+from ..plugin_utils._fetching_action import FetchingAction
 from ..plugin_utils._planning import checks
 
 
-class ActionModule(Action):
+class ActionModule(FetchingAction):
     """Tells the module what the facts show outside the store, and sends NVIDIA's samples."""
 
     def act(self, arguments: Row) -> Row:

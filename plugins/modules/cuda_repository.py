@@ -57,7 +57,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._apt.commands import exclusive
 from ..module_utils._apt.repository import Repository, apply, edits_for, is_secret
-from ..module_utils._files import read_text
+from ..module_utils._files import read_bytes, read_text
 from ..module_utils._store.access import ACCESS_OPTION
 from ..module_utils._wiring import errors_fail
 
@@ -71,7 +71,7 @@ ARGUMENT_SPEC = {
 
 
 def diff_of(path: str, content: bytes) -> dict[str, str]:
-    is_hidden = is_secret(path, content) or path.endswith(".gpg")
+    is_hidden = is_secret(path, content + read_bytes(path)) or path.endswith(".gpg")
     before, after = ("", "(not shown)\n") if is_hidden else (read_text(path), content.decode("utf-8", "replace"))
     return {"before_header": path, "after_header": path, "before": before, "after": after}
 
@@ -83,7 +83,8 @@ def main() -> None:
         diff = [diff_of(path, content) for path, content in edits.items()]
         if not module.check_mode:
             apply(edits)
-    module.exit_json(changed=bool(edits), changes=[f"write {path}" for path in edits], diff=diff)
+    changes = [f"{'write' if content else 'remove'} {path}" for path, content in edits.items()]
+    module.exit_json(changed=bool(edits), changes=changes, diff=diff)
 
 
 if __name__ == "__main__":

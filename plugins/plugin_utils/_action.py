@@ -10,9 +10,6 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._errors import GpuFleetError
 from . import _interpreter
-from ._catalog.access import mirror_access
-from ._catalog.downloads import Downloads
-from ._catalog.mirror import NVIDIAS_SERVER, Mirror
 from ._diagnosis.fixes import Target
 from ._run_cache import RunCache
 
@@ -59,14 +56,6 @@ class Action(ActionBase):
 
     def say(self, text: str) -> None:
         self._display.display(text, stderr=True)  # the standard output may be a callback's JSON
-
-    def mirror(self) -> Mirror:
-        access = mirror_access(self._templar, self.variables)
-        return Mirror(access.url.rstrip("/") or NVIDIAS_SERVER, run_cache(), access)
-
-    def downloads(self, folder: str | None = None) -> Downloads:
-        folder, mirror = folder or self.variable("gpu_cache_dir", "~/.cache/gpufleet"), self.mirror()
-        return Downloads(folder, run_cache(), mirror.access, self.say, mirror)
 
     def call(self, module: str, arguments: Row) -> Row:
         key = f"python of {self.target.host}"

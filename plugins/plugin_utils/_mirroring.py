@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from ..module_utils._errors import GpuFleetError
 from ..module_utils._files import draft_of, read_bytes, replace_bytes
 from ..module_utils._store.store import sha256_of
-from ._catalog.apt_index import read_index
+from ._catalog.apt_index import FETCHED, read_index
 from ._catalog.downloads import Downloads
 from ._catalog.mirror import Mirror, path_within
 from ._catalog.offers import Platform
@@ -86,6 +86,7 @@ class Folder:
         system = system_for(described)
         folder = system.folder(described["architecture"]) if system else ""
         index = read_index(self._source, folder, self._cache) or {}
+        fetched = set(read_bytes(f"{self._path}/{folder}/{FETCHED}").decode().split())
         for package in packages:
             listed = next((it for it in index.get(package["name"], ()) if it.version == package["version"]), None)
             if listed is None:
@@ -93,6 +94,8 @@ class Folder:
                     f"{self._source.url}/{folder} no longer has {package['name']} {package['version']}."
                 )
             self._fetch(f"{folder}/{listed.path}", package["sha256"], listed.size)
+            fetched.add(listed.path)
+        self._write(f"{folder}/{FETCHED}", "".join(f"{path}\n" for path in sorted(fetched)).encode())
         self._copy(f"{folder}/{name}" for name in (*([system.key] if system else []), *_INDEXES))
 
     def _add_wheel(self, build: Row, platform: Platform) -> None:

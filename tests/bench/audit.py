@@ -20,7 +20,7 @@ def measure_facts(bench):
         return run([ansible_tool("ansible"), "here", *here, "-m", module, *arguments], cwd=CHECKOUT)
 
     named = json.dumps({"environments": [str(environment("tf-torch"))], "discover": False})
-    ours, ping = bench._replace(repeats=bench.repeats * 3).medians(
+    ours, ping = bench._replace(repeats=bench.repeats * 7).medians(
         lambda: ad_hoc("gpufleet.cuda.gpu_facts", "-a", named), lambda: ad_hoc("ansible.builtin.ping")
     )
     yield ratio("gpu_facts on TensorFlow 2.18 and torch 2.5.1, against ping", ours, ping, at_most=1.5)

@@ -137,7 +137,8 @@ def test_a_busy_library_a_held_lock_and_an_interrupted_dpkg(with_apt, ubuntu):
     hold = "import fcntl, time; it = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(it, 2); print(flush=True)"
     with subprocess.Popen(ubuntu.ssh(f'python3 -c "{hold}; time.sleep(7)"'), stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
-        with_apt.play(gpu_components="cudnn==8.9.7").ok()
+        finishing = with_apt.play(gpu_components="cudnn==8.9.7").ok()
+    assert finishing.host["facts"]["apt"]["last_run"] == finishing.report["run"]
     assert ubuntu.sh(ASK.format(8), "alice") == "8907"
     assert ubuntu.sh("dpkg --audit") == ""
 
@@ -156,7 +157,13 @@ def test_the_dev_packages_follow_nvcc_and_the_runtime(with_apt, ubuntu, mirror, 
     assert installed(ubuntu, "libcu*-dev-*") == [f"{name}={its}-1" for name, its in zip(names, versions, strict=True)]
     assert set(theirs) <= set(installed(ubuntu, "libcu*"))
     if release == "11-3":
+        # Another release goes beside it, and what an admin has changed since stays.
+        ubuntu.sh(
+            "apt-get install -y --allow-downgrades libcublas-11-3=11.4.2.10064-1 libcublas-dev-11-3=11.4.2.10064-1"
+        )
+        before = installed(ubuntu, "*-11-3")
         with_apt.play(gpu_components="curand", gpu_cuda=12.6).ok()
+        assert installed(ubuntu, "*-11-3") == before
         assert ubuntu.sh("realpath /usr/local/cuda") == "/usr/local/cuda-11.3"
 
 

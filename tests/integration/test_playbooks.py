@@ -78,7 +78,8 @@ def test_the_report_covers_hosts_that_fail_or_cannot_be_reached(local):
 def test_a_failed_batch_stops_the_later_ones_and_its_run_can_be_undone(local):
     local.hosts = {"a": LOCAL, "b": LOCAL, "c": LOCAL}
     local.play(gpu_components="cudnn==9.1").ok()
-    local.hosts["b"] = {**LOCAL, "gpu_cuda": 11}
+    down = {"ansible_host": "127.0.0.1", "ansible_port": free_port()}
+    local.hosts = {"down": down, **local.hosts, "b": {**LOCAL, "gpu_cuda": 11}}
     for name in ("drain", "resume"):
         local.variables[f"gpu_{name}_tasks"] = str(CHECKOUT / f"examples/slurm/{name}.yml")
     scontrol = local.folder / "bin/scontrol"  # a double that keeps a log, beside a squeue that lists no job
@@ -88,11 +89,12 @@ def test_a_failed_batch_stops_the_later_ones_and_its_run_can_be_undone(local):
     report = local.play(gpu_components="cudnn==9.3", gpu_serial=1).report
     calls = scontrol.with_suffix(".log").read_text().splitlines()
     assert calls == ["nodename=a state=drain", "nodename=a state=resume", "nodename=b state=drain"]
-    assert [entry["changed"] for entry in report["hosts"].values()] == [True, False, False]
+    assert [entry["changed"] for entry in report["hosts"].values()] == [False, True, False, False]
+    assert report["hosts"]["down"]["status"] == "unreachable"
     assert "Not attempted" in report["hosts"]["c"]["error"]
 
-    undone = local.play("playbooks/rollback.yml", gpu_rollback_run=report["run"]).ok().report
-    assert [entry["changed"] for entry in undone["hosts"].values()] == [True, False, False]
+    undone = local.play("playbooks/rollback.yml", gpu_rollback_run=report["run"]).report
+    assert [entry["changed"] for entry in undone["hosts"].values()] == [False, True, False, False]
 
 
 def test_the_controller_downloads_once_for_all_hosts(local, mirror):

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from . import fleet, hosts, images, kills
-from .cache import CHECKOUT, Unavailable, cached, in_ci, run, tool
+from .cache import CHECKOUT, Unavailable, cached, in_ci, run
 
 
 def pytest_on_python_37(*arguments):

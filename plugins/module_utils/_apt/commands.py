@@ -11,6 +11,7 @@ import time
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from .._errors import GpuFleetError
+from .._files import read_bytes
 from .._processes import Finished, run
 
 DEFAULT_LOCK_TIMEOUT = 600
@@ -134,7 +135,8 @@ def sandbox(sources: Mapping[str, str], others: Mapping[str, bytes]) -> Iterator
             write(f"{root}/sources/{number:03}{os.path.splitext(path)[1]}", text.encode("utf-8", "surrogateescape"))
         for path, content in others.items():
             write(moved[path], content)
-        settings = [content for path, content in others.items() if "/apt.conf.d/" in path]
+        replaced = [path for path in others if "/apt.conf.d/" in path]
+        settings = [re.sub(rb"(?m)^(\S+) .*", rb"#clear \1;", read_bytes(path)) + others[path] for path in replaced]
         settings += [f'Dir::Etc::netrcparts "{root}/auth";'.encode() for path in others if "auth" in path]
         write(f"{root}/apt.conf", b"\n".join([_SANDBOX.format(root=root).encode(), *settings]))
         yield Sandbox(Apt(options=["-c", f"{root}/apt.conf"]), f"{root}/lists")

@@ -9,6 +9,7 @@ from typing import Any, Dict
 
 from .._errors import GpuFleetError
 from .._files import read_text, replace_text
+from .._store.state import slot_of
 
 PATH = "/var/lib/gpufleet/packages.json"
 FORMAT = 1
@@ -24,6 +25,7 @@ class Ledger:
     last_run: str | None = None
     earlier_sets: list[PackageSet] = field(default_factory=list)  # as they were before that run
     undone_run: str | None = None
+    is_unfinished: bool = False  # dpkg has begun on these sets, and has not been seen to end well
     toolkit: str | None = None  # where /usr/local/cuda led, for as long as dpkg may have moved it
 
     @classmethod
@@ -43,6 +45,11 @@ class Ledger:
     def save(self) -> None:
         os.makedirs(os.path.dirname(PATH), exist_ok=True)
         replace_text(PATH, json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n")
+
+
+def slot_of_set(item: PackageSet) -> tuple[str, ...]:
+    """Each release of the toolkit has a folder and package names of its own, so they do not replace each other."""
+    return (*slot_of(item["component"], item["version"]), item["cuda"] if "." in item["cuda"] else "")
 
 
 def pinned(sets: list[PackageSet]) -> dict[str, str]:

@@ -10,13 +10,13 @@ import os
 from dataclasses import dataclass, field, replace
 from typing import Iterator, Mapping, Sequence
 
+from .. import _versions
 from .._errors import GpuFleetError
 from .._files import list_folder, read_text, remove_if_present, replace_link, replace_text
 from .._processes import run, users_of
-from .._store.state import slot_of
 from . import dpkg, sources
 from .commands import DEFAULT_LOCK_TIMEOUT, Apt, Move, exclusive, sandbox
-from .ledger import Ledger, PackageSet, pinned
+from .ledger import Ledger, PackageSet, pinned, slot_of_set
 from .repository import Repository, edits_for
 
 PINS = "/etc/apt/preferences.d/gpufleet-cuda-packages"
@@ -48,8 +48,7 @@ def converge(request: Request, *, check_mode: bool) -> Outcome:
         is_undoable = ledger.last_run is not None and request.run in ("", ledger.last_run)
         after = _ledger_after(ledger, request) if request.state != "rollback" or is_undoable else ledger
         outcome, pins = Outcome(pinned(ledger.sets), pinned(after.sets)), _pins(pinned(after.sets))
-        installed = dpkg.installed()
-        wanted = _wanted(after, installed, request.tools)
+        wanted = _wanted(ledger, after, request)
         if wanted:
             with _apt(request, check_mode) as apt:
                 moves = _checked_moves(apt, wanted, after, request)
@@ -58,7 +57,7 @@ def converge(request: Request, *, check_mode: bool) -> Outcome:
                     _carry_out(apt, wanted, moves, after, request.tools)
         if read_text(PINS) != pins:
             outcome.changes.append(f"pin {', '.join(outcome.after)}" if pins else "remove the pins")
-        if not check_mode and (outcome.changes or after != ledger or after.toolkit):
+        if not check_mode and (outcome.changes or after != ledger or after.is_unfinished):
             _conclude(after, pins)
         return outcome
 
@@ -67,27 +66,36 @@ def _ledger_after(ledger: Ledger, request: Request) -> Ledger:
     if request.state == "rollback":
         after = replace(ledger, sets=ledger.earlier_sets, last_run=None, earlier_sets=[], undone_run=ledger.last_run)
     else:
-        named = {slot_of(item["component"], item["version"]): item for item in request.sets}
-        merged = {**{slot_of(item["component"], item["version"]): item for item in ledger.sets}, **named}
-        after = replace(
-            ledger, sets=[it for slot, it in merged.items() if request.state == "present" or slot not in named]
-        )
-        if after.sets != ledger.sets and not (request.run and request.run == ledger.last_run):
+        named = {slot_of_set(item): item for item in request.sets}
+        merged = {**{slot_of_set(item): item for item in ledger.sets}, **named}
+        sets = [item for slot, item in merged.items() if request.state == "present" or slot not in named]
+        after = replace(ledger, sets=sets)
+        if ledger.is_unfinished and ledger.last_run is not None:  # the run that finishes a change has made it
+            after = replace(after, last_run=request.run)
+        elif sets != ledger.sets and not (request.run and request.run == ledger.last_run):
             after = replace(after, last_run=request.run, earlier_sets=ledger.sets)
     installed = dpkg.installed()
     met = {name: None if name in ledger.extras else installed.get(name) for name in pinned(after.sets)}
     return replace(after, before={**met, **ledger.before})
 
 
-def _wanted(ledger: Ledger, installed: Mapping[str, str], tools: Sequence[str]) -> dict[str, str | None]:
-    """What must change: a version for each package, "" for any, and None for one that is to go."""
-    present = dpkg.packages()
+def _wanted(earlier: Ledger, after: Ledger, request: Request) -> dict[str, str | None]:
+    """What must change: a version for each package, "" for any, and None for one that is to go.
+
+    A set that this run does not name or change stays as it is, also where an admin has changed it since.
+    """
+    present, installed = dpkg.packages(), dpkg.installed()
+    at_hand = [item for item in after.sets if after.is_unfinished or item in request.sets or item not in earlier.sets]
+    exact, all_pinned = pinned(at_hand), pinned(after.sets)
     loose = {
-        it["name"]: it["version"] for item in ledger.sets for it in item["packages"] if it["name"] not in installed
+        package["name"]: package["version"]
+        for item in at_hand
+        for package in item["packages"]
+        if _versions.parse(installed.get(package["name"])) < _versions.parse(package["version"])
+        if package["name"] not in all_pinned
     }
-    exact = pinned(ledger.sets)
-    given_up = {name: old for name, old in ledger.before.items() if name in present and name not in exact}
-    versions = {**{name: "" for name in tools if name not in installed}, **given_up, **loose, **exact}
+    given_up = {name: old for name, old in after.before.items() if name in present and name not in all_pinned}
+    versions = {**{name: "" for name in request.tools if name not in installed}, **loose, **given_up, **exact}
     return {
         name: version
         for name, version in versions.items()
@@ -140,7 +148,15 @@ def _checked_moves(apt: Apt, wanted: Mapping[str, str | None], ledger: Ledger, r
                 f"The SHA-256 of {name} {package['version']} is not the {package['sha256']} that was planned or "
                 "locked, so no package was changed. Check the mirror, and the host's other sources."
             )
-    replaced = [os.path.realpath(path) for move in moves if move.old for path in dpkg.libraries_of(move.name)]
+    # Only NVIDIA's: every process has libc mapped, and goes on with the old one.
+    changing = [move for move in moves if move.old and dpkg.is_cuda(move.name)]
+    for move in changing:
+        if move.new != move.old == ledger.before.get(move.name) and not apt.hashes([f"{move.name}={move.old}"]):
+            raise GpuFleetError(
+                f"No source has {move.name} {move.old}, so it could not be given back, and no package was changed. "
+                "Remove it yourself, or use gpu_source=tarball, which leaves it in place."
+            )
+    replaced = [os.path.realpath(path) for move in changing for path in dpkg.libraries_of(move.name)]
     for path, users in users_of(replaced).items() if request.when_busy == "refuse" else ():
         raise GpuFleetError(
             f"apt would replace {path}, which {', '.join(users)} is using, so no package was changed. "
@@ -172,11 +188,14 @@ def _carry_out(
     added = [it.name for it in moves if not it.old and dpkg.is_cuda(it.name) and it.name not in ledger.before]
     ledger.extras = sorted({*ledger.extras, *added})
     ledger.toolkit = ledger.toolkit or (os.path.realpath(_TOOLKIT) if os.path.islink(_TOOLKIT) else None)
+    ledger.is_unfinished = True
     ledger.save()
     try:
         apt.install(_as_arguments(wanted))
     finally:
         _restore_toolkit(ledger.toolkit)
+        ledger.toolkit = None
+        ledger.save()
     apt.mark_automatic([name for name in added if name not in tools])
 
 
@@ -198,7 +217,7 @@ def _conclude(ledger: Ledger, pins: str) -> None:
     ours, installed = pinned(ledger.sets), dpkg.installed()
     before = {name: version for name, version in ledger.before.items() if name in ours}
     extras = [name for name in ledger.extras if name in installed and name not in ours]
-    replace(ledger, before=before, extras=extras, toolkit=None).save()
+    replace(ledger, before=before, extras=extras, is_unfinished=False, toolkit=None).save()
 
 
 def _pins(versions: Mapping[str, str]) -> str:

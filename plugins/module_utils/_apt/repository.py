@@ -10,7 +10,7 @@ from typing import Any, Mapping, Sequence
 from urllib.parse import urlsplit
 
 from .._errors import GpuFleetError
-from .._files import list_folder, read_bytes, read_text, replace_bytes
+from .._files import list_folder, read_bytes, read_text, remove_if_present, replace_bytes
 from .._store.access import Access
 from . import keys, sources
 from .commands import complaint, sandbox
@@ -59,7 +59,7 @@ class Repository:
 
 
 def edits_for(repository: Repository) -> dict[str, bytes]:
-    """The files that must change, in an order in which apt works after each."""
+    """The files that must change, in an order in which apt works after each. An empty one is to go."""
     texts, way = sources.files(), _way_there(repository)
     present = [entry for entry in sources.entries(texts) if entry.url == repository.url]
     theirs = [entry for entry in present if entry.file != OUR_LIST]
@@ -84,7 +84,10 @@ def edits_for(repository: Repository) -> dict[str, bytes]:
 def apply(edits: Mapping[str, bytes]) -> None:
     for path, content in edits.items():
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        replace_bytes(path, content, 0o600 if is_secret(path, content) else 0o644)
+        if content:
+            replace_bytes(path, content, 0o600 if is_secret(path, content) else 0o644)
+        else:
+            remove_if_present(path)
 
 
 def is_secret(path: str, content: bytes) -> bool:
@@ -160,4 +163,5 @@ def _way_there(repository: Repository) -> dict[str, bytes]:
     if access.proxy and parts.hostname:
         settings.append(f'Acquire::{parts.scheme}::Proxy::{parts.hostname} "{access.proxy}";\n')
     files.update({_SETTINGS: "".join(settings)} if settings else {})
-    return {path: text.encode() for path, text in files.items()}
+    outdated = {path: "" for path in (_CREDENTIALS, _SETTINGS, _CERTIFICATES) if os.path.exists(path)}
+    return {path: text.encode() for path, text in {**outdated, **files}.items()}

@@ -9,7 +9,6 @@ from operator import not_
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from .._files import list_folder, read_bytes
-from .._store.access import split_credentials
 
 LIST, PARTS = "/etc/apt/sources.list", "/etc/apt/sources.list.d"
 
@@ -72,7 +71,7 @@ def _entry(path: str, lines: tuple[int, int], url: str, suite: str, options: dic
 
 
 def plain_url(url: str) -> str:
-    return re.sub(r"^file:/+", "file:///", split_credentials(url)[0]).rstrip("/")
+    return re.sub(r"^file:/+", "file:///", re.sub(r"://[^/]*@", "://", url)).rstrip("/")
 
 
 def conflicts(all_entries: Iterable[Entry]) -> list[list[Entry]]:

@@ -30,6 +30,7 @@ class Tracer:
     def __init__(self, view: View, owners: Owners, rules: Rules) -> None:
         self._view, self._owners, self._rules = view, owners, rules
         self._versions: dict[str, str | None] = {}
+        self._described: dict[Loaded, dict[str, Any]] = {}  # forked processes share what was loaded before
 
     def frameworks(
         self, frameworks: Sequence[Framework], python: str | None, sites: Sequence[str], shell: Shell
@@ -85,7 +86,9 @@ class Tracer:
             if item is not process.program and (everything or _is_nvidia(item)):
                 soname = _key(item)
                 # A second file with a soname that is taken was opened by its path, or under another name.
-                loads.setdefault(soname if soname not in loads else item.name, self._load(item))
+                if item not in self._described:
+                    self._described[item] = self._load(item)
+                loads.setdefault(soname if soname not in loads else item.name, self._described[item])
         for fault in process.faults:
             if fault.kind == NOT_FOUND:
                 missing = {"path": None, "version": None, "via": None, "needed_by": _user(fault)}

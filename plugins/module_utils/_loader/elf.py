@@ -6,6 +6,7 @@ count and size is bounded, and any damage ends as ElfError.
 
 from __future__ import annotations
 
+import functools
 import os
 import struct
 from dataclasses import dataclass
@@ -66,6 +67,8 @@ class _Segment:
 
 class Elf:
     """An open, 64-bit, little-endian ELF file."""
+
+    _gnu_header: tuple[int, ...] = ()
 
     def __init__(self, path: str, machine: int | None = None) -> None:
         self._descriptor = open_regular(path)
@@ -206,10 +209,9 @@ class Elf:
                 yield index, symbol
 
     def _gnu_chain(self, name: bytes) -> Iterator[int]:
-        code = 5381
-        for byte in name:
-            code = (code * 33 + byte) & 0xFFFFFFFF
-        buckets, first, bloom_words, _ = self._unpack("<IIII", self._tags[_DT_GNU_HASH])
+        code = _gnu_hash(name)
+        self._gnu_header = self._gnu_header or self._unpack("<IIII", self._tags[_DT_GNU_HASH])
+        buckets, first, bloom_words, _ = self._gnu_header
         start = self._tags[_DT_GNU_HASH] + 16 + bloom_words * 8
         head = self._unpack("<I", start + code % buckets * 4)[0] if buckets else 0
         if not head or head < first:
@@ -270,6 +272,14 @@ class Elf:
         if len(data) != size:
             raise ElfError("it is truncated")
         return data
+
+
+@functools.lru_cache(maxsize=4096)
+def _gnu_hash(name: bytes) -> int:
+    code = 5381
+    for byte in name:
+        code = (code * 33 + byte) & 0xFFFFFFFF
+    return code
 
 
 def soname_of(path: str) -> str | None:

@@ -67,6 +67,7 @@ class Swap:
     def require_unchanged(self) -> None:
         altered = [name for name, stamp in self.coming.items() if _stamp(f"{self.prefix}/{name}") != stamp]
         altered += [name for name in self.going if name not in self.coming and os.path.lexists(f"{self.prefix}/{name}")]
+        altered = [name for name in altered if "/__pycache__/" not in name]
         if altered:
             raise GpuFleetError(
                 f"{self.prefix}/{altered[0]} has changed since the repair, so undoing it would mix two installs. "
@@ -74,6 +75,9 @@ class Swap:
             )
 
     def undo(self) -> None:
+        if not os.path.exists(f"{self.folder}/journal.json"):  # nothing has moved yet
+            self.forget()
+            return
         remove_if_present(f"{self.folder}/done")
         for name in self.coming:
             if not os.path.lexists(f"{self.folder}/new/{name}") and os.path.lexists(f"{self.prefix}/{name}"):

@@ -41,6 +41,8 @@ def install(swap: Swap, site: str, file: IO[bytes]) -> None:
             record = next(name for name in members if name.endswith(".dist-info/METADATA")).partition("/")[0]
             remove(swap, site, canonical(record.partition("-")[0]))
             for name, member in members.items():
+                if name == "nvidia/__init__.py" and os.path.exists(f"{site}/{name}"):  # all of NVIDIA's wheels have it
+                    continue
                 place = swap.stage(f"{site}/{name}")
                 with wheel.open(member) as content, open(place, "wb") as copy:
                     shutil.copyfileobj(content, copy, 1 << 20)

@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 import errno
-import hashlib
-import json
-import os
-import posixpath
 import shutil
 import stat
 import tarfile
@@ -19,17 +15,14 @@ from functools import partial
 from typing import IO, Any, cast
 
 from .._errors import DamagedArchiveError, GpuFleetError
-from .._files import flush_folders, replace_text
 from . import layout
 from .access import Access
 from .decoding import BUDGET, CORES, decompress
 from .download import CHUNK
 from .state import Build
-from .store import INVENTORY_FILE, Inventory
-from .stream import MAX_BYTES, Ahead, ChunkReader, Hashed, fetch
+from .stream import Ahead, ChunkReader, Hashed, fetch
+from .tree import Tree
 
-# A tarball is unpacked before its checksum is known.
-MAX_MEMBERS = 200_000
 _MAX_HEADER = 16 << 10
 
 
@@ -38,33 +31,34 @@ def unpack(build: Build, url: str, folder: str, access: Access | None = None, *,
 
     `one_of` archives are unpacked at once, and share the memory.
     """
-    tree = _Tree(folder)
     origin = build.url or build.wheel or url
     source = Hashed(fetch(url, access or Access()))
-    try:
-        if build.source == "wheel":
-            _unpack_wheel(build, url, source, tree, origin)
-        else:
-            place = partial(layout.place_tarball_member, build=build)
-            _unpack_tarball(place, build.sha256, source, tree, origin, BUDGET // one_of)
-    except DamagedArchiveError as error:
-        raise GpuFleetError(f"{origin} was refused: {error}. Replace the mirror's copy with NVIDIA's.") from error
-    tree.finish()
+    with Tree(folder) as tree:
+        try:
+            if build.source == "wheel":
+                _unpack_wheel(build, url, source, tree, origin)
+            else:
+                place = partial(layout.place_tarball_member, build=build)
+                _unpack_tarball(place, build.sha256, source, tree, origin, BUDGET // one_of)
+        except DamagedArchiveError as error:
+            raise GpuFleetError(f"{origin} was refused: {error}. Replace the mirror's copy with NVIDIA's.") from error
+        tree.finish()
 
 
 def extract(url: str, sha256: str, folder: str, access: Access | None = None) -> None:
     """Unpack any tarball as it is, less its top folder, into `folder`, which must not exist. An error leaves none."""
-    tree, source = _Tree(folder), Hashed(fetch(url, access or Access()))
-    try:
-        _unpack_tarball(lambda name: "/".join(layout.parts_of(name)[1:]) or None, sha256, source, tree, url)
-        tree.finish()
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+    source = Hashed(fetch(url, access or Access()))
+    with Tree(folder) as tree:
+        try:
+            _unpack_tarball(lambda name: "/".join(layout.parts_of(name)[1:]) or None, sha256, source, tree, url)
+            tree.finish()
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
 
 
 def _unpack_tarball(
-    place: layout.Place, sha256: str | None, source: Hashed, tree: _Tree, origin: str, budget: int = BUDGET
+    place: layout.Place, sha256: str | None, source: Hashed, tree: Tree, origin: str, budget: int = BUDGET
 ) -> None:
     with Ahead(source) as downloaded:
         try:
@@ -94,7 +88,7 @@ class _Member(tarfile.TarInfo):
         raise DamagedArchiveError("it has a sparse member")
 
 
-def _extract_tar(place: layout.Place, stream: IO[bytes], tree: _Tree) -> None:
+def _extract_tar(place: layout.Place, stream: IO[bytes], tree: Tree) -> None:
     with tarfile.open(fileobj=stream, mode="r|", bufsize=CHUNK, tarinfo=_Member) as archive:
         for member in iter(archive.next, None):
             archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
@@ -112,14 +106,22 @@ def _extract_tar(place: layout.Place, stream: IO[bytes], tree: _Tree) -> None:
                 tree.add_file(path, cast("IO[bytes]", archive.extractfile(member)), member.mode, member.size)
 
 
-def _unpack_wheel(build: Build, url: str, source: Hashed, tree: _Tree, origin: str) -> None:
+def _unpack_wheel(build: Build, url: str, source: Hashed, tree: Tree, origin: str) -> None:
     # A zip's table of contents is at its end, so it cannot be unpacked as a stream.
     is_local = url.startswith("file:")
     file = urllib.request.url2pathname(urllib.parse.urlsplit(url).path) if is_local else tree.root + ".whl"
     if not is_local:
         with open(file, "xb") as copy:
             copy.writelines(source)
-    source.require(build.sha256, origin)
+    with ThreadPoolExecutor(1) as hasher:
+        checked = hasher.submit(source.require, build.sha256, origin)
+        try:
+            _extract_zip(build, file, tree)
+        finally:
+            checked.result()  # a wrong checksum explains any other failure
+
+
+def _extract_zip(build: Build, file: str, tree: Tree) -> None:
     try:
         with zipfile.ZipFile(file) as wheel:
             placed = {}
@@ -148,67 +150,3 @@ def _unpack_wheel(build: Build, url: str, source: Hashed, tree: _Tree, origin: s
         ) from None
     for path, target in links.items():
         tree.add_link(path, target)
-
-
-class _Tree:
-    """A build's folder while it is written. Links are made last, so that no file is written through one."""
-
-    def __init__(self, root: str) -> None:
-        os.makedirs(root)
-        self.root = root
-        self._inventory: Inventory = {}
-        self._links: dict[str, str] = {}
-        self._members = self._bytes = 0
-
-    def count(self, size: int) -> None:
-        self._members += 1
-        self._bytes += size
-        if self._members > MAX_MEMBERS or self._bytes > MAX_BYTES:
-            raise DamagedArchiveError(f"it holds more than {MAX_MEMBERS} members or {MAX_BYTES >> 30} GiB")
-
-    def add_file(self, path: str, content: IO[bytes], mode: int, declared_size: int) -> None:
-        free = shutil.disk_usage(self.root).free
-        if declared_size > free:
-            raise GpuFleetError(
-                f"{posixpath.basename(path)} needs {declared_size >> 20} MiB, and the disk of {self.root} has "
-                f"{free >> 20} MiB free. Make room, or choose another gpu_prefix."
-            )
-        digest, size = hashlib.sha256(), 0
-        with open(self._prepare(path), "wb") as file:
-            for chunk in iter(lambda: content.read(CHUNK), b""):
-                digest.update(chunk)
-                size += file.write(chunk)
-            file.flush()
-            os.fchmod(file.fileno(), 0o755 if mode & 0o111 else 0o644)
-            os.fsync(file.fileno())
-            mtime = os.fstat(file.fileno()).st_mtime_ns
-        self._inventory[path] = {"size": size, "mtime": mtime, "sha256": digest.hexdigest()}
-
-    def add_link(self, path: str, target: str | None) -> None:
-        if target is not None:
-            self._links[path] = target
-
-    def finish(self) -> None:
-        kept = {path: target for path, target in self._links.items() if self._leads_somewhere(path)}
-        # With every parent a real folder, a target that stays inside by its name stays inside on the disk.
-        places = {path: self._prepare(path) for path in kept}
-        for path, target in kept.items():
-            if not os.path.lexists(places[path]):
-                relative = posixpath.relpath(target, posixpath.dirname(path))
-                os.symlink(relative, places[path])
-                self._inventory[path] = {"link": relative}
-        replace_text(os.path.join(self.root, INVENTORY_FILE), json.dumps(self._inventory, sort_keys=True))
-        flush_folders(self.root)
-
-    def _leads_somewhere(self, path: str) -> bool:
-        """False for a link to something that was left out, such as a static library."""
-        for _ in range(40):
-            if path not in self._links:
-                return os.path.exists(os.path.join(self.root, path))
-            path = self._links[path]
-        return False
-
-    def _prepare(self, path: str) -> str:
-        place = os.path.join(self.root, path)
-        os.makedirs(os.path.dirname(place), exist_ok=True)
-        return place

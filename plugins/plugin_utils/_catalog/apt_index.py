@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from ...module_utils._errors import GpuFleetError
 from .._run_cache import RunCache
-from .mirror import Mirror, path_within
+from .mirror import NVIDIAS_SERVER, Mirror, path_within
 
+FETCHED = "gpufleet-fetched.txt"  # by which a folder of mirror.yml says which packages of the signed index it has
 _LIMIT = 256 << 20
 _RELATIONS = {"=": operator.eq, ">=": operator.ge, "<=": operator.le, ">>": operator.gt, "<<": operator.lt}
 _FIELD = re.compile(r"(?m)^(Package|Version|Depends|Pre-Depends|SHA256|Size|Filename): *(.*(?:\n[ \t].*)*)")
@@ -67,11 +68,14 @@ def _rows(mirror: Mirror, url: str) -> list[Package] | None:
     packed = mirror.small_file(f"{url}.gz")
     try:
         data = mirror.small_file(url) if packed is None else _inflated(packed)
-        return None if data is None else parse(data.decode("utf-8-sig", "replace"))
+        packages = None if data is None else parse(data.decode("utf-8-sig", "replace"))
     except (zlib.error, KeyError, ValueError) as error:
         raise GpuFleetError(
             f"{url} is no sound index of packages ({error}). Check the mirror and the proxy."
         ) from error
+    fetched = None if mirror.url == NVIDIAS_SERVER else mirror.small_file(f"{url.rpartition('/')[0]}/{FETCHED}")
+    paths = set((fetched or b"").decode("utf-8-sig", "replace").split())
+    return packages and [package for package in packages if fetched is None or package.path in paths]
 
 
 def _inflated(packed: bytes) -> bytes:

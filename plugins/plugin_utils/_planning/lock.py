@@ -79,6 +79,8 @@ def _identity(build: Row) -> tuple[str, ...]:
 def _entry(step: Step, hash_of_wheel: Callable[[str], str]) -> dict[str, Any]:
     given = step.archive or step.package_set or {}
     entry = {"source": step.source, **{key: given[key] for key in _FIELDS if key in given}}
+    if step.package_set:
+        entry |= {key: given[key] for key in ("dev", "static")}
     if "url" in entry:  # the mirror may move, and its address may be private
         entry["url"] = url_on_mirror("", components()[step.component], entry["url"])
     if "wheel" in entry and "sha256" not in entry:
@@ -107,12 +109,13 @@ class _Locked(Catalog):
             if query.specifier.allows(item["version"]) and source in ("auto", item["source"])
             if is_built_for(name, item["version"], item["cuda"], major if query.specifier else query.cuda)
             if item["source"] not in query.ruled_out
+            if item.get("dev", True) >= query.dev and item.get("static", item["source"] == "tarball") >= query.static
         ]
         if not fitting:
             has = ", ".join(f"{it['version']} for CUDA {it['cuda']} from {it['source']}" for it in locked) or "none"
             raise NoBuildError(
                 f"This host needs {name}{query.specifier} for CUDA {query.cuda}, and the lock file {self._name} has "
-                f"{has}. Change the request back, or delete that entry to lock anew."
+                f"{has}. Change the request, gpu_dev or gpu_static back, or delete that entry to lock anew."
             )
         item = max(
             fitting, key=lambda it: (_versions.agree(it["cuda"], query.preferred_cuda), _versions.parse(it["version"]))

@@ -189,6 +189,7 @@ class _Planner:
             f"it replaces {old['version']} for CUDA {old['cuda']}"
             for old in in_same_slot(self._host, build.component, build.version)
             if (old["version"], old["cuda"]) != (build.version, build.cuda)
+            if not (need.component.in_toolkit and old["source"] == build.source == "apt" and old["cuda"] != build.cuda)
         ]
         step = Step(
             build.component, build.version, build.cuda, build.source, INSTALL, "; ".join(reasons), size=offer.size

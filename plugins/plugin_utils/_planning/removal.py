@@ -13,17 +13,21 @@ from .plan import KEEP, REMOVE, Step
 
 
 def plan_removal(requests: Sequence[Request], cuda: str | None, host: Host) -> list[Step]:
-    steps: dict[tuple[str, str, str], Step] = {}
+    steps: dict[tuple[str | None, ...], Step] = {}
     for request in requests:
         for step in _steps(replace(request, cuda=request.cuda or _versions.major(cuda) or None), host):
-            steps.setdefault((step.component, step.version, step.action), step)
+            steps.setdefault((step.component, step.version, step.cuda, step.action), step)
     return list(steps.values())
 
 
 def removal_of(build: Row, why: str) -> Step:
     entry = {"component": build["component"], "version": build["version"]}
     step = Step(build["component"], build["version"], build["cuda"], build["source"], REMOVE, why)
-    return replace(step, package_set=entry) if build["source"] == "apt" else replace(step, archive=entry)
+    return (
+        replace(step, package_set={**entry, "cuda": step.cuda})
+        if step.source == "apt"
+        else replace(step, archive=entry)
+    )
 
 
 def _steps(request: Request, host: Host) -> Iterator[Step]:

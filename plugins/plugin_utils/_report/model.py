@@ -34,7 +34,8 @@ class Inventory:
 def host_entry(result: Row | None, failure: Row | None) -> dict[str, Any]:
     """`failure` is what a playbook rescued. It counts when the job could not record one itself."""
     if failure and not (result and result["error"]):
-        return {**(result or blank(None)), "status": "error", "error": reason(failure)}
+        status = "unreachable" if failure.get("unreachable") else "error"
+        return {**(result or blank(None)), "status": status, "error": reason(failure)}
     if result is None:
         return {**blank(None), "status": "error", "error": NOT_ATTEMPTED}
     return dict(result)

@@ -7,6 +7,8 @@
     - name: Install the launcher's tools and a compiler
       gpufleet.cuda.cuda_package:
         tools: "{{ __gpu_tool_names }}"
+        when_busy: "{{ __gpu_settings.when_busy }}"
+        run: "{{ __gpu_settings.run }}"
       register: __gpu_tools
       when: __gpu_observed is reachable and __gpu_tool_names | length > 0
       vars:

@@ -9,6 +9,13 @@
       vars:
         __gpu_run_to_undo: "{{ __gpu_settings.rollback_run or __gpu_last_run }}"
       block:
+        - name: Go no further back than a repair of an environment that was not named
+          ansible.builtin.fail:
+            msg: >-
+              The last change here was a repair of {{ __gpu_repaired_since | join(', ') }}. To undo it, name that in
+              gpu_environments; to undo an earlier run, give it as gpu_rollback_run.
+          when: __gpu_settings.rollback_run is none and __gpu_repaired_since | length > 0
+
         - name: Undo its installs
           ansible.builtin.import_tasks: steps/undo.yml
 

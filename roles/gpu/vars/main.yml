@@ -29,6 +29,9 @@ __gpu_records: >-
 __gpu_last_run: >-
   {{ (__gpu_records | map(attribute='last_run') + __gpu_records | map(attribute='undone_run')) | select | max
      | default('') }}
+__gpu_repaired_since: >-
+  {{ ansible_facts.gpufleet.environments | rejectattr('named') | selectattr('repairs.last_run')
+     | selectattr('repairs.last_run', 'gt', __gpu_last_run) | map(attribute='path') }}
 
 __gpu_first_failure: >-
   {{ query('ansible.builtin.vars', *__gpu_steps, default={}) | select('failed') | map(attribute='msg') | first

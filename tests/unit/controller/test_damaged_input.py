@@ -62,6 +62,14 @@ def test_manifests(planner, tmp_path):
     assert outcomes(plan, sample, GpuFleetError, 200) == BOTH
 
 
+def test_a_mirror_offers_only_the_packages_that_it_fetched(tmp_path):
+    stanzas = (f"Package: a\nVersion: {n}\nFilename: ./a_{n}.deb\nSize: 1\nSHA256: 0\n\n" for n in (1, 2))
+    (tmp_path / "Packages").write_text("".join(stanzas))
+    (tmp_path / "gpufleet-fetched.txt").write_text("a_1.deb\n")
+    cache = RunCache(tmp_path / "run")
+    assert [it.version for it in read_index(Mirror(tmp_path.as_uri(), cache), ".", cache)["a"]] == ["1"]
+
+
 def test_apt_indexes(tmp_path):
     sample = b"Package: a\nVersion: 1-1+cuda12\nDepends: b (>= 1) | c,\n d\nFilename: ./a\nSize: 1\nSHA256: 0\n\n"
     numbers = itertools.count()

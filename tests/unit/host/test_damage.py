@@ -17,6 +17,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.distribut
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell import Shell
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._loader.cache import parse_cache
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store import tree
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store import unpack as unpacking
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.decoding import decompress
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.state import Build, State
@@ -98,7 +99,7 @@ def header(size, kind=tarfile.REGTYPE):
     ids=["size", "name", "pax", "sparse", "nesting", "count"],
 )
 def test_a_bomb_is_refused_before_it_is_unpacked(unpack, monkeypatch, tmp_path, start, cause):
-    monkeypatch.setattr(unpacking, "MAX_MEMBERS", 1000)
+    monkeypatch.setattr(tree, "MAX_MEMBERS", 1000)
     bomb = lzma.compress(start, preset=0) + lzma.compress(bytes(1 << 20), preset=0) * 2048
     tracemalloc.start()
     try:

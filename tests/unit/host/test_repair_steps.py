@@ -73,3 +73,28 @@ def test_what_pip_has_changed_since_is_not_undone(tmp_path):
     with pytest.raises(GpuFleetError, match="has changed since the repair"):
         environment.undo()
     assert environment.files() == before
+
+
+def test_a_disk_that_fills_up_costs_no_file(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    environment = Environment(tmp_path)
+    (environment.root / "bin/activate").write_text("# the user's")
+    before = environment.files()
+    monkeypatch.setattr(repair, "replace_bytes", full)
+    with pytest.raises(GpuFleetError, match="No space left"):
+        environment.repair()
+    assert environment.files() == before
+
+
+def test_using_the_environment_does_not_stand_in_the_way_of_a_rollback(tmp_path):
+    environment, compiled = Environment(tmp_path), "nvidia/cudnn/__pycache__/__init__.pyc"
+    site = doubles.write_tree(environment.root / venvs.SITE, {compiled: "old"})
+    with next(site.glob("*.dist-info/RECORD")).open("a") as record:
+        record.write(f"{compiled},,\n")
+    before = environment.files()
+    environment.repair()
+    doubles.write_tree(site, {compiled: "new"})
+    environment.undo()
+    assert environment.files() == before
