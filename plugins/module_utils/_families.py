@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -112,8 +113,13 @@ def split_name(name: str) -> tuple[str, str]:
     return (found.group(1), found.group(2) or "") if found else ("", "")
 
 
+@functools.lru_cache(maxsize=4096)
 def family_of(name: str) -> Family | None:
     stem = split_name(name)[0]
     if not stem.startswith(("libcu", "libnv", "libnccl")):
         return None
-    return next((family for family in _FAMILIES if any(fnmatchcase(stem, pattern) for pattern in family.stems)), None)
+    return next((family for family in _FAMILIES if any(_fits(stem, pattern) for pattern in family.stems)), None)
+
+
+def _fits(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, pattern) if "*" in pattern else name == pattern  # compiling each would slow the facts

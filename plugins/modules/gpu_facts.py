@@ -150,6 +150,8 @@ ansible_facts:
           elements: str
 """
 
+import gc
+
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._discovery.facts import gather
@@ -168,12 +170,14 @@ ARGUMENT_SPEC = {
 
 
 def main() -> None:
+    gc.disable()  # it makes many objects, keeps them all, and ends
     module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
     params = module.params
+    rules = params.pop("rules")  # or Ansible sends them back with the result
     with errors_fail(module):
         environments, binaries = (named_paths(option, params[option]) for option in ("environments", "binaries"))
         store, options = Store(params["prefix"]), {key: params[key] for key in ("discover", "planned")}
-        facts = gather(store, params["rules"], environments, binaries, **options)
+        facts = gather(store, rules, environments, binaries, **options)
     module.exit_json(changed=False, ansible_facts={"gpufleet": facts})
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -28,6 +29,7 @@ class Action(ActionBase):
     _supports_async = False
 
     def run(self, tmp: None = None, task_vars: Row | None = None) -> Row:
+        gc.disable()  # the worker ends with its task, and a collection would copy each page that it shares
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
         arguments = self._task.args if self.ARGUMENTS is None else self.validate_argument_spec(self.ARGUMENTS)[1]

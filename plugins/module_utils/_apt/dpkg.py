@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from .._files import list_folder, read_text
 
@@ -27,6 +27,7 @@ DRIVER_PATTERNS = (
 )
 _DRIVER = re.compile("|".join(pattern.replace("*", ".*") for pattern in DRIVER_PATTERNS))
 _NOT_THE_DRIVER = re.compile(r"(lib)?nvidia-(container|cuda-|cudnn|docker|gds).*")
+_NAME = re.compile(r"(?m)^Package: (.*)")
 _CUDA = re.compile(r"(lib)?(cu(da|dnn|blas|sparse|solver|rand|fft|pti|tensor)|nv(infer|jit|onnx|vm)|nccl|tensorrt)")
 
 
@@ -43,22 +44,23 @@ def is_cuda(name: str) -> bool:
     return bool(_CUDA.match(name))
 
 
-def packages() -> dict[str, Package]:
+def packages(is_wanted: Callable[[str], bool] = bool) -> dict[str, Package]:
     """Those that have files on the host. After an interruption, the newest records are in updates/."""
     files = ["status", *(f"updates/{name}" for name in list_folder(f"{FOLDER}/updates") if name.isdigit())]
     found = {}
     for file in files:
         for stanza in read_text(f"{FOLDER}/{file}", 64 << 20).split("\n\n"):
-            fields = dict(re.findall(r"(?m)^(Package|Status|Version|Architecture): (.*)", stanza))
-            if "Package" in fields and fields.get("Architecture") not in ("i386", "armhf"):
-                found[fields["Package"]] = Package(
-                    fields.get("Version", ""), fields.get("Status", "").rpartition(" ")[2]
-                )
+            name = _NAME.search(stanza)
+            if not (name and is_wanted(name[1])):
+                continue
+            fields = dict(re.findall(r"(?m)^(Status|Version|Architecture): (.*)", stanza))
+            if fields.get("Architecture") not in ("i386", "armhf"):
+                found[name[1]] = Package(fields.get("Version", ""), fields.get("Status", "").rpartition(" ")[2])
     return {name: item for name, item in found.items() if item.state not in ("not-installed", "config-files")}
 
 
-def installed() -> dict[str, str]:
-    return {name: item.version for name, item in packages().items() if item.state == "installed"}
+def installed(is_wanted: Callable[[str], bool] = bool) -> dict[str, str]:
+    return {name: item.version for name, item in packages(is_wanted).items() if item.state == "installed"}
 
 
 def libraries_of(name: str) -> list[str]:

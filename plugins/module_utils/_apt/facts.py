@@ -17,7 +17,7 @@ _TIMEOUT = 30
 def describe_apt() -> dict[str, Any] | None:
     if not os.path.exists(f"{dpkg.FOLDER}/status"):
         return None
-    installed = {name: version for name, version in dpkg.installed().items() if dpkg.is_cuda(name)}
+    installed = dpkg.installed(dpkg.is_cuda)
     ledger = Ledger.load()
     return {
         "installed": installed,

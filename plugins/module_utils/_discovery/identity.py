@@ -21,6 +21,7 @@ _CUDNN_VARIABLES = {
     "libcudnn_cnn_infer": "cudnn_cnn_infer_version",
     "libcudnn_adv_infer": "cudnn_adv_infer_version",
 }
+_VERSION_MACRO = re.compile(r"#\s*define\s+(\w+_)(MAJOR|MINOR|PATCH|BUILD)(?:LEVEL)?\s+([0-9]+)")
 
 
 def library_version(path: str, owners: Owners | None = None) -> str | None:
@@ -57,7 +58,7 @@ def header_version(folder: str, family: Family) -> str | None:
     # Before cuDNN 8 the version was in the main header, so that one is asked first.
     for name in dict.fromkeys((family.headers[0], header)):
         text = read_text(os.path.join(folder, name), 1 << 16)
-        parts = dict(re.findall(rf"#\s*define\s+{prefix}(MAJOR|MINOR|PATCH|BUILD)(?:LEVEL)?\s+([0-9]+)", text))
+        parts = {part: number for its, part, number in _VERSION_MACRO.findall(text) if its == prefix}
         if "MAJOR" in parts:
             return ".".join(parts[part] for part in ("MAJOR", "MINOR", "PATCH", "BUILD") if part in parts)
     return None

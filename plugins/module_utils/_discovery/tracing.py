@@ -122,7 +122,10 @@ class Tracer:
 def tidy(path: str) -> str:
     """Without `..`, where that is still the same folder."""
     short = os.path.normpath(path)
-    return short if short == path or os.path.realpath(short) == os.path.realpath(path) else path
+    try:
+        return short if short == path or os.path.samefile(os.path.dirname(short), os.path.dirname(path)) else path
+    except (OSError, ValueError):
+        return short if os.path.realpath(short) == os.path.realpath(path) else path  # a folder that is only planned
 
 
 def is_stub(path: str) -> bool:

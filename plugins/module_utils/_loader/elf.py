@@ -9,8 +9,7 @@ from __future__ import annotations
 import functools
 import os
 import struct
-from dataclasses import dataclass
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator, NamedTuple
 
 from .._files import open_regular
 
@@ -33,6 +32,7 @@ _SYMBOL = struct.Struct("<IBBHQQ")
 _MAX_ENTRIES = 4096  # dynamic entries, version records, or links of one hash chain
 _MAX_SYMBOLS = 1 << 20
 _MAX_STRING = 1 << 16
+_WINDOW, _LONGEST_PREFIX = 1 << 13, 64
 
 
 class ElfError(Exception):
@@ -58,8 +58,7 @@ class _Symbol(NamedTuple):
     size: int
 
 
-@dataclass(frozen=True)
-class _Segment:
+class _Segment(NamedTuple):
     address: int
     offset: int
     size: int
@@ -112,13 +111,17 @@ class Elf:
             return []
         table = self._read(self._tag(_DT_SYMTAB), count * _SYMBOL.size)
         needed = {index: (version, library) for index, library, version, _ in self._needed_versions()}
-        imports = []
-        strings, starts = self._offset(self._tag(_DT_STRTAB)), tuple(map(os.fsencode, prefixes))
-        for index, (name, info, _, section, _, _) in enumerate(_SYMBOL.iter_unpack(table)):
-            is_required = name and not section and info >> 4 != _STB_WEAK
-            if is_required and os.pread(self._descriptor, 64, strings + name).startswith(starts):
-                imports.append(Import(self._string(name), *needed.get(self._version_index(index), (None, None))))
-        return imports
+        required = {
+            index: name
+            for index, (name, info, _, section, _, _) in enumerate(_SYMBOL.iter_unpack(table))
+            if name and not section and info >> 4 != _STB_WEAK
+        }
+        wanted = set(self._strings_starting(tuple(map(os.fsencode, prefixes)), required.values()))
+        return [
+            Import(self._string(name), *needed.get(self._version_index(index), (None, None)))
+            for index, name in required.items()
+            if name in wanted
+        ]
 
     def defines(self, name: str, version: str | None = None) -> bool:
         for index, _ in self._definitions(name):
@@ -247,6 +250,16 @@ class Elf:
             raise ElfError("its dynamic section is incomplete")
         return self._tags[tag]
 
+    def _strings_starting(self, prefixes: tuple[bytes, ...], indexes: Iterable[int]) -> Iterator[int]:
+        """A framework's library imports thousands of names, so they are read a window at a time."""
+        table = self._offset(self._tag(_DT_STRTAB))
+        start, window = -_WINDOW, b""
+        for index in sorted(indexes):
+            if index >= start + _WINDOW:
+                start, window = index, os.pread(self._descriptor, _WINDOW + _LONGEST_PREFIX, table + index)
+            if window.startswith(prefixes, index - start):
+                yield index
+
     def _string(self, index: int) -> str:
         offset = self._offset(self._tag(_DT_STRTAB) + index)
         for size in (256, _MAX_STRING):
@@ -256,15 +269,15 @@ class Elf:
         raise ElfError("a name has no end")
 
     def _unpack(self, layout: str, address: int) -> tuple[Any, ...]:
-        return struct.unpack(layout, self._read(address, struct.calcsize(layout)))
+        return struct.unpack(layout, self._at(self._offset(address), struct.calcsize(layout)))
 
     def _read(self, address: int, size: int) -> bytes:
         return self._at(self._offset(address), size)
 
     def _offset(self, address: int) -> int:
-        for segment in self._segments:
-            if 0 <= address - segment.address < segment.size:
-                return segment.offset + address - segment.address
+        for start, offset, size in self._segments:
+            if 0 <= address - start < size:
+                return offset + address - start
         raise ElfError("an address lies outside the file")
 
     def _at(self, offset: int, size: int) -> bytes:
