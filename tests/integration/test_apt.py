@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from lab import apt
+from lab.mirror import Mirror
 
 KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
 ASK = "python3 -c 'import ctypes; print(ctypes.CDLL(\"libcudnn.so.{}\").cudnnGetVersion())'"
@@ -75,6 +76,26 @@ def test_rows_20_and_23_someone_elses_keyring_and_cudnn(with_apt, ubuntu, mirror
     assert ubuntu.sh("find /etc/apt/sources.list* /usr/share/keyrings -type f | xargs md5sum") == apt_files
     with_apt.play("playbooks/rollback.yml").ok()
     assert installed(ubuntu, "libcudnn8") == [f"libcudnn8={old}"]
+
+
+def test_a_package_that_could_not_be_given_back_is_not_taken_over(with_apt, ubuntu, tmp_path):
+    ubuntu.write("/tmp/theirs.deb", apt.deb(tmp_path, "libcudnn8", "8.0.5.39-1+cuda11.1").read_bytes())
+    ubuntu.sh("dpkg -i /tmp/theirs.deb")
+    refused = with_apt.play(gpu_components="cudnn==8.9", gpu_cuda=11, gpu_replace_unmanaged=True)
+    assert "could not be given back" in refused.error()
+    assert installed(ubuntu, "libcudnn8") == ["libcudnn8=8.0.5.39-1+cuda11.1"]
+
+
+def test_apt_goes_through_the_proxy_for_as_long_as_one_is_named(with_apt, ubuntu, mirror, tmp_path):
+    (tmp_path / "proxy").symlink_to(mirror.root)
+    proxy = Mirror(tmp_path / "proxy")
+    with proxy.served():
+        with_apt.play(gpu_components="cudnn==8.9", gpu_cuda=11, gpu_mirror_proxy=proxy.url).ok()
+    assert proxy.requests(".deb")
+    assert not mirror.requests(".deb")
+    with_apt.play(gpu_components="cudnn==9", gpu_cuda=12).ok()
+    assert mirror.requests(".deb")
+    assert proxy.url not in ubuntu.sh("apt-config dump")
 
 
 def test_rows_19_and_21_sources_are_mended_and_the_whole_set_is_pinned(with_apt, ubuntu, mirror):

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import http.server
 import json
+import re
 import threading
 from functools import partial
 from pathlib import Path
@@ -61,6 +62,7 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         super().__init__(*arguments, directory=str(mirror.root))
 
     def send_head(self):
+        self.path = re.sub(r"^http://[^/]+", "", self.path)  # so it also is a double of a caching proxy
         with self.mirror.log.open("a") as log:
             log.write(f"{self.path}\n")
         self.mirror.on_request(self.path)

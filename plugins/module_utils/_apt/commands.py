@@ -11,11 +11,12 @@ import time
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from .._errors import GpuFleetError
-from .._files import read_bytes
+from .._files import list_folder
 from .._processes import Finished, run
 
 DEFAULT_LOCK_TIMEOUT = 600
 _LONGEST_RUN = 4 * 3600
+_SETTINGS = "/etc/apt/apt.conf.d"
 
 # needrestart would restart other people's services.
 _VARIABLES = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1", "APT_LISTCHANGES_FRONTEND": "none"}
@@ -44,8 +45,11 @@ class Move(NamedTuple):
 
 
 class Apt:
-    def __init__(self, lock_timeout: int = DEFAULT_LOCK_TIMEOUT, options: Sequence[str] = ()) -> None:
+    def __init__(self, lock_timeout: int = DEFAULT_LOCK_TIMEOUT, sandbox_root: str | None = None) -> None:
         self._lock_timeout = lock_timeout
+        # apt reads APT_CONFIG before the host's settings, and the file of -c after them.
+        self._variables = {**_VARIABLES, "APT_CONFIG": f"{sandbox_root}/first.conf"} if sandbox_root else _VARIABLES
+        options = ["-c", f"{sandbox_root}/apt.conf"] if sandbox_root else []
         self._options = [*options, *(word for option in _OPTIONS for word in ("-o", option))]
 
     def update(self) -> Finished:
@@ -91,7 +95,7 @@ class Apt:
         """Debian 10's apt cannot wait for its lock by itself."""
         deadline = time.monotonic() + self._lock_timeout
         while True:
-            finished = run(command, _LONGEST_RUN, _VARIABLES)
+            finished = run(command, _LONGEST_RUN, self._variables)
             if not (finished.failure and _IS_LOCKED.search(finished.stderr)) or "ermission denied" in finished.stderr:
                 return finished
             if time.monotonic() > deadline:
@@ -119,7 +123,7 @@ def sandbox(sources: Mapping[str, str], others: Mapping[str, bytes]) -> Iterator
     """apt with only these lists of sources. `others` are files as they would be, by their real paths."""
     with tempfile.TemporaryDirectory(prefix="gpufleet-apt-") as root:
         os.chmod(root, 0o755)  # apt fetches as the user _apt
-        for folder in ("sources", "auth", "lists/partial", "cache/archives/partial"):
+        for folder in ("sources", "settings", "auth", "lists/partial", "cache/archives/partial"):
             os.makedirs(f"{root}/{folder}")
             os.chmod(f"{root}/{folder.partition('/')[0]}", 0o755)
         moved = {path: f"{root}/{'auth/' if 'auth' in path else ''}{os.path.basename(path)}" for path in others}
@@ -135,11 +139,15 @@ def sandbox(sources: Mapping[str, str], others: Mapping[str, bytes]) -> Iterator
             write(f"{root}/sources/{number:03}{os.path.splitext(path)[1]}", text.encode("utf-8", "surrogateescape"))
         for path, content in others.items():
             write(moved[path], content)
-        replaced = [path for path in others if "/apt.conf.d/" in path]
-        settings = [re.sub(rb"(?m)^(\S+) .*", rb"#clear \1;", read_bytes(path)) + others[path] for path in replaced]
+        # A file that is to be replaced is left out: a proxy that is only cleared stays, empty, and breaks apt.
+        for name in list_folder(_SETTINGS):
+            if f"{_SETTINGS}/{name}" not in others:
+                os.symlink(f"{_SETTINGS}/{name}", f"{root}/settings/{name}")
+        write(f"{root}/first.conf", f'Dir::Etc::parts "{root}/settings";\n'.encode())
+        settings = [content for path, content in others.items() if os.path.dirname(path) == _SETTINGS]
         settings += [f'Dir::Etc::netrcparts "{root}/auth";'.encode() for path in others if "auth" in path]
         write(f"{root}/apt.conf", b"\n".join([_SANDBOX.format(root=root).encode(), *settings]))
-        yield Sandbox(Apt(options=["-c", f"{root}/apt.conf"]), f"{root}/lists")
+        yield Sandbox(Apt(sandbox_root=root), f"{root}/lists")
 
 
 _SANDBOX = """

@@ -56,10 +56,13 @@ class LockFile:
     def _read(self) -> dict[str, Any]:
         try:
             data = json.loads(self.path.read_text(encoding="utf-8-sig"))
+            if not isinstance(data["format"], int):
+                raise ValueError(f"its format is {data['format']!r}, which is no whole number")
             if data["format"] > FORMAT:
                 raise GpuFleetError(f"{self.path} has format {data['format']}. Upgrade the collection to read it.")
             for build in (build for entry in data["targets"].values() for build in entry["builds"]):
-                _identity(build)
+                if not all(isinstance(field, str) for field in _identity(build)):
+                    raise ValueError(f"the version and cuda of {build['component']} must be text, in quotes")
                 if build["component"] not in components() or not (build.get("sha256") or build.get("packages")):
                     raise ValueError(f"{build['component']} is no component, or has no hash")
         except FileNotFoundError:

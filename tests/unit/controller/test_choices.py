@@ -227,3 +227,21 @@ def test_a_lock_file_outlives_newer_releases_and_refuses_another_request(plan, s
     assert cudnn(make_plan(settings(components="cudnn", cuda=12), drifted, locked).steps) == [("9.3.0.1", "12")]
     with pytest.raises(GpuFleetError, match=r"lock file .* has 9\.3\.0\.1"):
         make_plan(settings(components="cudnn==9.5", cuda=12), facts, locked)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"format": 1', '"format": "1"', "no whole number"),
+        ('"format": 1', '"format": 2', "Upgrade the collection"),
+        ('"cuda": "12"', '"cuda": 12', "must be text"),
+        ('"sha256"', '"sha"', "has no hash"),
+    ],
+)
+def test_a_lock_file_that_was_edited_wrongly_is_refused_with_the_cause(plan, settings, tmp_path, old, new, cause):
+    path = tmp_path / "gpu.lock"
+    lock, facts = LockFile(str(path), RunCache(tmp_path / "cache")), with_gpu("9.0")
+    lock.record(facts["os"], make_plan(settings(components="cudnn==9.3", cuda=12), facts, plan.catalog), None)
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(GpuFleetError, match=cause):
+        lock.targets()
