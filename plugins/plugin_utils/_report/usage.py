@@ -50,7 +50,13 @@ def versions_in_use(facts: Row | None) -> dict[str, list[str]]:
         found[use.component].add(use.version)
         if use.component == "cudart":
             found["cuda"].add(_versions.shorten(use.version, 2))
-    return {name: sorted(versions, key=_versions.parse) for name, versions in found.items()}
+    return {name: _distinct(versions) for name, versions in found.items()}
+
+
+def _distinct(versions: set[str]) -> list[str]:
+    """A copy that tells only its major is no further version beside one that tells more."""
+    fullest = (one for one in versions if not any(other.startswith(f"{one}.") for other in versions))
+    return sorted(fullest, key=_versions.parse)
 
 
 @cache

@@ -2,7 +2,8 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.fixes imp
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import build_report, host_entry
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.outcome import conclude
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.terminal import summary
-from lab.facts import host_facts, library
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.usage import versions_in_use
+from lab.facts import host_facts, library, toolkit
 
 HOST = Target("gpu01")
 OBSERVED = {"ansible_facts": {"gpufleet": host_facts(libraries=[library("cudnn", "9.3.0.75")])}}
@@ -14,6 +15,11 @@ def test_the_first_failure_is_the_jobs_and_a_failed_undo_is_told_too():
     )
     assert (result["status"], result["error"]) == ("error", "No. Then: Gone.")
     assert result["facts"]["libraries"]
+
+
+def test_a_runtime_that_tells_only_its_major_is_not_a_second_cuda():
+    facts = host_facts(libraries=[library("cudart", "13"), library("cudart", "12")], toolkits=[toolkit("13.0")])
+    assert versions_in_use(facts)["cuda"] == ["12", "13.0"]
 
 
 def test_identical_hosts_fold_into_one_row():
