@@ -269,7 +269,7 @@ class Elf:
         raise ElfError("a name has no end")
 
     def _unpack(self, layout: str, address: int) -> tuple[Any, ...]:
-        return struct.unpack(layout, self._at(self._offset(address), struct.calcsize(layout)))
+        return struct.unpack(layout, self._read(address, struct.calcsize(layout)))
 
     def _read(self, address: int, size: int) -> bytes:
         return self._at(self._offset(address), size)
