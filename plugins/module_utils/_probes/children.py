@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
+import functools
 import json
 import os
 import pwd
@@ -106,8 +106,13 @@ def ask(
 
 
 def program_arguments(program: ModuleType, question: Mapping[str, Any], user: User | None = None) -> list[str]:
-    sources = [inspect.getsource(module) for module in (runner, program)]
-    return ["-B", "-c", *sources, json.dumps([question, user and asdict(user)])]
+    return ["-B", "-c", _source_of(runner), _source_of(program), json.dumps([question, user and asdict(user)])]
+
+
+@functools.lru_cache(maxsize=None)
+def _source_of(module: ModuleType) -> str:
+    """Not inspect.getsource: for a module in Ansible's zip, it fails at random when threads call it together."""
+    return str(module.__loader__.get_source(module.__name__))  # type: ignore[union-attr]
 
 
 def reply_in(finished: Finished) -> Reply:
