@@ -1,4 +1,4 @@
-"""The collection's one exception."""
+"""The collection's exception, and the few kinds of it that callers tell apart."""
 
 from __future__ import annotations
 
@@ -9,3 +9,15 @@ class GpuFleetError(Exception):
 
 class DamagedArchiveError(GpuFleetError):
     """The bytes are not a sound archive. A wrong checksum, if there is one, is the better explanation."""
+
+
+class RecordError(GpuFleetError):
+    """One of our own records is damaged, closed to this user, or of a later release."""
+
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(f"{path} {problem}")
+        self.path = path
+
+
+class BusyError(GpuFleetError):
+    """A running process uses what would be replaced, so nothing was."""

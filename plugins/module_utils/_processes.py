@@ -1,4 +1,4 @@
-"""Running a child with a time limit, and seeing which files other people's processes use."""
+"""Running a child with a time limit."""
 
 from __future__ import annotations
 
@@ -7,9 +7,7 @@ import os
 import signal
 import subprocess
 from dataclasses import dataclass
-from typing import Callable, Iterator, Mapping, Sequence
-
-from ._files import is_within, list_folder, read_bytes, read_text
+from typing import Callable, Mapping, Sequence
 
 PLAIN_ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C"}
 
@@ -69,25 +67,3 @@ def run(
         os.killpg(child.pid, signal.SIGKILL)  # also what it left running
         child.wait(timeout=1)  # briefly: a process that hangs inside the GPU driver ignores even SIGKILL
     return Finished(status, *(stream.decode("utf-8", "replace") for stream in output))
-
-
-def users_of(paths: Sequence[str]) -> dict[str, list[str]]:
-    """For each file or folder in use, the processes that have mapped it or have it on LD_LIBRARY_PATH."""
-    users: dict[str, list[str]] = {}
-    for pid in filter(str.isdigit, list_folder("/proc") if paths else []):
-        used = set(_paths_used_by(pid))
-        for path in paths:
-            if any(is_within(candidate, path) for candidate in used):
-                users.setdefault(path, []).append(f"{read_text(f'/proc/{pid}/comm').strip()} (pid {pid})")
-    return users
-
-
-def _paths_used_by(pid: str) -> Iterator[str]:
-    for line in read_bytes(f"/proc/{pid}/maps", 64 << 20).splitlines():
-        fields = line.split(None, 5)
-        if len(fields) == 6:
-            yield os.fsdecode(fields[5])
-    for variable in read_bytes(f"/proc/{pid}/environ").split(b"\0"):
-        name, _, value = os.fsdecode(variable).partition("=")
-        if name == "LD_LIBRARY_PATH":
-            yield from value.split(":")

@@ -13,7 +13,8 @@ from typing import Iterator, Mapping, Sequence
 from .. import _versions
 from .._errors import GpuFleetError
 from .._files import list_folder, read_text, remove_if_present, replace_link, replace_text
-from .._processes import run, users_of
+from .._in_use import users_of
+from .._processes import run
 from . import dpkg, sources
 from .commands import DEFAULT_LOCK_TIMEOUT, Apt, Move, exclusive, sandbox
 from .ledger import Ledger, PackageSet, pinned, slot_of_set

@@ -11,6 +11,7 @@ import time
 from typing import Any, Callable, Iterator, Sequence
 
 from .._files import link_target, read_bytes
+from .._in_use import unescaped
 
 SECONDS = 3
 _MAX_LINKS = 40
@@ -19,8 +20,7 @@ _REMOTE = re.compile(r"nfs4?|cifs|smb3|fuse(\..*)?|lustre|ceph|gpfs|beegfs|wekaf
 
 def find_hung_mounts() -> list[str]:
     rows = [os.fsdecode(line).split(" ") for line in read_bytes("/proc/self/mounts").splitlines()]
-    escaped = [row[1] for row in rows if len(row) > 2 and _REMOTE.fullmatch(row[2])]
-    folders = [re.sub(r"\\([0-7]{3})", lambda found: chr(int(found[1], 8)), folder) for folder in escaped]
+    folders = [unescaped(row[1]) for row in rows if len(row) > 2 and _REMOTE.fullmatch(row[2])]
     probes = {folder: threading.Thread(target=_ask, args=(folder,), daemon=True) for folder in folders if folder != "/"}
     deadline = time.monotonic() + SECONDS
     for probe in probes.values():

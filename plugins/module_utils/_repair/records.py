@@ -11,6 +11,6 @@ FOLDER = ".gpufleet-repair"
 
 def describe_repairs(prefix: str) -> dict[str, str | None]:
     names = list_folder(f"{prefix}/{FOLDER}")
-    done = [name for name in names if os.path.exists(f"{prefix}/{FOLDER}/{name}/done")]
+    done = [name for name in names if name[0] != "." and os.path.exists(f"{prefix}/{FOLDER}/{name}/done")]
     undone = [name[: -len(".undone")] for name in names if name.endswith(".undone")]
     return {"last_run": max(done, default=None), "undone_run": max(undone, default=None)}

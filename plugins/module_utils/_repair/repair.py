@@ -10,7 +10,7 @@ from typing import IO, Any, Mapping, Sequence
 from .._as_owner import as_user, owner_of
 from .._errors import GpuFleetError
 from .._files import read_bytes, replace_bytes, replace_text
-from .._processes import users_of
+from .._in_use import users_of
 from .._store.store import sha256_of
 from . import wheels
 from .swap import Swap, exclusive, recorded

@@ -11,13 +11,15 @@ import fcntl
 import json
 import os
 import shutil
-from typing import Any, Iterable, Iterator
+from typing import Iterable, Iterator
 
 from .._errors import GpuFleetError
-from .._files import flush, flush_folders, list_folder, read_text, remove_if_present, replace_text
+from .._files import flush, flush_folders, list_folder, remove_if_present, replace_text
+from .._records import reading_record
 from .records import FOLDER
 
 FORMAT = 1
+DISCARDED = ".discarded"
 
 
 class Swap:
@@ -57,11 +59,12 @@ class Swap:
         return os.path.exists(f"{self.folder}/done")
 
     def load(self) -> Swap:
-        text = read_text(f"{self.folder}/journal.json")
-        journal: dict[str, Any] = json.loads(text) if text else {"format": FORMAT, "going": [], "coming": {}}
-        if journal["format"] > FORMAT:
-            raise GpuFleetError(f"{self.folder} is of a newer format, and was left untouched. Upgrade the collection.")
-        self.going, self.coming = journal["going"], journal["coming"]
+        """With no journal, nothing has moved yet. A journal that is there must be whole: it alone tells what has."""
+        path = f"{self.folder}/journal.json"
+        if os.path.lexists(path) or self.is_done:
+            with reading_record(path, FORMAT, f"The files that the repair replaced are in {self.folder}/old.") as data:
+                self.going = [str(name) for name in data["going"]]
+                self.coming = {name: list(stamp) for name, stamp in data["coming"].items()}
         return self
 
     def require_unchanged(self) -> None:
@@ -96,16 +99,18 @@ class Swap:
                 os.removedirs(f"{self.prefix}/{folder}")
 
     def forget(self) -> None:
-        # The journal goes first: without it, what is left means nothing.
-        remove_if_present(f"{self.folder}/journal.json")
-        remove_if_present(f"{self.folder}/done")
-        shutil.rmtree(self.folder, ignore_errors=True)
+        # In one step: a record that had lost only some of its files would be taken for a damaged or interrupted one.
+        discarded = f"{os.path.dirname(self.folder)}/{DISCARDED}"
+        shutil.rmtree(discarded, ignore_errors=True)
+        if os.path.isdir(self.folder):
+            os.rename(self.folder, discarded)
+            shutil.rmtree(discarded, ignore_errors=True)
 
 
 def recorded(prefix: str) -> list[Swap]:
     """The oldest first."""
     runs = [name for name in list_folder(f"{prefix}/{FOLDER}") if os.path.isdir(f"{prefix}/{FOLDER}/{name}")]
-    return [Swap(prefix, run).load() for run in runs]
+    return [Swap(prefix, run).load() for run in runs if run != DISCARDED]
 
 
 @contextlib.contextmanager
@@ -115,6 +120,7 @@ def exclusive(prefix: str) -> Iterator[None]:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
     finally:
+        shutil.rmtree(f"{prefix}/{FOLDER}/{DISCARDED}", ignore_errors=True)
         with contextlib.suppress(OSError):
             os.rmdir(f"{prefix}/{FOLDER}")
         os.close(descriptor)

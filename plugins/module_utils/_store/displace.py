@@ -12,8 +12,8 @@ from .._discovery.identity import library_version
 from .._errors import GpuFleetError
 from .._families import FAMILIES, Family, family_of, split_name
 from .._files import draft_of, flush, is_within, list_folder, remove_if_present
+from .._in_use import users_of
 from .._loader.cache import read_cache
-from .._processes import users_of
 from .request import Request
 from .state import Build, Displaced, Member, State
 from .store import Store

@@ -6,7 +6,7 @@ import os
 import shutil
 
 from .._files import list_folder
-from .._processes import users_of
+from .._in_use import users_of
 from .state import State
 from .store import Store
 

@@ -98,3 +98,17 @@ def test_using_the_environment_does_not_stand_in_the_way_of_a_rollback(tmp_path)
     doubles.write_tree(site, {compiled: "new"})
     environment.undo()
     assert environment.files() == before
+
+
+@pytest.mark.parametrize("journal", ["", '{"format": 1, "going": ["a', '{"format": 1}', '{"format": 2}', None])
+def test_a_journal_that_cannot_be_trusted_is_named_and_the_saved_files_stay(tmp_path, journal):
+    environment = Environment(tmp_path)
+    environment.repair()
+    path = environment.root / ".gpufleet-repair/run/journal.json"
+    path.unlink() if journal is None else path.write_text(journal)
+    before = sorted(environment.root.rglob("*"))
+
+    with pytest.raises(GpuFleetError, match=str(path)):
+        environment.undo()
+
+    assert sorted(environment.root.rglob("*")) == before

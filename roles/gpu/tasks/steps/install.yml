@@ -35,7 +35,7 @@
     when_busy: "{{ __gpu_settings.when_busy }}"
     run: "{{ __gpu_settings.run }}"
   register: __gpu_unpackaged
-  when: __gpu_planned.removed_package_sets | default([]) | length > 0
+  when: __gpu_planned.removed_package_sets | default([]) | length > 0 and __gpu_applied is reachable
 
 - name: Confirm
   ansible.builtin.import_tasks: steps/confirm.yml

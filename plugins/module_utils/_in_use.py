@@ -1,0 +1,111 @@
+"""Which processes use a file or a folder.
+
+A container sees the host's files under other paths, and has files of its own under the same ones. So files are told
+by device and inode. A process's own paths are not opened at random, since one may lead into a hung mount.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections import defaultdict
+from typing import Iterator, NamedTuple, Sequence
+
+from ._files import is_within, list_folder, read_bytes, read_text
+
+_DELETED = " (deleted)"
+
+
+class _Mapping(NamedTuple):
+    device: int
+    inode: int
+    path: str
+
+
+class _Place(NamedTuple):
+    """A folder, whichever mount leads to it."""
+
+    device: str
+    path: str  # from the top of its file system
+
+
+class _Target:
+    def __init__(self, path: str) -> None:
+        self.path, self.is_folder = path, os.path.isdir(path)
+        self.place = _place_of(path, "self")
+        self.folders: set[tuple[int, int]] = set()
+        self.devices: dict[int, set[int]] = defaultdict(set)  # by inode
+        for folder, _, names in os.walk(path):
+            self.folders.update(_identities([folder]))
+            self._add_files([f"{folder}/{name}" for name in names])
+        self._add_files([] if self.is_folder else [path])
+
+    def _add_files(self, paths: Sequence[str]) -> None:
+        for device, inode in _identities(paths):
+            self.devices[inode].add(device)
+
+    def is_mapped_by(self, pid: str, mapping: _Mapping) -> bool:
+        if mapping.path.endswith(_DELETED):  # replaced since, as by a repair; the job may still open its neighbours
+            return self.is_folder and is_within(mapping.path, self.path)
+        devices = self.devices.get(mapping.inode)
+        if not devices:
+            return False
+        # On btrfs and overlays, maps gives another device than stat does, so the process's own name is asked too.
+        files = {(device, mapping.inode) for device in devices}
+        names = [name for name in (f"/proc/{pid}/root{mapping.path}", mapping.path) if files & set(_identities([name]))]
+        if not names:
+            return mapping.device in devices
+        # Generations, and uv's environments, share files by hard links. Only the folder tells which one is used.
+        return not self.is_folder or bool(self.folders & set(_identities([os.path.dirname(names[0])])))
+
+    def holds(self, place: _Place) -> bool:
+        return place.device == self.place.device and is_within(place.path, self.place.path)
+
+
+def users_of(paths: Sequence[str]) -> dict[str, list[str]]:
+    """For each file or folder in use, the processes that have mapped it or have it on LD_LIBRARY_PATH."""
+    targets, users = [_Target(path) for path in paths], defaultdict(list)
+    for pid in filter(str.isdigit, list_folder("/proc") if targets else []):
+        mappings, searched = set(_mappings(pid)), [_place_of(folder, pid) for folder in _library_path(pid)]
+        for target in targets:
+            if any(map(target.holds, searched)) or any(target.is_mapped_by(pid, item) for item in mappings):
+                users[target.path].append(f"{read_text(f'/proc/{pid}/comm').strip()} (pid {pid})")
+    return dict(users)
+
+
+def _identities(paths: Sequence[str]) -> Iterator[tuple[int, int]]:
+    for path in paths:
+        with contextlib.suppress(OSError):
+            status = os.lstat(path)
+            yield status.st_dev, status.st_ino
+
+
+def _mappings(pid: str) -> Iterator[_Mapping]:
+    for line in read_bytes(f"/proc/{pid}/maps", 64 << 20).splitlines():
+        fields = line.split(None, 5)
+        if len(fields) == 6 and fields[5].startswith(b"/"):
+            major, minor = (int(part, 16) for part in fields[3].split(b":"))
+            yield _Mapping(os.makedev(major, minor), int(fields[4]), os.fsdecode(fields[5]))
+
+
+def _library_path(pid: str) -> Iterator[str]:
+    for variable in read_bytes(f"/proc/{pid}/environ").split(b"\0"):
+        name, _, value = os.fsdecode(variable).partition("=")
+        if name == "LD_LIBRARY_PATH":
+            yield from (os.path.normpath(entry) for entry in value.split(":") if entry.startswith("/"))
+
+
+def _place_of(path: str, pid: str) -> _Place:
+    """Where a path of that process leads, by its table of mounts alone."""
+    place, deepest = _Place("", path), ""
+    for line in read_bytes(f"/proc/{pid}/mountinfo").splitlines():
+        device, root, point = (unescaped(os.fsdecode(field)) for field in line.split(b" ")[2:5])
+        if is_within(path, point) and len(point) >= len(deepest):  # a later mount hides an earlier one
+            place, deepest = _Place(device, os.path.normpath(os.path.join(root, os.path.relpath(path, point)))), point
+    return place
+
+
+def unescaped(field: str) -> str:
+    """The kernel's tables of mounts write a space as \\040."""
+    return re.sub(r"\\([0-7]{3})", lambda found: chr(int(found[1], 8)), field)
