@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store import download
+from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer import download
 from lab.cache import CHECKOUT, Unavailable, in_ci
 
 

@@ -12,23 +12,22 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._errors import GpuFleetError
-from ..module_utils._store.access import split_credentials
 from ..module_utils._store.request import ARCHIVES_AT_ONCE
-from ..plugin_utils._action import Row
+from ..module_utils._transfer.access import split_credentials
+from ..plugin_utils._ansible.fetching_action import FetchingAction
 from ..plugin_utils._catalog.downloads import Downloads, in_mib
 from ..plugin_utils._catalog.offers import Platform
-from ..plugin_utils._fetching_action import FetchingAction
 
 
 class ActionModule(FetchingAction):
     """Runs the module, which fetches nothing yet. If the store lacks something, says so and runs it again."""
 
-    def act(self, arguments: Row) -> Row:
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         _require_no_credentials(arguments.get("archives"))
         result = self.call("cuda_archive", arguments)
         return self._install(arguments, result["wanted"]) if result.get("wanted") else result
 
-    def _install(self, arguments: Row, wanted: list[Row]) -> Row:
+    def _install(self, arguments: dict[str, Any], wanted: list[dict[str, Any]]) -> dict[str, Any]:
         host, start = self.target.host, time.monotonic()
         self.say(f"{host}: fetching {', '.join(map(_describe, wanted))}")
         downloads = self.downloads(arguments.get("cache_dir"))
@@ -51,7 +50,7 @@ class ActionModule(FetchingAction):
             self._remove_earlier_copies([f"{label}-{copy[1]}" for copy in copies if copy])
         return result
 
-    def _sent(self, archive: Row, file: Path, sha256: str, label: str) -> Row:
+    def _sent(self, archive: dict[str, Any], file: Path, sha256: str, label: str) -> dict[str, Any]:
         path = self.send(file, f"{label}-{sha256}")
         facts = {"sha256": archive.get("sha256") or sha256, "size": file.stat().st_size}
         return {**archive, **facts, "path": path, "remove": path != str(file)}
@@ -75,11 +74,13 @@ def _require_no_credentials(archives: Any) -> None:
             )
 
 
-def _describe(build: Row) -> str:
+def _describe(build: dict[str, Any]) -> str:
     return f"{build['component']} {build['version']}" + (f" ({in_mib(build['size'])})" if build["size"] else "")
 
 
-def _fetch(archive: Row, wanted: list[Row], downloads: Downloads, everything: bool) -> tuple[Path, str] | None:
+def _fetch(
+    archive: dict[str, Any], wanted: list[dict[str, Any]], downloads: Downloads, everything: bool
+) -> tuple[Path, str] | None:
     """What is fetched comes from the task's own arguments. The host only says which of them it lacks."""
     for build in wanted:
         if (build["component"], build["version"]) == (archive["component"], str(archive.get("version"))):

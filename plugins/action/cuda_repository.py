@@ -3,15 +3,16 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._action import Row
-from ..plugin_utils._catalog.systems import repository_options
-from ..plugin_utils._fetching_action import FetchingAction
+from typing import Any
+
+from ..plugin_utils._ansible.fetching_action import FetchingAction
+from ..plugin_utils._catalog.repository import repository_options
 
 
 class ActionModule(FetchingAction):
     """Works out the repository for the host's OS, and fetches its key."""
 
-    def act(self, arguments: Row) -> Row:
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         mirror = self.mirror()
-        options = repository_options(arguments, self.facts, mirror)
+        options = repository_options(arguments, self.facts["os"] if self.facts else None, mirror)
         return self.call("cuda_repository", {**options, "mirror_access": mirror.access.to_option()})

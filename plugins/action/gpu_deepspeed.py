@@ -3,11 +3,13 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._action import Action, Row
+from typing import Any
+
+from ..plugin_utils._ansible.action import Action
 
 
 class ActionModule(Action):
     """Only so that the module gets the Python that the others do."""
 
-    def act(self, arguments: Row) -> Row:
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self.call("gpu_deepspeed", arguments)

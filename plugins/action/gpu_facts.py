@@ -3,12 +3,14 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._action import Action, Row
-from ..plugin_utils._catalog.tables import table
+from typing import Any
+
+from ..plugin_utils._ansible.action import Action
+from ..plugin_utils._knowledge.tables import table
 
 
 class ActionModule(Action):
     """Hands the module the frameworks' rules, since a module cannot carry data files."""
 
-    def act(self, arguments: Row) -> Row:
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self.call("gpu_facts", {"rules": table("frameworks"), **arguments})

@@ -3,17 +3,21 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from ..plugin_utils._action import ControllerAction, Row
-from ..plugin_utils._report.outcome import conclude
+from ..plugin_utils._ansible.action import ControllerAction
+from ..plugin_utils._jobs.registered import conclude
 
 
 class ActionModule(ControllerAction):
-    ARGUMENTS: ClassVar[Row] = {
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
         "job": {"type": "str", "required": True},
         "steps": {"type": "list", "elements": "dict", "required": True},
     }
 
-    def act(self, arguments: Row) -> Row:
-        return {"outcome": conclude(arguments["job"], arguments["steps"], self.target)}
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "outcome": conclude(
+                arguments["job"], arguments["steps"], self.target, check_mode=bool(self._task.check_mode)
+            )
+        }

@@ -3,14 +3,16 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar, cast
 
 from ..module_utils._errors import GpuFleetError
+from ..module_utils._model.environment import EnvironmentFacts, NamedPath
+from ..module_utils._model.facts import Facts
 from ..module_utils._named_paths import named_paths
-from ..plugin_utils._action import Row, run_cache
+from ..plugin_utils._ansible.action import run_cache
+from ..plugin_utils._ansible.fetching_action import FetchingAction
 from ..plugin_utils._catalog.pip import Pip
-from ..plugin_utils._catalog.tables import table
-from ..plugin_utils._fetching_action import FetchingAction
+from ..plugin_utils._knowledge.tables import table
 from ..plugin_utils._planning.host import Host
 from ..plugin_utils._planning.repairs import Repair, findings_in, new_errors, plan_repair
 
@@ -18,14 +20,14 @@ from ..plugin_utils._planning.repairs import Repair, findings_in, new_errors, pl
 class ActionModule(FetchingAction):
     """Audits, repairs, audits again, and takes back what that shows to be worse."""
 
-    ARGUMENTS: ClassVar[Row] = {
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
         "environments": {"type": "list", "elements": "raw", "default": []},
         "state": {"type": "str", "choices": ["present", "rollback"], "default": "present"},
         "run": {"type": "str", "required": True},
         "when_busy": {"type": "str", "default": "refuse"},
     }
 
-    def act(self, arguments: Row) -> Row:
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         named = named_paths("environments", arguments["environments"])
         if not named:
             raise GpuFleetError("A repair changes only the environments that you name. Give them in gpu_environments.")
@@ -44,21 +46,23 @@ class ActionModule(FetchingAction):
             return result
         return result | self._take_back_if_worse([entry["path"] for entry in entries], before, arguments)
 
-    def _observe(self, named: list[Row]) -> Row:
+    def _observe(self, named: list[NamedPath]) -> Facts:
         where = {"prefix": self.variable("gpu_prefix", "/opt/gpufleet"), "environments": named, "discover": False}
         result = self.call("gpu_facts", {**where, "rules": table("frameworks")})
         if result.get("failed"):
             raise GpuFleetError(f"The environments could not be audited: {result.get('msg')}")
-        return dict(result["ansible_facts"]["gpufleet"])
+        return cast("Facts", result["ansible_facts"]["gpufleet"])
 
-    def _plan(self, environment: Row, facts: Row, variables: Row | None) -> Repair:
+    def _plan(self, environment: EnvironmentFacts, facts: Facts, variables: dict[str, Any] | None) -> Repair:
         def published(project: str) -> list[str]:
             return Pip(run_cache(), self.mirror()).versions(project, Host(facts).platform)
 
         return plan_repair(environment, facts, published, self.target, has_own_variables=variables is not None)
 
-    def _entry(self, repair: Repair, facts: Row) -> Row:
-        wheels: list[Row] = [{"requirement": f"{name}=={version}"} for name, version in repair.install.items()]
+    def _entry(self, repair: Repair, facts: Facts) -> dict[str, Any]:
+        wheels: list[dict[str, Any]] = [
+            {"requirement": f"{name}=={version}"} for name, version in repair.install.items()
+        ]
         for wheel in () if self._task.check_mode else wheels:
             file, wheel["sha256"] = self.downloads().wheel(wheel["requirement"], Host(facts).platform)
             wheel["path"] = self.send(file, wheel["sha256"])
@@ -67,12 +71,9 @@ class ActionModule(FetchingAction):
             **{key: getattr(repair, key) for key in ("path", "site", "remove", "library_path", "script")},
         }
 
-    def _take_back_if_worse(self, paths: list[str], before: Row, arguments: Row) -> Row:
+    def _take_back_if_worse(self, paths: list[str], before: Facts, arguments: dict[str, Any]) -> dict[str, Any]:
         after = self._observe(named_paths("environments", arguments["environments"]))
-        errors = {
-            path: new_errors(findings_in(path, before, self.target), findings_in(path, after, self.target))
-            for path in paths
-        }
+        errors = {path: new_errors(findings_in(path, before), findings_in(path, after)) for path in paths}
         worse = [path for path in paths if errors[path]]
         if not worse:
             return {}

@@ -3,10 +3,10 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ..module_utils._errors import GpuFleetError
-from ..plugin_utils._action import ControllerAction, Row, run_cache
+from ..plugin_utils._ansible.action import ControllerAction, run_cache
 from ..plugin_utils._report.files import as_json, write_report
 from ..plugin_utils._report.model import Inventory, build_report, host_entry, reasons_to_fail
 from ..plugin_utils._report.query import query
@@ -14,7 +14,7 @@ from ..plugin_utils._report.terminal import summary
 
 
 class ActionModule(ControllerAction):
-    ARGUMENTS: ClassVar[Row] = {
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
         "hosts": {"type": "list", "elements": "str", "required": True},
         "dir": {"type": "str", "default": "gpu-report"},
         "fail_on": {"type": "str", "choices": ["never", "error", "warning"], "default": "never"},
@@ -23,7 +23,7 @@ class ActionModule(ControllerAction):
         "query": {"type": "str"},
     }
 
-    def act(self, arguments: Row) -> Row:
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         entries = {}
         for host in arguments["hosts"]:
             its = self.variables["hostvars"].raw_get(host)  # a result is data, and templating it again is slow

@@ -3,13 +3,16 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._action import ControllerAction, Row, run_cache
-from ..plugin_utils._settings import CONVERTERS, near_misses, normalise
+from typing import Any
+
+from ..plugin_utils._ansible.action import ControllerAction, run_cache
+from ..plugin_utils._settings import VARIABLES, parse_settings
+from ..plugin_utils._slips import near_misses
 
 
 class ActionModule(ControllerAction):
-    def act(self, arguments: Row) -> Row:
-        for warning in near_misses(self.variables):
-            self._display.warning(warning)
-        values = {name: self.variable(name) for name in CONVERTERS}
-        return {"settings": {**normalise(values), "run": run_cache().run_id()}}
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        for miss in near_misses(self.variables):
+            self._display.warning(miss.warning)
+        settings = parse_settings({name: self.variable(name) for name in VARIABLES if name in self.variables})
+        return {"settings": {**settings.as_result(), "run": run_cache().run_id()}}

@@ -7,7 +7,7 @@ import os
 from typing import Any, Callable
 
 from ._errors import GpuFleetError
-from ._probes.children import user_with_id
+from ._users import user_with_id
 
 
 def owner_of(*paths: str) -> int:

@@ -104,6 +104,8 @@ _FAMILIES = (
 )
 FAMILIES = {family.component: family for family in _FAMILIES}
 
+# torch's own headers include those of all four, so no extension, such as DeepSpeed's ops, compiles without them.
+FOR_EXTENSIONS = ("cusparse", "cublas", "cusolver", "curand")
 _LIBRARY_NAME = re.compile(r"(lib[\w+-]+)\.so(?:\.([0-9]+(?:\.[0-9]+)*))?")
 
 

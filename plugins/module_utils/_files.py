@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import hashlib
 import os
 import stat
 
@@ -100,3 +101,11 @@ def _fresh_draft(path: str) -> str:
     # A fixed name, so that the next attempt clears what a killed one left.
     remove_if_present(draft_of(path))
     return draft_of(path)
+
+
+def sha256_of(path: str) -> str:
+    digest = hashlib.sha256()
+    with os.fdopen(open_regular(path), "rb") as file:
+        for chunk in iter(lambda: file.read(1 << 20), b""):
+            digest.update(chunk)
+    return digest.hexdigest()

@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Any, Mapping, Sequence
 
 from ._errors import GpuFleetError
+from ._model.environment import NamedPath
 
 
-def named_paths(option: str, entries: Sequence[Any]) -> list[dict[str, Any]]:
+def named_paths(option: str, entries: Sequence[Any]) -> list[NamedPath]:
     """Each as {path, env}. `env` is None where the job's variables are not given, and {} where it has none."""
     return [_named_path(option, entry if isinstance(entry, Mapping) else {"path": entry}) for entry in entries]
 
 
-def _named_path(option: str, entry: Mapping[str, Any]) -> dict[str, Any]:
+def _named_path(option: str, entry: Mapping[str, Any]) -> NamedPath:
     path, variables = entry.get("path"), entry.get("env")
     if not isinstance(path, str) or not path.startswith(("/", "~")):
         raise GpuFleetError(f"{option} has the path {path!r}. Give an absolute path on the host, such as /srv/venv.")

@@ -190,10 +190,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._store.access import ACCESS_OPTION, Access
 from ..module_utils._store.request import Outcome, Request, archive_from
 from ..module_utils._store.store import Store
 from ..module_utils._store.transaction import converge, roll_back
+from ..module_utils._transfer.access import ACCESS_OPTION, Access
 from ..module_utils._wiring import errors_fail
 
 ARCHIVE_SPEC = {

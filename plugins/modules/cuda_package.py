@@ -128,7 +128,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._apt.packages import Request, converge
 from ..module_utils._apt.repository import Repository
 from ..module_utils._errors import GpuFleetError
-from ..module_utils._store.access import ACCESS_OPTION
+from ..module_utils._transfer.access import ACCESS_OPTION
 from ..module_utils._wiring import errors_fail
 
 PACKAGE_SPEC = {

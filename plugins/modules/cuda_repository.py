@@ -58,7 +58,7 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._apt.commands import exclusive
 from ..module_utils._apt.repository import Repository, apply, edits_for, is_secret
 from ..module_utils._files import read_bytes, read_text
-from ..module_utils._store.access import ACCESS_OPTION
+from ..module_utils._transfer.access import ACCESS_OPTION
 from ..module_utils._wiring import errors_fail
 
 ARGUMENT_SPEC = {

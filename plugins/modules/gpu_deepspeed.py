@@ -70,8 +70,8 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._deepspeed import compile_check, write_env
-from ..module_utils._probes.check import FAILED
+from ..module_utils._model.check import FAILED
+from ..module_utils._verify.deepspeed import compile_check, write_env
 from ..module_utils._wiring import errors_fail
 
 ARGUMENT_SPEC = {

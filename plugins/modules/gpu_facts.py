@@ -154,8 +154,8 @@ import gc
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._discovery.facts import gather
 from ..module_utils._named_paths import named_paths
+from ..module_utils._observe import gather
 from ..module_utils._store.store import Store
 from ..module_utils._wiring import errors_fail
 

@@ -150,8 +150,8 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._probes.check import FAILED, SKIPPED, Check
-from ..module_utils._probes.ladder import climb
+from ..module_utils._model.check import FAILED, SKIPPED, Check
+from ..module_utils._verify.ladder import climb
 from ..module_utils._wiring import errors_fail
 
 LIBRARY_SPEC = {

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ..module_utils import _versions
 from ..module_utils._errors import GpuFleetError
-from ._catalog.tables import components, table
+from ._knowledge.tables import components, table
 from ._specifier import Clause, Specifier
 
 _CLAUSE = re.compile(
@@ -26,6 +26,7 @@ class Request:
     component: str
     specifier: Specifier = field(default_factory=Specifier)
     cuda: str | None = None  # where the name tells, as nvidia-cudnn-cu12 does
+    text: str = field(default="", compare=False)  # as it was typed
 
     def __str__(self) -> str:
         return f"{self.component}{self.specifier}" + (f" (CUDA {self.cuda})" if self.cuda else "")
@@ -81,6 +82,7 @@ class FrameworkRequest:
     name: str
     specifier: Specifier
     cuda: str | None = None  # as in torch==2.5.1+cu118 or jax[cuda12]
+    text: str = field(default="", compare=False)
 
     def __str__(self) -> str:
         return f"{self.name}{self.specifier}" + (f" (CUDA {self.cuda})" if self.cuda else "")

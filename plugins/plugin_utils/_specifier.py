@@ -63,6 +63,10 @@ class Specifier:
     def pinned(self) -> _versions.Version:
         return max((clause.bound for clause in self.clauses if clause.operator == "=="), key=len, default=())
 
+    @property
+    def has_ceiling(self) -> bool:
+        return any(clause.operator in ("<", "<=") for clause in self.clauses)
+
     def __and__(self, other: Specifier) -> Specifier:
         return Specifier(tuple(dict.fromkeys(self.clauses + other.clauses)))
 

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.facts import gather
+from ansible_collections.gpufleet.cuda.plugins.module_utils._model.check import Installed
+from ansible_collections.gpufleet.cuda.plugins.module_utils._observe import gather
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.calls import FUNCTIONS
-from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.check import Installed
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.compute import compute_checks
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.frameworks import (
     differences,
@@ -20,7 +20,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.frameworks i
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.gpus import choose_gpus
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.load import load_check
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.tables import table
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import table
 
 TIMEOUT = 300
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.access import basic
+from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.access import basic
 from lab import apt, cores, doubles, hosts
 from lab.cache import CHECKOUT, cached, run
 from lab.playbooks import LOCAL, Controller, ansible_tool

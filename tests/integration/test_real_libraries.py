@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.facts import gather
-from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.check import Installed
+from ansible_collections.gpufleet.cuda.plugins.module_utils._model.check import Installed
+from ansible_collections.gpufleet.cuda.plugins.module_utils._observe import gather
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.frameworks import framework_checks
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.gpus import Choice
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.load import load_check
@@ -18,7 +18,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._store.generation im
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import Request, archive_from
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.transaction import converge
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.tables import table
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import table
 from lab import doubles, headers, real, venvs
 from lab.cache import CACHE, run
 from lab.mirror import digest

@@ -1,24 +1,12 @@
 """Facts of imagined hosts, for tests of what the controller decides."""
 
+from ansible_collections.gpufleet.cuda.plugins.module_utils._model.blank import blank_facts
+
 
 def host_facts(architecture="x86_64", glibc="2.31", builds=(), **others):
-    return {
-        "os": {"id": "debian", "version": "11", "architecture": architecture, "glibc": glibc},
-        "tools": {"gcc": None, "pythons": ["3.9"]},
-        "apt": None,
-        "driver": None,
-        "gpus": [],
-        "toolkits": [],
-        "libraries": [],
-        "environments": [],
-        "binaries": [],
-        "system": {"library_path": [], "loads": {}, "faults": []},
-        "headers": [],
-        "file_faults": [],
-        "store": {"prefix": "/opt/gpufleet", "generation": None, "builds": list(builds)},
-        "notes": [],
-        **others,
-    }
+    facts = blank_facts({"id": "debian", "version": "11", "architecture": architecture, "glibc": glibc})
+    facts["tools"]["pythons"], facts["store"]["builds"] = ["3.9"], list(builds)
+    return {**facts, "apt": None, **others}
 
 
 def toolkit(version, default=True):
@@ -35,7 +23,7 @@ def library(component, version, **others):
 
 def after(steps, **others):
     """The host once a plan has been applied."""
-    builds = [{"toolkit": None, **step.archive, "source": step.source} for step in steps if step.archive]
+    builds = [{"toolkit": None, "url": None, **step.archive, "source": step.source} for step in steps if step.archive]
     return host_facts(builds=builds, **others)
 
 

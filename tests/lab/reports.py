@@ -1,8 +1,8 @@
 """Reports of imagined fleets, made by the real diagnosis."""
 
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.fixes import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.registered import conclude
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import Inventory, build_report
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.outcome import conclude
 
 from .facts import environment, library, load, toolkit, with_gpu
 

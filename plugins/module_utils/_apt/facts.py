@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any, Iterator, Mapping
+from typing import Iterator, Mapping
 
-from .._files import read_text
+from .._discovery import dpkg
+from .._model.records import AptFacts, Drift
+from .._nvidia_names import cuda_major_of, is_cuda_package
 from .._processes import run
-from . import dpkg, sources
+from . import sources
 from .ledger import Ledger, pinned
 
 _TIMEOUT = 30
 
 
-def describe_apt() -> dict[str, Any] | None:
+def describe_apt(ledger: Ledger) -> AptFacts | None:
     if not os.path.exists(f"{dpkg.FOLDER}/status"):
         return None
-    installed = dpkg.installed(dpkg.is_cuda)
-    ledger = Ledger.load()
+    packages = {name: item for name, item in dpkg.packages(is_cuda_package).items() if item.state == "installed"}
+    installed = {name: item.version for name, item in packages.items()}
     return {
         "installed": installed,
         "sets": [{**item, "intact": _is_intact(pinned([item]), installed)} for item in ledger.sets],
@@ -28,7 +30,7 @@ def describe_apt() -> dict[str, Any] | None:
             [{"url": it.url, "file": it.file, "lines": [it.first, it.last], "signed_by": _key(it)} for it in group]
             for group in sources.conflicts(sources.entries(sources.files()))
         ],
-        "drift": list(_drift(installed)),
+        "drift": list(_drift(packages)),
     }
 
 
@@ -40,17 +42,11 @@ def _is_intact(wanted: Mapping[str, str], installed: Mapping[str, str]) -> bool:
     return all(installed.get(name) == version and not dpkg.has_lost_files(name) for name, version in wanted.items())
 
 
-def _drift(installed: Mapping[str, str]) -> Iterator[dict[str, str]]:
+def _drift(packages: Mapping[str, dpkg.Package]) -> Iterator[Drift]:
     """Where the CUDA is in the version and not in the name, apt takes another CUDA for an upgrade."""
-    names = [name for name, version in installed.items() if _cuda_major(version)]
+    names = [name for name, item in packages.items() if cuda_major_of(version=item.version) and not item.is_held]
     unwritten = ["-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache="]
     policy = run(["apt-cache", *unwritten, "policy", *names], _TIMEOUT).stdout if names else ""
-    held = re.findall(r"Package: (\S+)\nStatus: hold", read_text(f"{dpkg.FOLDER}/status", 64 << 20)) if names else []
     for name, old, new in re.findall(r"(?m)^([^\s:]+)\S*:\n +Installed: (\S+)\n +Candidate: (\S+)", policy):
-        if name not in held and _cuda_major(new) not in (None, _cuda_major(old)):
+        if cuda_major_of(version=new) not in (None, cuda_major_of(version=old)):
             yield {"package": name, "installed": old, "candidate": new}
-
-
-def _cuda_major(version: str) -> str | None:
-    found = re.search(r"\+cuda([0-9]+)", version)
-    return found[1] if found else None

@@ -5,16 +5,15 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import asdict, dataclass, field
-from typing import Any, Dict
 
 from .._errors import GpuFleetError
-from .._files import read_text, replace_text
-from .._store.state import slot_of
+from .._files import replace_text
+from .._model.build import slot_of
+from .._model.records import PackageSet
+from .._records import reading_record
 
 PATH = "/var/lib/gpufleet/packages.json"
 FORMAT = 1
-
-PackageSet = Dict[str, Any]  # an entry of cuda_package's `sets`
 
 
 @dataclass
@@ -30,16 +29,12 @@ class Ledger:
 
     @classmethod
     def load(cls) -> Ledger:
-        if not os.path.exists(PATH):
+        if not os.path.lexists(PATH):
             return cls()
-        try:
-            data = json.loads(read_text(PATH))
-            if data.pop("format") > FORMAT:
-                raise GpuFleetError(f"{PATH} is of a newer format, and was left untouched. Upgrade the collection.")
-            ledger = cls(**data)
-            pinned(ledger.sets)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise GpuFleetError(f"{PATH} is damaged ({error}). Restore it from a backup.") from error
+        with reading_record(PATH, FORMAT, "") as data:
+            ledger = cls(**{key: value for key, value in data.items() if key != "format"})
+            for sets in (ledger.sets, ledger.earlier_sets):
+                pinned(sets)
         return ledger
 
     def save(self) -> None:

@@ -11,13 +11,16 @@ from dataclasses import dataclass, field, replace
 from typing import Iterator, Mapping, Sequence
 
 from .. import _versions
+from .._discovery import dpkg
 from .._errors import GpuFleetError
 from .._files import list_folder, read_text, remove_if_present, replace_link, replace_text
 from .._in_use import users_of
+from .._model.records import PackageSet
+from .._nvidia_names import is_cuda_package, is_driver_package
 from .._processes import run
-from . import dpkg, sources
+from . import sources
 from .commands import DEFAULT_LOCK_TIMEOUT, Apt, Move, exclusive, sandbox
-from .ledger import Ledger, PackageSet, pinned, slot_of_set
+from .ledger import Ledger, pinned, slot_of_set
 from .repository import Repository, edits_for
 
 PINS = "/etc/apt/preferences.d/gpufleet-cuda-packages"
@@ -126,7 +129,7 @@ def _apt(request: Request, check_mode: bool) -> Iterator[Apt]:
 
 def _finish_interrupted(apt: Apt) -> None:
     unfinished = [name for name, item in dpkg.packages().items() if item.state != "installed"]
-    for name in filter(dpkg.is_driver, unfinished):
+    for name in filter(is_driver_package, unfinished):
         raise GpuFleetError(
             f"dpkg was interrupted while it worked on the driver's {name}, and gpufleet.cuda never touches the driver. "
             "Run dpkg --configure -a on the host when that suits its jobs."
@@ -150,7 +153,7 @@ def _checked_moves(apt: Apt, wanted: Mapping[str, str | None], ledger: Ledger, r
                 "locked, so no package was changed. Check the mirror, and the host's other sources."
             )
     # Only NVIDIA's: every process has libc mapped, and goes on with the old one.
-    changing = [move for move in moves if move.old and dpkg.is_cuda(move.name)]
+    changing = [move for move in moves if move.old and is_cuda_package(move.name)]
     for move in changing:
         if move.new != move.old == ledger.before.get(move.name) and not apt.hashes([f"{move.name}={move.old}"]):
             raise GpuFleetError(
@@ -168,14 +171,14 @@ def _checked_moves(apt: Apt, wanted: Mapping[str, str | None], ledger: Ledger, r
 
 def _require_allowed(move: Move, wanted: Mapping[str, str | None], ledger: Ledger, may_replace: bool) -> None:
     start = f"apt would {move}"
-    if dpkg.is_driver(move.name):
+    if is_driver_package(move.name):
         raise GpuFleetError(f"{start}, which is part of the driver, so no package was changed. Use gpu_source=tarball.")
     if move.new is None and move.name not in wanted and move.name not in ledger.extras:
         raise GpuFleetError(
             f"{start}, which nobody asked for, so no package was changed. Remove it first, or use gpu_source=tarball."
         )
     is_theirs = move.old and ledger.before.get(move.name, move.old) == move.old and move.name not in ledger.extras
-    if is_theirs and move.new != move.old and dpkg.is_cuda(move.name) and not may_replace:
+    if is_theirs and move.new != move.old and is_cuda_package(move.name) and not may_replace:
         raise GpuFleetError(
             f"{start}, which someone else installed, so no package was changed. "
             "Set gpu_replace_unmanaged=true to take it over; rollback.yml gives it back."
@@ -186,7 +189,7 @@ def _carry_out(
     apt: Apt, wanted: Mapping[str, str | None], moves: Sequence[Move], ledger: Ledger, tools: Sequence[str]
 ) -> None:
     apt.download(_as_arguments(wanted))
-    added = [it.name for it in moves if not it.old and dpkg.is_cuda(it.name) and it.name not in ledger.before]
+    added = [it.name for it in moves if not it.old and is_cuda_package(it.name) and it.name not in ledger.before]
     ledger.extras = sorted({*ledger.extras, *added})
     ledger.toolkit = ledger.toolkit or (os.path.realpath(_TOOLKIT) if os.path.islink(_TOOLKIT) else None)
     ledger.is_unfinished = True

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 from .._errors import GpuFleetError
 from .._files import list_folder, read_bytes, read_text, remove_if_present, replace_bytes
-from .._store.access import Access
+from .._nvidia_names import DRIVER_PATTERNS
+from .._transfer.access import Access
 from . import keys, sources
 from .commands import complaint, sandbox
-from .dpkg import DRIVER_PATTERNS
 
 OUR_LIST = f"{sources.PARTS}/gpufleet-cuda.list"
 _OUR_PIN = "/etc/apt/preferences.d/gpufleet-cuda"

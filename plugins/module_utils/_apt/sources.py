@@ -26,10 +26,6 @@ class Entry(NamedTuple):
     is_unchecked: bool  # it tells apt to do without a signature
     text: str
 
-    @property
-    def place(self) -> str:
-        return f"{self.file}:{self.first}"
-
 
 def files() -> dict[str, str]:
     names = [name for name in list_folder(PARTS) if re.fullmatch(r"[\w.-]+\.(list|sources)", name)]

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections import defaultdict
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
 from .._files import list_folder
 from .._loader.recipes import matches
-from .._repair.records import describe_repairs
+from .._model.environment import Clobbered, EnvironmentFacts, NvidiaPackage
+from .._model.records import LastRuns
+from .._model.trace import BinaryFacts, LibraryPathEntry
+from .._nvidia_names import is_cuda_package
+from .compilers import describe_compilers
 from .distributions import Distribution, Site
 from .environments import Environment
-from .frameworks import Framework, Rules, find_frameworks
-from .owners import NVIDIA_PACKAGE, Owners, conda_packages
+from .frameworks import Rules, describe_framework, find_frameworks
+from .owners import Owners, conda_packages
 from .shell import Shell
-from .toolkits import DEFAULT_TOOLKIT, describe_toolkit, home_of
 from .tracing import DRIVER, Tracer, is_stub
 
 Variables = Mapping[str, str]
@@ -28,7 +30,9 @@ class Consumers:
         self._tracer, self._owners, self._rules, self._login = tracer, owners, rules, login
         self.folders = login.entries("LD_LIBRARY_PATH")
 
-    def environment(self, environment: Environment, given: Variables | None, *, named: bool) -> dict[str, Any] | None:
+    def environment(
+        self, environment: Environment, given: Variables | None, repairs: LastRuns, *, named: bool
+    ) -> EnvironmentFacts | None:
         """None for one that was only found, and has nothing to do with GPUs."""
         prefix = environment.path
         self.folders += _conda_cache_folders(prefix) if environment.kind == "conda" else []
@@ -46,7 +50,8 @@ class Consumers:
         traces = self._tracer.frameworks(frameworks, environment.python, folders, shell)
         self.folders += [*shell.entries("LD_LIBRARY_PATH"), *_library_folders(environment, folders)]
         wheels = [item for site in sites for item in site.distributions if item.is_nvidia]
-        compiles = any(framework.rule.get("compiles") for framework in frameworks)
+        packages: list[NvidiaPackage] = [{"name": it.name, "version": it.version, "origin": "pip"} for it in wheels]
+        packages += [{"name": it.name, "version": it.version, "origin": "conda"} for it in in_conda]
         return {
             "path": prefix,
             "named": named,
@@ -55,23 +60,24 @@ class Consumers:
             "sites": folders,
             "pip": _pip_command(environment, sites),
             "library_path": library_path(shell),
-            "frameworks": [_describe_framework(framework, traces) for framework in frameworks],
-            "packages": [{"name": item.name, "version": item.version, "origin": "pip"} for item in wheels]
-            + [{"name": item["name"], "version": item["version"], "origin": "conda"} for item in in_conda],
+            "frameworks": [describe_framework(framework, traces.get(framework.name)) for framework in frameworks],
+            "packages": packages,
             "clobbered": [row for site in sites for row in _clobbered(site)],
-            "repairs": describe_repairs(prefix),
-            "toolkit": _toolkit_for_builds(prefix, shell) if compiles else None,
+            "repairs": repairs,
+            **describe_compilers(environment, sites, frameworks, shell),
         }
 
-    def binary(self, path: str, given: Variables | None) -> dict[str, Any]:
+    def binary(self, path: str, given: Variables | None) -> BinaryFacts:
         shell = self._login if given is None else self._login.replaced_by(given)
         trace = self._tracer.binary(path, shell)
         self.folders += shell.entries("LD_LIBRARY_PATH")
-        self.folders += [os.path.dirname(load["path"]) for load in trace["loads"].values() if load["version"]]
+        self.folders += [
+            os.path.dirname(load["path"]) for load in trace["loads"].values() if load["path"] and load["version"]
+        ]
         return {"path": path, "library_path": library_path(shell), **trace}
 
 
-def library_path(shell: Shell) -> list[dict[str, str | None]]:
+def library_path(shell: Shell) -> list[LibraryPathEntry]:
     return [
         {"path": entry, "set_in": shell.set_in.get(entry), "driver_stub": _driver_stub_in(entry)}
         for entry in shell.entries("LD_LIBRARY_PATH")
@@ -83,17 +89,6 @@ def _driver_stub_in(folder: str) -> str | None:
     return next(filter(is_stub, (os.path.join(folder, name) for name in (DRIVER, "libcuda.so"))), None)
 
 
-def _describe_framework(framework: Framework, traces: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
-    return {
-        "name": framework.name,
-        "version": framework.distribution.version.partition("+")[0],
-        "package": framework.distribution.name,
-        "built_with": framework.built_with,
-        "requires": framework.distribution.nvidia_requirements(),
-        **traces.get(framework.name, {"loads": {}, "faults": [], "after": {}}),
-    }
-
-
 def _library_folders(environment: Environment, sites: Sequence[str]) -> list[str]:
     patterns = ("nvidia/*/lib", "torch/lib", "cutensor/lib", "cusparselt/lib", "tensorrt*")
     in_wheels = [folder for site in sites for pattern in patterns for folder in matches(site, pattern)]
@@ -102,7 +97,7 @@ def _library_folders(environment: Environment, sites: Sequence[str]) -> list[str
 
 def _conda_cache_folders(prefix: str) -> list[str]:
     """Unpacked packages that no environment uses. People find them with `find`, and take them for installed."""
-    return [f"{prefix}/pkgs/{name}/lib" for name in list_folder(f"{prefix}/pkgs") if NVIDIA_PACKAGE.match(name)]
+    return [f"{prefix}/pkgs/{name}/lib" for name in list_folder(f"{prefix}/pkgs") if is_cuda_package(name)]
 
 
 def _pip_command(environment: Environment, sites: Sequence[Site]) -> list[str]:
@@ -114,28 +109,21 @@ def _pip_command(environment: Environment, sites: Sequence[Site]) -> list[str]:
     return ["uv", "pip"] if environment.kind == "uv" else ["pip", "--python", python]
 
 
-def _clobbered(site: Site) -> list[dict[str, Any]]:
+def _clobbered(site: Site) -> list[Clobbered]:
     """Libraries that several wheels claim, or that are gone. One row for each set of wheels."""
     claims: dict[str, list[Distribution]] = defaultdict(list)
     for distribution in site.distributions:
         if distribution.is_nvidia or distribution.name.startswith("onnxruntime"):
             for path in distribution.libraries():
                 claims[path].append(distribution)
-    rows: dict[tuple[str, ...], dict[str, Any]] = {}
+    rows: dict[tuple[str, ...], Clobbered] = {}
     for path, claimants in claims.items():
         size = os.path.getsize(path) if os.path.exists(path) else None
         if len(claimants) > 1 or size is None:
             writers = [item.name for item in claimants if size is not None and item.libraries()[path] == size]
             packages = {item.name: item.version for item in claimants}
-            row = {"path": path, "packages": packages, "gone": size is None}
-            rows.setdefault(tuple(packages), {**row, "on_disk": writers[0] if len(writers) == 1 else None})
+            on_disk = writers[0] if len(writers) == 1 else None
+            rows.setdefault(
+                tuple(packages), {"path": path, "packages": packages, "gone": size is None, "on_disk": on_disk}
+            )
     return list(rows.values())
-
-
-def _toolkit_for_builds(prefix: str, shell: Shell) -> dict[str, Any] | None:
-    """As torch.utils.cpp_extension chooses: CUDA_HOME or CUDA_PATH, else nvcc on PATH, else /usr/local/cuda."""
-    nvcc = shutil.which("nvcc", path=":".join([f"{prefix}/bin", *shell.entries("PATH")]))
-    choices = [(name, shell.variables.get(name)) for name in ("CUDA_HOME", "CUDA_PATH")]
-    choices += [("PATH", nvcc and home_of(nvcc)), ("default", DEFAULT_TOOLKIT)]
-    chosen_by, home = next((name, home) for name, home in choices if home)
-    return {**describe_toolkit(os.path.realpath(home)), "chosen_by": chosen_by}

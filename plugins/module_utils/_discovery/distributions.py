@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
 
 from .._files import list_folder, read_text
-
-_NVIDIA_WHEELS = ("nvidia-", "cutensor", "tensorrt")
+from .._model.framework import Requirement
+from .._nvidia_names import is_nvidia_wheel
 
 
 def canonical(name: str) -> str:
@@ -30,14 +29,14 @@ class Distribution:
 
     @property
     def is_nvidia(self) -> bool:
-        return self.name.startswith(_NVIDIA_WHEELS)
+        return is_nvidia_wheel(self.name)
 
     def metadata(self) -> str:
         """The headers, without the long description."""
         text = read_text(f"{self._folder}/METADATA", 1 << 18) or read_text(f"{self._folder}/PKG-INFO", 1 << 18)
         return text.replace("\r\n", "\n").partition("\n\n")[0]
 
-    def nvidia_requirements(self) -> list[dict[str, Any]]:
+    def nvidia_requirements(self) -> list[Requirement]:
         rows = re.findall(r"(?m)^Requires-Dist: (nvidia[\w.-]+) *\(?([^;()\n]*)\)?(.*)", self.metadata())
         return [
             {"name": canonical(name), "specifier": specifier.replace(" ", ""), "optional": "extra" in marker}

@@ -8,11 +8,11 @@ import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
 
 from .._families import split_name
 from .._files import list_folder, read_text
 from .._loader.cache import read_cache
+from .._model.facts import DriverFacts, GpuFacts
 from .._processes import PLAIN_ENVIRONMENT, Finished, run
 
 SMI_TIMEOUT = 15
@@ -23,16 +23,20 @@ _FIELDS = "pci.bus_id,name,memory.total,driver_version"
 
 @dataclass
 class Hardware:
-    driver: dict[str, Any] | None
-    gpus: list[dict[str, Any]]
+    driver: DriverFacts | None
+    gpus: list[GpuFacts]
     notes: list[str] = field(default_factory=list)
+
+
+def find_nvidia_smi() -> str | None:
+    return shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=PLAIN_ENVIRONMENT["PATH"])
 
 
 def describe_hardware(root: str = "", timeout: float = SMI_TIMEOUT) -> Hardware:
     gpus = _gpus_on_the_bus(root)
     version = parse_kernel_module(read_text(f"{root}/proc/driver/nvidia/version"))
     max_cuda, error = None, None
-    smi = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=PLAIN_ENVIRONMENT["PATH"])
+    smi = find_nvidia_smi()
     if smi:
         # Without persistence mode each call wakes every GPU, which takes seconds, so the two run together.
         with ThreadPoolExecutor(1) as pool:
@@ -40,14 +44,19 @@ def describe_hardware(root: str = "", timeout: float = SMI_TIMEOUT) -> Hardware:
             listing = _list_gpus(smi, timeout)
         max_cuda = parse_max_cuda(banner.result().stdout)
         error = listing.failure
-        for row in [] if error else parse_gpu_rows(listing.stdout):
-            reported_version = row.pop("driver")
+        for row, reported_version in [] if error else parse_gpu_rows(listing.stdout):
             version = version or reported_version
             gpus[row["pci"]] = row
-    libraries = _driver_library_version()
-    driver = {"version": version, "max_cuda": max_cuda, "library_version": libraries, "smi_error": error}
+    driver: DriverFacts | None = None
+    if version:
+        driver = {
+            "version": version,
+            "max_cuda": max_cuda,
+            "library_version": _driver_library_version(),
+            "smi_error": error,
+        }
     notes = [f"nvidia-smi {error}"] if error else []
-    return Hardware(driver if version else None, [gpus[address] for address in sorted(gpus)], notes)
+    return Hardware(driver, [gpus[address] for address in sorted(gpus)], notes)
 
 
 def parse_kernel_module(text: str) -> str | None:
@@ -61,21 +70,20 @@ def parse_max_cuda(text: str) -> str | None:
     return found.group(1) if found else None
 
 
-def parse_gpu_rows(text: str) -> list[dict[str, Any]]:
+def parse_gpu_rows(text: str) -> list[tuple[GpuFacts, str]]:
+    """Each GPU, and the driver's version."""
     rows = []
     for fields in csv.reader(text.splitlines(), skipinitialspace=True):
         if len(fields) >= 4 and re.fullmatch(r"[0-9A-Fa-f:.]{12,16}", fields[0]):
             memory = re.match(r"[0-9]+", fields[2])
             capability = re.fullmatch(r"[0-9]+\.[0-9]+", "".join(fields[4:5]))
-            rows.append(
-                {
-                    "pci": fields[0][-12:].lower(),  # nvidia-smi pads the domain to eight digits, the kernel to four
-                    "name": fields[1],
-                    "compute_capability": capability.group() if capability else None,
-                    "memory_mib": int(memory.group()) if memory else None,
-                    "driver": fields[3],
-                }
-            )
+            gpu: GpuFacts = {
+                "pci": fields[0][-12:].lower(),  # nvidia-smi pads the domain to eight digits, the kernel to four
+                "name": fields[1],
+                "compute_capability": capability.group() if capability else None,
+                "memory_mib": int(memory.group()) if memory else None,
+            }
+            rows.append((gpu, fields[3]))
     return rows
 
 
@@ -86,8 +94,8 @@ def _list_gpus(smi: str, timeout: float) -> Finished:
     return listing
 
 
-def _gpus_on_the_bus(root: str) -> dict[str, dict[str, Any]]:
-    gpus = {}
+def _gpus_on_the_bus(root: str) -> dict[str, GpuFacts]:
+    gpus: dict[str, GpuFacts] = {}
     for address in list_folder(f"{root}/sys/bus/pci/devices"):
         folder = f"{root}/sys/bus/pci/devices/{address}"
         if read_text(f"{folder}/vendor").strip() != _NVIDIA_VENDOR:

@@ -11,6 +11,7 @@ from .._files import read_text
 from .._loader.elf import Elf, ElfError
 from .._loader.recipes import Installation, matches
 from .._loader.strings import strings_in
+from .._model.framework import BuiltWith, FrameworkFacts, FrameworkTrace
 from .distributions import Distribution, Site
 from .identity import library_version
 
@@ -21,7 +22,7 @@ class Framework(NamedTuple):
     name: str
     distribution: Distribution
     rule: Mapping[str, Any]
-    built_with: dict[str, str | None]
+    built_with: BuiltWith
 
     def installation(self, sites: Sequence[str], rules: Rules) -> Installation:
         sonames = dict(rules["sonames"].get(_versions.major(self.built_with["cuda"]), {}))
@@ -42,9 +43,21 @@ def find_frameworks(sites: Sequence[Site], rules: Rules) -> Iterator[Framework]:
         )
         distribution = next(candidates, None)
         if distribution:
-            built_with = {key: _first_answer(rule.get(key, ()), distribution) for key in ("cuda", "cudnn")}
-            built_with["cudnn"] = built_with["cuda"] and built_with["cudnn"]  # CPU builds keep the metadata
-            yield Framework(name, distribution, rule, built_with)
+            cuda, cudnn = (_first_answer(rule.get(key, ()), distribution) for key in ("cuda", "cudnn"))
+            # CPU builds keep the metadata that names a cuDNN.
+            yield Framework(name, distribution, rule, {"cuda": cuda, "cudnn": cuda and cudnn})
+
+
+def describe_framework(framework: Framework, trace: FrameworkTrace | None) -> FrameworkFacts:
+    traced: FrameworkTrace = trace or {"loads": {}, "faults": [], "after": {}}
+    return {
+        "name": framework.name,
+        "version": framework.distribution.version.partition("+")[0],
+        "package": framework.distribution.name,
+        "built_with": framework.built_with,
+        "requires": framework.distribution.nvidia_requirements(),
+        **traced,
+    }
 
 
 def _first_answer(clues: Sequence[Mapping[str, str]], distribution: Distribution) -> str | None:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import platform
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Iterable, Iterator, Sequence
 
 from .. import _versions
 from .._families import FAMILIES, family_of, split_name
 from .._files import link_target, list_folder
 from .._loader.elf import soname_of
+from .._model.facts import FileFault, Header
 from .identity import header_version
 
 
-def file_faults(folders: Iterable[str]) -> Iterator[dict[str, Any]]:
+def file_faults(folders: Iterable[str]) -> Iterator[FileFault]:
     for folder in folders:
         names = [name for name in list_folder(folder) if family_of(name)]
         for name in names:
@@ -22,10 +23,10 @@ def file_faults(folders: Iterable[str]) -> Iterator[dict[str, Any]]:
                 yield {"kind": fault[0], "path": os.path.join(folder, name), "target": fault[1]}
 
 
-def _fault(folder: str, name: str, names: Sequence[str]) -> tuple[str, str | None] | None:
+def _fault(folder: str, name: str, names: Sequence[str]) -> tuple[str, str] | None:
     path = os.path.join(folder, name)
     if not os.path.exists(path):
-        return "dangling", link_target(path)
+        return "dangling", link_target(path) or ""
     stem, suffix = split_name(name)
     if suffix.count(".") >= 2:  # the end of a chain, whose number is the release's and may be anything
         return None
@@ -44,13 +45,13 @@ def _fault(folder: str, name: str, names: Sequence[str]) -> tuple[str, str | Non
     return None
 
 
-def find_headers(first: Sequence[str]) -> list[dict[str, Any]]:
+def find_headers(first: Sequence[str]) -> list[Header]:
     """Each component's main header, in the order in which a compiler would come to them."""
-    rows: dict[str, dict[str, Any]] = {}
+    rows: dict[str, Header] = {}
     for folder in (*first, "/usr/local/include", f"/usr/include/{platform.machine()}-linux-gnu", "/usr/include"):
         for family in FAMILIES.values():
             path = os.path.join(folder, family.headers[0])
             if os.path.isfile(path):
-                row = {"component": family.component, "version": header_version(folder, family), "path": path}
+                row: Header = {"component": family.component, "version": header_version(folder, family), "path": path}
                 rows.setdefault(os.path.realpath(path), row)
     return list(rows.values())

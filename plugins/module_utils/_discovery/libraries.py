@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Iterable, Mapping, Sequence
 
 from .. import _versions
 from .._families import Family, family_of, split_name
 from .._files import is_within, list_folder
 from .._loader.cache import default_folders
 from .._loader.elf import soname_of
+from .._model.compilers import Toolkit
+from .._model.facts import Library
 from .identity import header_version, include_folders, library_version
 from .owners import Owners
 
 
-def system_folders(cache: Mapping[str, Sequence[str]], toolkits: Sequence[Mapping[str, Any]]) -> list[str]:
+def system_folders(cache: Mapping[str, Sequence[str]], toolkits: Sequence[Toolkit]) -> list[str]:
     """Those that the loader knows first, so that a copy is listed under the path that the loader would open."""
     cached = [os.path.dirname(path) for soname, paths in cache.items() if family_of(soname) for path in paths]
     in_toolkits = [f"{toolkit['path']}/{name}" for toolkit in toolkits for name in ("lib64", "extras/CUPTI/lib64")]
@@ -29,10 +31,10 @@ def distinct_folders(folders: Iterable[str]) -> list[str]:
 
 
 def find_libraries(
-    folders: Iterable[str], owners: Owners, cache: Mapping[str, Sequence[str]], toolkits: Sequence[Mapping[str, Any]]
-) -> list[dict[str, Any]]:
+    folders: Iterable[str], owners: Owners, cache: Mapping[str, Sequence[str]], toolkits: Sequence[Toolkit]
+) -> list[Library]:
     """One row for each copy of a component's main library."""
-    rows: dict[str, dict[str, Any]] = {}
+    rows: dict[str, Library] = {}
     for folder in folders:
         seen = set()
         for name in sorted(filter(_is_main_library, list_folder(folder)), key=len):

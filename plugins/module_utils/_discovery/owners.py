@@ -5,17 +5,21 @@ from __future__ import annotations
 import json
 import os
 import re
-from typing import Any, NamedTuple
+from typing import Mapping, NamedTuple, Sequence
 
 from .._families import family_of, split_name
 from .._files import list_folder, read_text
 from .._loader.elf import soname_of
-from .._store.state import State, slot_of
-from .._store.store import Store
+from .._model.build import Build, slot_of
+from .._nvidia_names import cuda_major_of, is_cuda_package
+from . import dpkg
 from .distributions import Site, site_folder_of
 
-DPKG_FOLDER = "/var/lib/dpkg"
-NVIDIA_PACKAGE = re.compile(r"(lib)?(cu(da|dnn|blas|sparse|solver|rand|fft|pti|tensor)|nv|nccl|tensorrt)")
+
+class CondaPackage(NamedTuple):
+    name: str
+    version: str
+    files: list[str]
 
 
 class Owner(NamedTuple):
@@ -28,13 +32,9 @@ class Owner(NamedTuple):
 class Owners:
     """Reads each kind of record at most once."""
 
-    def __init__(self, store: Store | None = None, state: State | None = None) -> None:
-        self._in_store = {
-            (f"{store.generation_folder(generation.number)}/lib64", build.slot): build
-            for generation in (state.generations if state else ())
-            if store and state
-            for _, build in state.contents(generation)
-        }
+    def __init__(self, stored: Mapping[str, Sequence[Build]] | None = None) -> None:
+        """`stored` has the builds in each of the store's library folders."""
+        self._in_store = {(folder, build.slot): build for folder, builds in (stored or {}).items() for build in builds}
         self._known: dict[str, Owner] = {}
         self._sites: dict[str, Site] = {}
         self._conda: dict[str, dict[str, Owner]] = {}
@@ -69,7 +69,7 @@ class Owners:
             return None
         # A library inside a framework's own wheel does not have that wheel's version.
         version = owner.version if owner.is_nvidia else None
-        return Owner("pip", owner.name, version, _cuda_major(owner.name))
+        return Owner("pip", owner.name, version, cuda_major_of(owner.name))
 
     def _conda_owner(self, real: str) -> Owner | None:
         prefix = re.split(r"/(?:targets/[^/]+/)?lib(?:64)?/[^/]+$", real)[0]
@@ -78,9 +78,9 @@ class Owners:
             return Owner("conda", unpacked.group(1), unpacked.group(2))
         if prefix not in self._conda:
             self._conda[prefix] = {
-                os.path.join(prefix, file): Owner("conda", package["name"], _library_version(package))
+                os.path.join(prefix, file): Owner("conda", package.name, _library_version(package))
                 for package in conda_packages(prefix)
-                for file in package["files"]
+                for file in package.files
             }
         return self._conda[prefix].get(real)
 
@@ -90,43 +90,31 @@ class Owners:
         return self._dpkg.get(real)
 
 
-def conda_packages(prefix: str) -> list[dict[str, Any]]:
+def conda_packages(prefix: str) -> list[CondaPackage]:
     """NVIDIA's packages in a conda environment."""
     packages = []
     for name in list_folder(f"{prefix}/conda-meta"):
-        if name.endswith(".json") and name.count("-") >= 2 and NVIDIA_PACKAGE.match(name):
+        if name.endswith(".json") and name.count("-") >= 2 and is_cuda_package(name):
             package, version, _ = name.rsplit("-", 2)
             try:
                 files = [str(file) for file in json.loads(read_text(f"{prefix}/conda-meta/{name}"))["files"]]
             except (ValueError, KeyError, TypeError, RecursionError):
                 files = []
-            packages.append({"name": package, "version": version, "files": files})
+            packages.append(CondaPackage(package, version, files))
     return packages
 
 
-def _library_version(package: dict[str, Any]) -> str | None:
-    return None if package["name"] == "cudatoolkit" else str(package["version"])  # it bundles many, at their own
+def _library_version(package: CondaPackage) -> str | None:
+    return None if package.name == "cudatoolkit" else package.version  # it bundles many, at their own
 
 
 def _dpkg_libraries() -> dict[str, Owner]:
-    lists = [
-        name for name in list_folder(f"{DPKG_FOLDER}/info") if name.endswith(".list") and NVIDIA_PACKAGE.match(name)
-    ]
-    status = read_text(f"{DPKG_FOLDER}/status", 64 << 20) if lists else ""
-    versions = dict(re.findall(r"(?m)^Package: (\S+)\n(?:.+\n)*?Version: (?:[0-9]+:)?(\S+)", status))
-    owners = {}
-    for name in lists:
-        package = name[: -len(".list")].partition(":")[0]
-        version = versions.get(package, "")
-        owner = Owner("apt", package, version or None, _cuda_major(f"{package} {version}"))
-        for path in read_text(f"{DPKG_FOLDER}/info/{name}").splitlines():
-            # A -dev package's libX.so leads to a file of the runtime package.
-            if family_of(os.path.basename(path)) and not os.path.islink(path):
-                owners[os.path.realpath(path)] = owner
-    return owners
-
-
-def _cuda_major(text: str) -> str | None:
-    """From nvidia-cudnn-cu12, libcudnn9-cuda-12, 8.9.7.29-1+cuda12.2 or libcublas-12-6."""
-    found = re.search(r"(?:-cu|cuda-?)([0-9]{2})\b|-([0-9]{2})-[0-9]+ ", text)
-    return found.group(1) or found.group(2) if found else None
+    if not any(map(is_cuda_package, list_folder(f"{dpkg.FOLDER}/info"))):  # which spares reading the status file
+        return {}
+    return {
+        os.path.realpath(path): Owner("apt", name, item.version.rpartition(":")[2], cuda_major_of(name, item.version))
+        for name, item in dpkg.packages(is_cuda_package).items()
+        for path in dpkg.libraries_of(name)
+        # A -dev package's libX.so leads to a file of the runtime package.
+        if family_of(os.path.basename(path)) and not os.path.islink(path)
+    }

@@ -6,13 +6,14 @@ import os
 import platform
 import re
 import sys
-from typing import Any, Sequence
+from typing import Sequence
 
 from .. import _versions
 from .._files import list_folder, read_text
+from .._model.facts import Os, Tools
 
 
-def describe_os(root: str = "") -> dict[str, str | None]:
+def describe_os(root: str = "") -> Os:
     text = read_text(f"{root}/etc/os-release") or read_text(f"{root}/usr/lib/os-release")
     release = {name: value.strip().strip("\"'") for name, value in re.findall(r"(?m)^(\w+)=(.*)$", text)}
     return {
@@ -23,7 +24,7 @@ def describe_os(root: str = "") -> dict[str, str | None]:
     }
 
 
-def describe_tools(prefixes: Sequence[str]) -> dict[str, Any]:
+def describe_tools(prefixes: Sequence[str]) -> Tools:
     """The default GCC's major, and the Pythons on the system and in these environments, all told by file names."""
     gcc = re.search(r"gcc-([0-9]+)$", os.path.realpath("/usr/bin/gcc"))
     names = [name for prefix in ("/usr", "/usr/local", *prefixes) for name in list_folder(f"{prefix}/bin")]

@@ -7,33 +7,36 @@ import glob
 import os
 import re
 import shutil
-from typing import Any, Sequence
+from typing import Sequence
 
 from .. import _versions
 from .._families import FAMILIES
 from .._files import list_folder, read_text
 from .._loader.strings import strings_in
+from .._model.compilers import Toolkit, ToolkitFiles
 
 DEFAULT_TOOLKIT = "/usr/local/cuda"
 _USUAL_PLACES = ("/usr/local/cuda*", "/opt/cuda*", "/usr/lib/cuda")
 
 
-def find_toolkits(extra: Sequence[str] = (), root: str = "") -> list[dict[str, Any]]:
+def find_toolkits(extra: Sequence[str] = (), root: str = "") -> list[Toolkit]:
     """The default is the one that /usr/local/cuda leads to, or else the only one."""
     nvcc = shutil.which("nvcc")
     candidates = [path for pattern in _USUAL_PLACES for path in sorted(glob.glob(root + pattern))]
     candidates += filter(None, [os.environ.get("CUDA_HOME"), nvcc and home_of(nvcc), *extra])
-    described = map(describe_toolkit, dict.fromkeys(map(os.path.realpath, candidates)))
-    toolkits = [toolkit for toolkit in described if toolkit["version"]]
+    versions = {path: toolkit_version(path) for path in dict.fromkeys(map(os.path.realpath, candidates))}
+    found = {path: version for path, version in versions.items() if version}
     default = os.path.realpath(root + DEFAULT_TOOLKIT)
-    return [{**toolkit, "default": toolkit["path"] == default or len(toolkits) == 1} for toolkit in toolkits]
+    return [
+        {"version": version, **toolkit_files(path), "default": path == default or len(found) == 1}
+        for path, version in found.items()
+    ]
 
 
-def describe_toolkit(path: str) -> dict[str, Any]:
+def toolkit_files(path: str) -> ToolkitFiles:
     folders = [f"{path}/include", *glob.glob(f"{glob.escape(path)}/targets/*/include")]  # conda has only the latter
     headers = {name for folder in folders for name in list_folder(folder)}
     return {
-        "version": toolkit_version(path),
         "path": path,
         "nvcc": os.path.isfile(f"{path}/bin/nvcc"),
         "headers": [family.component for family in FAMILIES.values() if family.headers[0] in headers],

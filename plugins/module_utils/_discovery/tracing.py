@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any, Sequence
+from typing import Sequence
 
 from .._families import family_of, split_name
 from .._loader.model import NOT_FOUND, Fault, Loaded, Process
 from .._loader.recipes import open_cudnn_parts, play
 from .._loader.view import Image, View
+from .._model.framework import FrameworkTrace
+from .._model.trace import Load, LoadFault, MissingLoad, Trace
+from .._nvidia_names import is_nvidia_library
 from .frameworks import Framework, Rules
 from .identity import library_version
 from .owners import Owner, Owners
@@ -17,7 +20,6 @@ from .shell import Shell
 
 DRIVER = "libcuda.so.1"
 
-_NVIDIA_LIBRARY = re.compile(r"lib(cu(?!rl|ps|rses)|nv|nccl|npp)")
 _NVIDIA_SYMBOLS = ("cu", "__cu", "nccl", "nvrtc", "nvJitLink", "__nvJitLink")
 _MAX_DETAILS = 5
 
@@ -30,11 +32,11 @@ class Tracer:
     def __init__(self, view: View, owners: Owners, rules: Rules) -> None:
         self._view, self._owners, self._rules = view, owners, rules
         self._versions: dict[str, str | None] = {}
-        self._described: dict[Loaded, dict[str, Any]] = {}  # forked processes share what was loaded before
+        self._described: dict[Loaded, Load] = {}  # forked processes share what was loaded before
 
     def frameworks(
         self, frameworks: Sequence[Framework], python: str | None, sites: Sequence[str], shell: Shell
-    ) -> dict[str, dict[str, Any]]:
+    ) -> dict[str, FrameworkTrace]:
         """Each framework in a process of its own, and again after each other one where that changes anything."""
         on_gpu = [item for item in frameworks if item.built_with["cuda"] and "import" in item.rule]
         if not on_gpu:
@@ -42,7 +44,7 @@ class Tracer:
         start = Process(self._view, python, shell.variables, _symbols_of)
         start.faults = []  # the interpreter's own are no business of ours
         imported = {item.name: self._play(start, item, "import", sites) for item in on_gpu}
-        traces = {}
+        traces: dict[str, FrameworkTrace] = {}
         for item in on_gpu:
             alone = self._describe(self._finish(self._play(imported[item.name], item, "use", sites)))
             after = {}
@@ -56,14 +58,14 @@ class Tracer:
             traces[item.name] = {**alone, "after": after}
         return traces
 
-    def binary(self, path: str, shell: Shell) -> dict[str, Any]:
+    def binary(self, path: str, shell: Shell) -> Trace:
         is_library = bool(re.search(r"\.so(\.|$)", os.path.basename(path)))
         process = Process(self._view, None if is_library else path, shell.variables, _symbols_of)
         if is_library:
             process.open(path)
         return self._describe(self._finish(process), everything=True)
 
-    def system(self, sonames: Sequence[str], shell: Shell) -> dict[str, Any]:
+    def system(self, sonames: Sequence[str], shell: Shell) -> Trace:
         """What a program with no search path of its own gets when it opens each of these."""
         process = Process(self._view, None, shell.variables, _symbols_of)
         for soname in sonames:
@@ -80,8 +82,8 @@ class Tracer:
         process.try_open(DRIVER)
         return process
 
-    def _describe(self, process: Process, *, everything: bool = False) -> dict[str, Any]:
-        loads: dict[str, Any] = {}
+    def _describe(self, process: Process, *, everything: bool = False) -> Trace:
+        loads: dict[str, Load | MissingLoad] = {}
         for item in process.loaded:
             if item is not process.program and (everything or _is_nvidia(item)):
                 soname = _key(item)
@@ -91,12 +93,12 @@ class Tracer:
                 loads.setdefault(soname if soname not in loads else item.name, self._described[item])
         for fault in process.faults:
             if fault.kind == NOT_FOUND:
-                missing = {"path": None, "version": None, "via": None, "needed_by": _user(fault)}
+                missing: MissingLoad = {"path": None, "version": None, "via": None, "needed_by": _user(fault)}
                 loads.setdefault(fault.name, missing)
         faults = [_describe_fault(fault) for fault in process.faults if fault.kind != NOT_FOUND]
         return {"loads": loads, "faults": faults}
 
-    def _load(self, item: Loaded) -> dict[str, Any]:
+    def _load(self, item: Loaded) -> Load:
         path = tidy(item.path)
         owner = self._owner(path) if _is_nvidia(item) else None
         return {
@@ -105,8 +107,8 @@ class Tracer:
             "via": item.via,
             "entry": item.folder if item.via == "ld_library_path" else None,
             "needed_by": tidy(item.user.path) if item.user and item.via != "preload" else None,
-            "origin": owner and owner.origin,
-            "package": owner and owner.package,
+            "origin": owner.origin if owner else None,
+            "package": owner.package if owner else None,
             "stub": is_stub(path),
         }
 
@@ -133,7 +135,7 @@ def is_stub(path: str) -> bool:
 
 
 def _is_nvidia(item: Loaded) -> bool:
-    return bool(_NVIDIA_LIBRARY.match(os.path.basename(item.path))) and ".cpython" not in item.path
+    return is_nvidia_library(os.path.basename(item.path)) and ".cpython" not in item.path
 
 
 def _key(item: Loaded) -> str:
@@ -143,15 +145,15 @@ def _key(item: Loaded) -> str:
     return name if is_plain or not item.image.soname else item.image.soname
 
 
-def _files(trace: dict[str, Any], of: dict[str, Any]) -> list[str | None]:
-    return [trace["loads"].get(soname, {}).get("path") for soname in of["loads"]]
+def _files(trace: Trace, of: Trace) -> list[str | None]:
+    return [trace["loads"][soname]["path"] if soname in trace["loads"] else None for soname in of["loads"]]
 
 
 def _user(fault: Fault) -> str | None:
     return tidy(fault.user.path) if fault.user else None
 
 
-def _describe_fault(fault: Fault) -> dict[str, Any]:
+def _describe_fault(fault: Fault) -> LoadFault:
     return {
         "kind": fault.kind,
         "soname": fault.name or None,

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any, Mapping, Sequence
+from typing import Sequence
 
 from .. import _versions
 from .._families import family_of, split_name
+from .._model.planned import PlannedFile
 from .elf import Import
 from .view import Image, View
-
-Row = Mapping[str, Any]
 
 # nvJitLink puts the release into the names of its symbols, which is what makes an older one fail.
 _RELEASE_IN_SYMBOL = re.compile(r"__nvJitLink\w+_([0-9]+)_([0-9]+)")
@@ -20,10 +19,10 @@ _RELEASE_IN_SYMBOL = re.compile(r"__nvJitLink\w+_([0-9]+)_([0-9]+)")
 class PlannedView(View):
     """Each row replaces a component's major in a `folder` with the `sonames` of a `version`, or with none."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[PlannedFile]) -> None:
         super().__init__()
-        self._rows = [{**row, "folder": os.path.realpath(row["folder"])} for row in rows]
-        self._planned: dict[str, tuple[Image, Row]] = {}
+        self._rows: list[PlannedFile] = [{**row, "folder": os.path.realpath(row["folder"])} for row in rows]
+        self._planned: dict[str, tuple[Image, PlannedFile]] = {}
         cache = {name: [path for path in paths if not self.is_gone(path)] for name, paths in self.cache.items()}
         for row in self._rows:
             for soname in row["sonames"]:
@@ -73,7 +72,7 @@ def _in_real_folder(path: str) -> str:
     return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
 
 
-def _would_define(row: Row, symbol: Import) -> bool:
+def _would_define(row: PlannedFile, symbol: Import) -> bool:
     release = _RELEASE_IN_SYMBOL.fullmatch(symbol.name)
     if release:
         needed = tuple(map(int, release.groups()))

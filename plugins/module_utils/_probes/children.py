@@ -6,7 +6,6 @@ import contextlib
 import functools
 import json
 import os
-import pwd
 import resource
 import sys
 import tempfile
@@ -14,34 +13,10 @@ from dataclasses import asdict, dataclass
 from types import ModuleType
 from typing import Any, Iterator, Mapping, Sequence
 
+from .._model.check import Installed
 from .._processes import Finished, run
-from .check import Installed
+from .._users import NOBODY, User
 from .programs import runner
-
-NOBODY = 65534
-
-
-@dataclass(frozen=True)
-class User:
-    uid: int
-    gid: int
-    groups: Sequence[int]
-
-    def become(self) -> None:
-        os.setgroups(self.groups)
-        os.setgid(self.gid)
-        os.setuid(self.uid)
-
-
-def user_with_id(uid: int) -> User | None:
-    """None, which stands for this process's own user, where there is no need or no right to change."""
-    if os.geteuid() != 0 or uid == 0:
-        return None
-    try:
-        entry = pwd.getpwuid(uid)
-    except KeyError:
-        return User(uid, NOBODY, [])
-    return User(uid, entry.pw_gid, os.getgrouplist(entry.pw_name, entry.pw_gid))
 
 
 def nobody() -> User | None:

@@ -7,9 +7,10 @@ import re
 import shlex
 from typing import Any, Mapping
 
+from .._model.check import FAILED, PASSED, Check
 from .._processes import Finished
-from .check import FAILED, PASSED, Check
-from .children import scratch, user_with_id
+from .._users import user_with_id
+from .children import scratch
 from .gpus import Choice
 
 

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Sequence
 
+from .._model.check import FAILED, PASSED, SKIPPED, Check, Installed
+from .._users import User
 from .calls import CONSTANTS, FUNCTIONS
-from .check import FAILED, PASSED, SKIPPED, Check, Installed
-from .children import User, ask, nobody, ordinary_user
+from .children import ask, nobody, ordinary_user
 from .gpus import Choice, Gpu
 from .load import stranger_among
 from .programs import compute as program
@@ -61,4 +62,5 @@ def _compute(name: str, gpu: Gpu, item: Installed | None, user: User | None, tim
     reply = ask(program, question, timeout, {**gpu.variables, **(item.variables if item else {})}, user)
     failure = reply.failure or (stranger_among(reply.answer["mapped"], item) if item else None)
     detail = failure or f"{', '.join(reply.answer['computed'])}: the same numbers as on the CPU"
-    return Check(name, FAILED if failure else PASSED, detail, needs_gpu=True, subject=item.folder if item else None)
+    check = Check(name, FAILED if failure else PASSED, detail, needs_gpu=True)
+    return replace(check, subject=item.folder, component=item.component, version=item.version) if item else check

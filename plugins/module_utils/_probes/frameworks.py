@@ -4,27 +4,33 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
 from .. import _versions
 from .._discovery.identity import cudnn_part_version
 from .._families import family_of, split_name
+from .._model.check import FAILED, PASSED, SKIPPED, Check
+from .._model.environment import EnvironmentFacts
+from .._model.framework import FrameworkFacts
+from .._model.trace import Load, MissingLoad
 from .._processes import PLAIN_ENVIRONMENT
-from .check import FAILED, PASSED, SKIPPED, Check
-from .children import Reply, program_arguments, reply_in, scratch, user_with_id
+from .._users import user_with_id
+from .children import Reply, program_arguments, reply_in, scratch
 from .gpus import Choice
 from .programs import framework as program
 from .programs.load import decode
 
-Row = Mapping[str, Any]
+
+class Job(EnvironmentFacts):
+    env: dict[str, str] | None  # its variables, where the user gave them
+
 
 # Left to themselves, TensorFlow and JAX take most of the GPU's memory at once.
 _FRUGAL = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _TELLING = re.compile("CuDNN|cuDNN|cannot open shared|undefined symbol|driver version|no kernel image|Cannot dlopen")
 
 
-def framework_checks(environments: Sequence[Row], gpus: Choice, timeout: int) -> Iterator[Check]:
-    """`environments` are rows of the facts, with the job's variables in `env` where the user gave them."""
+def framework_checks(environments: Sequence[Job], gpus: Choice, timeout: int) -> Iterator[Check]:
     found = [(row, item) for row in environments for item in row["frameworks"] if item["loads"]]
     if not found:
         yield Check("frameworks", SKIPPED, "no framework that is built for CUDA was found")
@@ -45,16 +51,16 @@ def framework_checks(environments: Sequence[Row], gpus: Choice, timeout: int) ->
         yield Check(f"convolve {title}", *_judge_convolution(reply, framework, str(gpus.usable[0])), True, path)
 
 
-def _owner(environment: Row) -> int:
+def _owner(environment: Job) -> int:
     """Root only if all that decides which code runs is root's."""
     searched = [entry["path"] for entry in environment["library_path"]]
     given = re.split("[: ]", ":".join((environment.get("env") or {}).values()))
-    paths = [environment["path"], environment["python"], *environment["sites"], *searched, *given]
+    paths = [environment["path"], environment["python"] or "", *environment["sites"], *searched, *given]
     owners = (os.stat(path).st_uid for path in paths if path.startswith("/") and os.path.exists(path))
     return next(filter(None, owners), 0)
 
 
-def _obstacle(environment: Row) -> str | None:
+def _obstacle(environment: Job) -> str | None:
     if not environment["python"]:
         return "its Python was not found"
     if any(re.search(r"/python(2\.7|3\.[0-6])/", site) for site in environment["sites"]):
@@ -64,10 +70,11 @@ def _obstacle(environment: Row) -> str | None:
     return None
 
 
-def run_framework(environment: Row, name: str, task: str, variables: Mapping[str, str], timeout: int) -> Reply:
+def run_framework(environment: Job, name: str, task: str, variables: Mapping[str, str], timeout: int) -> Reply:
     searched = ":".join(entry["path"] for entry in environment["library_path"])
+    python = str(environment["python"])
     job = {
-        "PATH": f"{os.path.dirname(environment['python'])}:{PLAIN_ENVIRONMENT['PATH']}",
+        "PATH": f"{os.path.dirname(python)}:{PLAIN_ENVIRONMENT['PATH']}",
         "LC_ALL": "C.UTF-8",
         **({"LD_LIBRARY_PATH": searched} if searched else {}),
         **(environment.get("env") or {}),
@@ -75,7 +82,7 @@ def run_framework(environment: Row, name: str, task: str, variables: Mapping[str
     arguments = program_arguments(program, {"name": name, "task": task, "sites": environment["sites"]})
     with scratch(user_with_id(_owner(environment))) as folder:
         folder.hand_over()
-        finished = folder.run([environment["python"], *arguments], timeout, {**job, **_FRUGAL, **variables})
+        finished = folder.run([python, *arguments], timeout, {**job, **_FRUGAL, **variables})
     reply = reply_in(finished)
     # The exception is often vague, and the cause is in the framework's log.
     logged = [line for line in finished.stderr.splitlines() if _TELLING.search(line) and "factory" not in line]
@@ -83,7 +90,7 @@ def run_framework(environment: Row, name: str, task: str, variables: Mapping[str
     return Reply({**reply.answer, "logged": cause}, reply.failure and reply.failure + cause)
 
 
-def differences(mapped: Sequence[str], predicted: Mapping[str, Row]) -> list[str]:
+def differences(mapped: Sequence[str], predicted: Mapping[str, Load | MissingLoad]) -> list[str]:
     """The files of NVIDIA's libraries that a process took from elsewhere than predicted."""
     expected = {os.path.realpath(load["path"]) for load in predicted.values() if load["path"]}
     sentences = []
@@ -95,7 +102,7 @@ def differences(mapped: Sequence[str], predicted: Mapping[str, Row]) -> list[str
     return sentences
 
 
-def _judge_load(reply: Reply, framework: Row) -> tuple[str, str]:
+def _judge_load(reply: Reply, framework: FrameworkFacts) -> tuple[str, str]:
     if reply.failure:
         return FAILED, reply.failure
     if reply.answer.get("unable"):
@@ -116,7 +123,7 @@ def _judge_load(reply: Reply, framework: Row) -> tuple[str, str]:
     return PASSED, f"loaded {said}, as predicted"
 
 
-def _judge_convolution(reply: Reply, framework: Row, gpu: str) -> tuple[str, str]:
+def _judge_convolution(reply: Reply, framework: FrameworkFacts, gpu: str) -> tuple[str, str]:
     if reply.failure:
         return FAILED, reply.failure
     if reply.answer.get("unable"):

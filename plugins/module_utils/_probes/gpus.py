@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import csv
 import os
-import shutil
 from dataclasses import dataclass, field
 from typing import Sequence
 
-from .._discovery.driver import SMI_TIMEOUT, describe_hardware
-from .._processes import PLAIN_ENVIRONMENT, run
-from .check import FAILED, SKIPPED, Check
+from .._discovery.driver import SMI_TIMEOUT, describe_hardware, find_nvidia_smi
+from .._model.check import FAILED, SKIPPED, Check
+from .._processes import run
 
 # A container does not see other containers' processes, but it sees their memory. A desktop takes less than this.
 _IDLE_MEMORY_MIB = 1024
@@ -48,7 +47,7 @@ class Choice:
 
 def choose_gpus(wanted: Sequence[str], *, busy_too: bool, required: bool) -> Choice:
     """`wanted` has numbers or UUIDs, and is empty for all."""
-    smi = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=PLAIN_ENVIRONMENT["PATH"])
+    smi = find_nvidia_smi()
     if smi is None:
         return Choice(required, why_none=_why_no_smi())
     listing = run([smi, "--query-gpu=index,uuid,name,memory.used", "--format=csv,noheader,nounits"], SMI_TIMEOUT)

@@ -11,8 +11,8 @@ from .._discovery.identity import cudnn_part_version
 from .._families import FAMILIES, family_of, split_name
 from .._files import list_folder
 from .._loader.elf import soname_of
+from .._model.check import DEFAULT_TIMEOUT, FAILED, PASSED, SKIPPED, Check, Installed
 from .._processes import run
-from .check import DEFAULT_TIMEOUT, FAILED, PASSED, SKIPPED, Check, Installed
 from .children import ask, ordinary_user
 from .programs import load as program
 

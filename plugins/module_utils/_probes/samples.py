@@ -12,8 +12,8 @@ from .. import _versions
 from .._discovery.identity import header_version, include_folders
 from .._families import FAMILIES, Family
 from .._loader.elf import soname_of
+from .._model.check import FAILED, PASSED, SKIPPED, Check, Installed
 from .._processes import PLAIN_ENVIRONMENT, Finished
-from .check import FAILED, PASSED, SKIPPED, Check, Installed
 from .children import Scratch, ordinary_user, scratch
 
 _SAMPLE = """\

@@ -5,17 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
-from typing import IO, Any, Mapping, Sequence
+from typing import IO, Any, Sequence
 
 from .._as_owner import as_user, owner_of
 from .._errors import GpuFleetError
-from .._files import read_bytes, replace_bytes, replace_text
+from .._files import read_bytes, replace_bytes, replace_text, sha256_of
 from .._in_use import users_of
-from .._store.store import sha256_of
 from . import wheels
 from .swap import Swap, exclusive, recorded
-
-Row = Mapping[str, Any]
 
 
 def recover(prefix: str, *, check_mode: bool) -> list[str]:
@@ -31,7 +28,7 @@ def recover(prefix: str, *, check_mode: bool) -> list[str]:
     return list(as_user(owner_of(prefix), work)) if recorded(prefix) else []
 
 
-def repair(item: Row, run: str, when_busy: str, *, check_mode: bool) -> list[str]:
+def repair(item: dict[str, Any], run: str, when_busy: str, *, check_mode: bool) -> list[str]:
     """`item` is an entry of the module's `repairs`."""
     prefix = item["path"]
     if item["wheels"] or item["remove"]:
@@ -49,7 +46,7 @@ def repair(item: Row, run: str, when_busy: str, *, check_mode: bool) -> list[str
     return changes
 
 
-def _exchange(item: Row, run: str, files: Sequence[IO[bytes]]) -> None:
+def _exchange(item: dict[str, Any], run: str, files: Sequence[IO[bytes]]) -> None:
     with exclusive(item["path"]):
         swap, earlier = Swap(item["path"], run), recorded(item["path"])
         if swap.is_done:
@@ -95,7 +92,7 @@ def undo(prefix: str, run: str, when_busy: str, *, is_rollback: bool, check_mode
     return [f"undo the repair of {prefix} by run {run}"]
 
 
-def _checked(wheel: Row) -> str:
+def _checked(wheel: dict[str, Any]) -> str:
     if not wheel["path"] or sha256_of(wheel["path"]) != wheel["sha256"]:
         raise GpuFleetError(f"The copy of {wheel['requirement']} on the host does not have its SHA-256. Run again.")
     return str(wheel["path"])

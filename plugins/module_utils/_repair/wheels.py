@@ -13,7 +13,7 @@ from typing import IO
 from .._discovery.distributions import canonical
 from .._errors import GpuFleetError
 from .._files import flush, is_within, list_folder, read_text, replace_text
-from .._store.layout import parts_of
+from .._transfer.members import parts_of
 from .swap import Swap
 
 

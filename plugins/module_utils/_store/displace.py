@@ -14,8 +14,9 @@ from .._families import FAMILIES, Family, family_of, split_name
 from .._files import draft_of, flush, is_within, list_folder, remove_if_present
 from .._in_use import users_of
 from .._loader.cache import read_cache
+from .._model.build import Build
 from .request import Request
-from .state import Build, Displaced, Member, State
+from .state import Displaced, Member, State
 from .store import Store
 
 

@@ -9,11 +9,12 @@ from typing import Any, Iterator, NamedTuple
 
 from .._families import split_name
 from .._files import flush_folders, read_text, replace_text
-from .._probes.check import DEFAULT_TIMEOUT, FAILED, PASSED, Check, Installed
+from .._model.build import Build
+from .._model.check import DEFAULT_TIMEOUT, FAILED, PASSED, Check, Installed
 from .._probes.load import load_check
 from .layout import MERGED_FOLDERS, is_optional_static
-from .state import Build, Generation, Member, State
-from .store import INVENTORY_FILE, Inventory, Store, first_damage
+from .state import Generation, Member, State
+from .store import INVENTORY_FILE, Store, first_damage
 
 
 class Entry(NamedTuple):
@@ -65,19 +66,6 @@ def assemble(store: Store, state: State, generation: Generation) -> None:
     replace_text(os.path.join(root, "env.sh"), _environment_script(root, components))
     flush_folders(root)
     flush_folders(os.path.dirname(root))
-
-
-def installed_files(store: Store) -> Inventory:
-    """The record of the current generation by absolute path, for any user. Empty if nothing is installed.
-
-    A file has `size` and `sha256`, and a symbolic link has `link`. env.sh and *.pc are written here, and have none.
-    """
-    state = store.load()
-    if state.active is None:
-        return {}
-    root = store.generation_folder(state.active.number)
-    unpacked = (entry for entry in entries(store, state, state.active) if not _is_pkg_config(entry.path))
-    return {os.path.join(root, entry.path): entry.record for entry in unpacked}
 
 
 def first_damaged(store: Store, state: State, generation: Generation, *, thorough: bool = False) -> str | None:

@@ -9,7 +9,8 @@ from typing import Callable, Iterable, Optional
 from .. import _versions
 from .._errors import DamagedArchiveError
 from .._families import FAMILIES, split_name
-from .state import Build
+from .._model.build import Build
+from .._transfer.members import parts_of
 
 # From a member's name to its path, or to None if it is left out.
 Place = Callable[[str], Optional[str]]
@@ -24,13 +25,6 @@ _LEFT_OUT = ("data", "doc", "python", "samples")
 
 def is_optional_static(path: str) -> bool:
     return path.endswith(".a") and posixpath.basename(path) not in _STATIC_FOR_NVCC
-
-
-def parts_of(name: str) -> list[str]:
-    parts = [part for part in name.split("/") if part not in ("", ".")]
-    if name.startswith("/") or ".." in parts or "\0" in name:
-        raise DamagedArchiveError(f"its member {name!r} would land outside the store")
-    return parts
 
 
 def place_tarball_member(name: str, build: Build) -> str | None:

@@ -8,9 +8,10 @@ from typing import Any, Mapping, Sequence
 
 from .. import _versions
 from .._errors import GpuFleetError
-from .._probes.check import DEFAULT_TIMEOUT
-from .access import Access
-from .state import Build, Member, State
+from .._model.build import Build
+from .._model.check import DEFAULT_TIMEOUT
+from .._transfer.access import Access
+from .state import Member, State
 
 ARCHIVES_AT_ONCE = 4
 

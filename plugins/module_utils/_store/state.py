@@ -6,44 +6,10 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from .. import _versions
-from .._errors import GpuFleetError
-from .._families import FAMILIES
+from .._model.build import Build
+from .._records import reading_record
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Build:
-    """One archive, unpacked. It comes from `url`, or from the `wheel` requirement that pip fetched."""
-
-    component: str
-    version: str
-    cuda: str
-    source: str
-    url: str | None = None
-    sha256: str | None = None
-    wheel: str | None = None
-    static: bool = False
-
-    @property
-    def id(self) -> str:
-        # pip tells a wheel's hash only after the download, and an index never reuses a name and version.
-        origin = "wheel" if self.wheel else (self.sha256 or "")[:12]
-        static = "-static" if self.static else ""
-        return f"{self.component}-{self.version}-cuda{_versions.major(self.cuda)}-{origin}{static}"
-
-    @property
-    def slot(self) -> tuple[str, str]:
-        return slot_of(self.component, self.version)
-
-    def __str__(self) -> str:
-        return f"{self.component} {self.version} for CUDA {self.cuda}"
-
-
-def slot_of(component: str, version: str) -> tuple[str, str]:
-    """A generation holds one build for each slot. Library majors have their own sonames, so they can share it."""
-    return component, _versions.major(version) if component in FAMILIES else ""
 
 
 @dataclass(frozen=True)
@@ -108,22 +74,11 @@ class State:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
 
     @classmethod
-    def from_json(cls, text: str, path: str) -> State:
-        try:
-            data = json.loads(text)
-            if data["format"] > FORMAT:
-                raise GpuFleetError(
-                    f"{path} has format {data['format']}, and this release of gpufleet.cuda knows formats up to "
-                    f"{FORMAT}. The store was left untouched. Upgrade the collection."
-                )
+    def read(cls, path: str) -> State:
+        with reading_record(path, FORMAT, "Or choose another gpu_prefix.") as data:
             state = cls._from_data(data)
             for generation in state.generations:
                 state.contents(generation)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise GpuFleetError(
-                f"{path} is damaged ({type(error).__name__}: {error}). The store was left untouched. "
-                "Restore the file from a backup, or choose another gpu_prefix."
-            ) from error
         return state
 
     @classmethod

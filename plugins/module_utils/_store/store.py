@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import hashlib
 import json
 import os
 import pathlib
@@ -15,7 +14,7 @@ import time
 from typing import Any, Dict, Iterator
 
 from .._errors import GpuFleetError
-from .._files import draft_of, list_folder, open_regular, read_text, remove_if_present, replace_text
+from .._files import draft_of, list_folder, read_text, remove_if_present, replace_text, sha256_of
 from .state import State
 
 # A build's files by relative path: its size, mtime and sha256 for a file, {"link": ...} for a symbolic link.
@@ -42,11 +41,7 @@ class Store:
         return self.path("generations", str(number))
 
     def load(self) -> State:
-        if not os.path.lexists(self.state_file):
-            return State()
-        if not os.access(self.state_file, os.R_OK):
-            raise GpuFleetError(f"{self.state_file} cannot be read. Run as the store's owner.")
-        return State.from_json(read_text(self.state_file), self.state_file)
+        return State.read(self.state_file) if os.path.lexists(self.state_file) else State()
 
     def save(self, state: State) -> None:
         replace_text(self.state_file, state.to_json())
@@ -176,11 +171,3 @@ def _is_as_recorded(path: str, entry: dict[str, Any], thorough: bool) -> bool:
     if status.st_mtime_ns == entry["mtime"] and not thorough:
         return True
     return bool(sha256_of(path) == entry["sha256"])
-
-
-def sha256_of(path: str) -> str:
-    digest = hashlib.sha256()
-    with os.fdopen(open_regular(path), "rb") as file:
-        for chunk in iter(lambda: file.read(1 << 20), b""):
-            digest.update(chunk)
-    return digest.hexdigest()

@@ -17,14 +17,15 @@ from typing import Any, Iterator, Sequence
 from .._discovery.system import describe_os
 from .._errors import GpuFleetError
 from .._files import flush
-from .._probes.check import FAILED, Check
+from .._model.build import Build
+from .._model.check import FAILED, Check
+from .._transfer.access import Access
 from . import generation as generations
-from .access import Access
 from .displace import files_to_displace
 from .prune import prunable, prune, sweep
 from .publish import pending, publish, require_loader_file_free
 from .request import ARCHIVES_AT_ONCE, Archive, Outcome, Request, describe, members_after
-from .state import Build, Generation, Member, State, Undo
+from .state import Generation, Member, State, Undo
 from .store import Store, first_damage
 from .unpack import unpack
 

@@ -12,9 +12,9 @@ from typing import IO
 
 from .._errors import DamagedArchiveError, GpuFleetError
 from .._files import flush, flush_folders, replace_text
-from .download import CHUNK
+from .._transfer.download import CHUNK
+from .._transfer.stream import MAX_BYTES
 from .store import INVENTORY_FILE, Inventory
-from .stream import MAX_BYTES
 
 MAX_MEMBERS = 200_000  # an archive is unpacked before its checksum is known
 _FLUSH_EVERY = 32 << 20

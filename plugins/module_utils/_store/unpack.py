@@ -15,12 +15,13 @@ from functools import partial
 from typing import IO, Any, cast
 
 from .._errors import DamagedArchiveError, GpuFleetError
+from .._model.build import Build
+from .._transfer.access import Access
+from .._transfer.decoding import BUDGET, CORES, decompress
+from .._transfer.download import CHUNK
+from .._transfer.members import parts_of
+from .._transfer.stream import Ahead, ChunkReader, Hashed, fetch
 from . import layout
-from .access import Access
-from .decoding import BUDGET, CORES, decompress
-from .download import CHUNK
-from .state import Build
-from .stream import Ahead, ChunkReader, Hashed, fetch
 from .tree import Tree
 
 _MAX_HEADER = 16 << 10
@@ -50,7 +51,7 @@ def extract(url: str, sha256: str, folder: str, access: Access | None = None) ->
     source = Hashed(fetch(url, access or Access()))
     with Tree(folder) as tree:
         try:
-            _unpack_tarball(lambda name: "/".join(layout.parts_of(name)[1:]) or None, sha256, source, tree, url)
+            _unpack_tarball(lambda name: "/".join(parts_of(name)[1:]) or None, sha256, source, tree, url)
             tree.finish()
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)

@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import read_text
-from ...module_utils._store.access import Access, split_credentials
+from ...module_utils._transfer.access import Access, split_credentials
 from .._paths import controller_path
 
 _NAMES = ("url", "username", "password", "proxy", "ca_file")

@@ -8,12 +8,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...module_utils import _versions
-from ...module_utils._apt.dpkg import is_driver
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._store.state import Build
+from ...module_utils._model.build import Build
+from ...module_utils._model.records import PackageEntry
+from ...module_utils._nvidia_names import cuda_suffix, is_driver_package
+from .._knowledge.tables import toolkit_versions
 from .apt_index import Dependency, Index, Package, order
 from .offers import NoBuildError, Offer, Query, nearest
-from .tables import toolkit_versions
 
 
 class _Candidate(NamedTuple):
@@ -62,7 +63,7 @@ class AptPackages:
                 fields = found.groupdict()
                 in_name = fields.get("release", "").replace("-", ".") or fields.get("cuda", "")
                 for package in self._index[found.group()]:
-                    yield _Candidate(package, naming, fields, _cuda_suffix(package) or in_name)
+                    yield _Candidate(package, naming, fields, cuda_suffix(package.version) or in_name)
 
     def _rank(self, candidate: _Candidate, query: Query) -> tuple[Any, ...]:
         """What is installed comes first, so that headers match it; of one version, the build nearest the CUDA."""
@@ -89,24 +90,26 @@ class AptPackages:
             package
             for package in self._index.get(dependency.name, ())
             if dependency.allows(package.version)
-            if dependency.relation == "=" or _versions.major(_cuda_suffix(package)) in ("", cuda_major)
+            if dependency.relation == "=" or _versions.major(cuda_suffix(package.version)) in ("", cuda_major)
         )
         return max(fitting, key=lambda package: self._installed.get(package.name) == package.version, default=None)
 
-    def _with_dependencies(self, own: Sequence[Package], cuda_major: str) -> tuple[int, list[dict[str, Any]]]:
+    def _with_dependencies(self, own: Sequence[Package], cuda_major: str) -> tuple[int, list[PackageEntry]]:
         """apt would take the newest of each dependency and then fail, so all are named. Exact ones are pinned."""
         chosen, pinned = {package.name: package for package in own}, {package.name for package in own}
         queue = list(own)
         for user in queue:
             for alternatives in user.dependencies():
                 _require_no_driver(user, alternatives)
-                found = ((item, self._newest(item, cuda_major)) for item in alternatives if not is_driver(item.name))
+                found = (
+                    (item, self._newest(item, cuda_major)) for item in alternatives if not is_driver_package(item.name)
+                )
                 dependency, package = next((pair for pair in found if pair[1]), (None, None))
                 if dependency and package and package.name not in chosen:  # the others are the distribution's
                     chosen[package.name] = package
                     pinned |= {package.name} if dependency.relation == "=" and user.name in pinned else set()
                     queue.append(package)
-        rows = [
+        rows: list[PackageEntry] = [
             {"name": it.name, "version": it.version, "sha256": it.sha256, "pinned": it.name in pinned} for it in queue
         ]
         return sum(it.size for it in queue if self._installed.get(it.name) != it.version), rows
@@ -114,15 +117,11 @@ class AptPackages:
 
 def _require_no_driver(user: Package, alternatives: Sequence[Dependency]) -> None:
     """One that any installed driver meets, as `libcuda1 | nvidia-driver` may be, is left to apt's simulation."""
-    if len(alternatives) == 1 and is_driver(alternatives[0].name):
+    if len(alternatives) == 1 and is_driver_package(alternatives[0].name):
         raise GpuFleetError(
             f"{user.name} {user.version} depends on {alternatives[0].name}, which would install or replace the driver, "
             "and gpufleet.cuda never touches that. Use gpu_source=tarball."
         )
-
-
-def _cuda_suffix(package: Package) -> str:
-    return package.version.partition("+cuda")[2]
 
 
 def _is_of_release(candidate: _Candidate, query: Query) -> bool:

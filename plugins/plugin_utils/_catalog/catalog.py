@@ -14,7 +14,7 @@ class Catalog:
         """`sources` are in the order in which `auto` tries them."""
         self._sources = sources
 
-    def accepts(self, build: Mapping[str, Any]) -> bool:
+    def accepts(self, build: Any) -> bool:
         """Whether a build that is installed may stay. Only a lock file objects."""
         return True
 

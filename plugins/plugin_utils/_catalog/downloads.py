@@ -13,10 +13,9 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._files import flush
-from ...module_utils._store.access import Access
-from ...module_utils._store.store import sha256_of
-from ...module_utils._store.stream import Hashed, fetch
+from ...module_utils._files import flush, sha256_of
+from ...module_utils._transfer.access import Access
+from ...module_utils._transfer.stream import Hashed, fetch
 from .._paths import controller_path
 from .._run_cache import RunCache, locked
 from . import pip

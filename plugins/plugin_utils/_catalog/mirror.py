@@ -13,8 +13,9 @@ from urllib.parse import quote
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import list_folder
-from ...module_utils._store.access import Access
-from ...module_utils._store.download import NotServedError, download, local_path
+from ...module_utils._transfer.access import Access
+from ...module_utils._transfer.download import NotServedError, download, local_path
+from .._knowledge.tables import Component
 from .._run_cache import RunCache
 from .transport import requests_transport
 
@@ -114,3 +115,9 @@ def _manifest(url: str, data: bytes | None) -> dict[str, Any] | None:
     if not isinstance(manifest, dict):
         raise GpuFleetError(f"{url} should be a manifest, but it is no JSON object. Check the mirror.")
     return manifest
+
+
+def url_on_mirror(mirror_url: str, component: Component, url: str | None) -> str | None:
+    """A build that was recorded earlier comes from today's mirror, with the hash that it had."""
+    _, folder, path = (url or "").rpartition(f"/{component.product}/redist/")
+    return mirror_url + folder + path if folder else url

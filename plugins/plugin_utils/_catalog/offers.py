@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._store.state import Build
+from ...module_utils._model.build import Build
+from ...module_utils._model.records import PackageEntry
+from .._knowledge.tables import Component
 from .._specifier import Specifier
-from .tables import Component
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Query:
 class Offer:
     build: Build
     size: int | None = None
-    packages: Sequence[Mapping[str, Any]] = ()  # from apt: all that it takes from NVIDIA's repository
+    packages: Sequence[PackageEntry] = ()  # from apt: all that it takes from NVIDIA's repository
 
 
 class NoBuildError(GpuFleetError):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
+from ...module_utils._model.facts import Facts
+from .._knowledge.systems import system_for
 from .._run_cache import RunCache
 from .apt import AptPackages
 from .apt_index import read_index
@@ -13,17 +13,16 @@ from .catalog import Catalog
 from .mirror import Mirror
 from .offers import Source
 from .pip import Pip
-from .systems import system_for
 from .tarballs import Tarballs
 from .wheels import Wheels
 
 
-def catalog_for(facts: Mapping[str, Any], mirror: Mirror, cache: RunCache) -> Catalog:
+def catalog_for(facts: Facts, mirror: Mirror, cache: RunCache) -> Catalog:
     wheels = Wheels(Pip(cache, mirror).versions)
     return Catalog({"apt": _apt(facts, mirror, cache), "tarball": Tarballs(mirror), "wheel": wheels})
 
 
-def _apt(facts: Mapping[str, Any], mirror: Mirror, cache: RunCache) -> Source:
+def _apt(facts: Facts, mirror: Mirror, cache: RunCache) -> Source:
     described = facts["os"]
     name, system = f"{described['id']} {described['version']}", system_for(described)
     if system is None or facts["apt"] is None:

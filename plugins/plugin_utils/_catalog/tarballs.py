@@ -10,14 +10,14 @@ from typing import Any
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._store.state import Build
+from ...module_utils._model.build import Build
+from .._knowledge.systems import ARCHITECTURES
+from .._knowledge.tables import known_labels, toolkit_versions
 from .._specifier import Specifier
 from .mirror import Mirror, path_within
 from .offers import NoBuildError, Offer, Query, nearest
-from .tables import known_labels, toolkit_versions
 
-# linux-aarch64 is Jetson, which is not a server.
-PLATFORMS = {"x86_64": "linux-x86_64", "aarch64": "linux-sbsa"}
+_PLATFORMS = {name: f"linux-{its.nvidia}" for name, its in ARCHITECTURES.items()}
 # cuTENSOR and cuSPARSELt name CUDA variants from the first release that supports CUDA 13.
 _LAST_CUDA_WITHOUT_VARIANTS = 12
 
@@ -50,7 +50,7 @@ class Tarballs:
         label = _versions.shorten(version, 3)
         with self._reading("cudnn", label, "cudnn_samples"):
             samples = (self._mirror.manifest("cudnn", label) or {}).get("cudnn_samples", {})
-            entry = samples.get("source") or samples.get(PLATFORMS["x86_64"])
+            entry = samples.get("source") or samples.get(_PLATFORMS["x86_64"])
             if not entry:
                 raise NoBuildError(f"{self._mirror.folder('cudnn')} has no manifest with samples for cuDNN {label}")
             entry = entry if "relative_path" in entry else entry.get(f"cuda{cuda}") or entry[max(entry)]
@@ -116,7 +116,7 @@ def _entries(manifest: Mapping[str, Any], query: Query, label: str) -> tuple[str
     version = component["version"]
     if not re.fullmatch(r"[0-9]+(\.[0-9]+)*", version):
         raise ValueError(f"{version!r} is not a version")
-    entry = component.get(PLATFORMS[query.platform.architecture], {})
+    entry = component.get(_PLATFORMS[query.platform.architecture], {})
     if "relative_path" not in entry:
         return version, {variant.removeprefix("cuda"): archive for variant, archive in entry.items()}
     if query.component.in_toolkit:

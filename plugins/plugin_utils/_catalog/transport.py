@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._store import download
-from ...module_utils._store.access import Access
+from ...module_utils._transfer import download
+from ...module_utils._transfer.access import Access
 
 
 @contextlib.contextmanager

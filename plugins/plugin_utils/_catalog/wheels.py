@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ...module_utils import _versions
-from ...module_utils._store.state import Build
+from ...module_utils._model.build import Build
+from .._knowledge.tables import is_built_for, toolkit_versions
 from .offers import NoBuildError, Offer, Platform, Query, nearest
-from .tables import is_built_for, toolkit_versions
 
 
 class Wheels:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import os
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...module_utils import _versions
 from ...module_utils._families import FAMILIES, split_name
-from .._catalog.tables import components, is_built_for, table
+from ...module_utils._model.facts import Facts, Library
+from .._knowledge.tables import components, is_built_for, table
 from . import fixes
-from .consumers import Consumer, Row, component_of
-from .finding import ERROR, Finding, line, listed
-from .fixes import Target
+from .consumers import Consumer, component_of
+from .evidence import line, listed
+from .finding import ERROR, Finding
+from .fixes import Fix, SystemPackages
+from .rules import Rules
 
 _DEBIAN_PACKAGES = {"libz.so.1": "zlib1g", "libgomp.so.1": "libgomp1", "libstdc++.so.6": "libstdc++6"}
 
 
-def not_found(consumer: Consumer, facts: Row, target: Target) -> Iterator[Finding]:
+def not_found(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     absent = [soname for soname, load in consumer.loads.items() if load["path"] is None]
     if not facts["gpus"]:
         absent = [soname for soname in absent if not soname.startswith(("libcuda.so", "libnvidia-"))]
@@ -37,18 +39,18 @@ def not_found(consumer: Consumer, facts: Row, target: Target) -> Iterator[Findin
         )
     missing = [soname for soname in absent if soname not in reachable]
     if missing:
-        users = {consumer.loads[soname]["needed_by"] for soname in missing} - {None}
+        users = set(filter(None, (consumer.loads[soname]["needed_by"] for soname in missing)))
         yield Finding(
             "library-missing",
             ERROR,
             subject,
             f"{consumer.title} needs {_summed(missing)}, which this host lacks",
             [*(line("for", user) for user in sorted(users)[:3]), *_other_copies(consumer, facts, missing)],
-            _provide(consumer, target, missing),
+            _provide(consumer, facts, missing),
         )
 
 
-def _is_for_cpus(consumer: Consumer, facts: Row) -> bool:
+def _is_for_cpus(consumer: Consumer, facts: Facts) -> bool:
     """Most frameworks' usual wheels can use a GPU, and run on the CPU where nothing of NVIDIA's is meant for them."""
     theirs = [row for row in facts["libraries"] if consumer.can_use(row) or "/pkgs/" in row["path"]]
     return not (facts["gpus"] or facts["driver"] or facts["toolkits"] or theirs)
@@ -67,13 +69,13 @@ def _summed(sonames: list[str]) -> str:
     return listed(by_main.values())
 
 
-def _objection(consumer: Consumer, library: Row, soname: str) -> str | None:
+def _objection(consumer: Consumer, library: Library, soname: str) -> str | None:
     """Why this copy of the component does not serve."""
-    cuda, main = _versions.major(consumer.built_with["cuda"]), consumer.loads.get(_main_soname(soname), {})
+    cuda, main = _versions.major(consumer.built_with["cuda"]), consumer.files.get(_main_soname(soname))
     reasons = []
     if library["soname"] != _main_soname(soname):
         reasons.append(f"it is {library['soname']}")
-    elif main.get("path") and fixes.folder_of(main) == fixes.folder_of(library):
+    elif main and fixes.folder_of(main) == fixes.folder_of(library):
         reasons.append(f"it is incomplete, with no {soname}")
     if cuda and not is_built_for(library["component"], library["version"] or "", library["cuda"], cuda):
         reasons.append(f"it is for {'CUDA ' + library['cuda'] if library['cuda'] else 'another CUDA'}")
@@ -84,7 +86,7 @@ def _objection(consumer: Consumer, library: Row, soname: str) -> str | None:
     return ", and ".join(reasons) or None
 
 
-def copy_that_serves(consumer: Consumer, facts: Row, soname: str) -> Row | None:
+def copy_that_serves(consumer: Consumer, facts: Facts, soname: str) -> Library | None:
     copies = [
         library
         for library in facts["libraries"]
@@ -95,7 +97,7 @@ def copy_that_serves(consumer: Consumer, facts: Row, soname: str) -> Row | None:
     return max(copies, key=lambda row: (row["origin"] == "pip", _versions.parse(row["version"])), default=None)
 
 
-def _other_copies(consumer: Consumer, facts: Row, missing: list[str]) -> list[str]:
+def _other_copies(consumer: Consumer, facts: Facts, missing: list[str]) -> list[str]:
     lines: dict[str, str] = {}
     # Other environments' copies explain the least, so they come last and are the first to be cut.
     for library in sorted(facts["libraries"], key=lambda row: not consumer.can_use(row) and row["origin"] == "pip"):
@@ -106,18 +108,24 @@ def _other_copies(consumer: Consumer, facts: Row, missing: list[str]) -> list[st
     return list(lines.values())[:6]
 
 
-def _provide(consumer: Consumer, target: Target, missing: list[str]) -> str | None:
+def _provide(consumer: Consumer, facts: Facts, missing: list[str]) -> Fix:
     known = [soname for soname in missing if component_of(soname)]
     if not known:
-        packages = [_DEBIAN_PACKAGES[soname] for soname in missing if soname in _DEBIAN_PACKAGES]
-        return shlex.join(["sudo", "apt-get", "install", *packages] if packages else ["apt-file", "search", missing[0]])
+        return packages_with(facts, missing)
     incomplete = next(filter(None, (consumer.found(str(component_of(soname))) for soname in known)), {})
     for load in incomplete.values():
-        if consumer.environment and load["origin"] == "pip" and load["package"].startswith("nvidia"):
-            requirement = f"{load['package']}=={load['version']}"
-            return fixes.pip(consumer.environment, "install", "--no-deps", "--force-reinstall", requirement)
+        if consumer.environment and load["origin"] == "pip" and str(load["package"]).startswith("nvidia"):
+            return fixes.pip_install(consumer.environment, f"{load['package']}=={load['version']}", reinstall=True)
     cuda = _versions.major(consumer.built_with["cuda"]) or _cuda_of(known)
-    return target.install((_request(consumer, soname) for soname in known), cuda, take_over=bool(incomplete))
+    return fixes.install((_request(consumer, soname) for soname in known), cuda, take_over=bool(incomplete))
+
+
+def packages_with(facts: Facts, sonames: Sequence[str]) -> Fix:
+    """For libraries that are the distribution's. Only Debian's names for its packages are known."""
+    if facts["apt"] is None:
+        return ()
+    packages = tuple(_DEBIAN_PACKAGES[soname] for soname in sonames if soname in _DEBIAN_PACKAGES)
+    return (SystemPackages(packages),) if packages else fixes.shell("apt-file", "search", sonames[0])
 
 
 def _request(consumer: Consumer, soname: str) -> str:
@@ -139,24 +147,26 @@ def _cuda_of(sonames: list[str]) -> str | None:
     return fitting[0] if len(fitting) == 1 else None
 
 
-def unloadable(consumer: Consumer, facts: Row, target: Target) -> Iterator[Finding]:
+def unloadable(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     """The loader stops at a damaged file: it does not go on to a sound one."""
-    for fault in {fault["path"]: fault for fault in consumer.faults if fault["kind"] == "unloadable"}.values():
-        name = os.path.basename(fault["path"])
+    for path, fault in {str(it["path"]): it for it in consumer.faults if it["kind"] == "unloadable"}.items():
+        name = os.path.basename(path)
         environment, component = consumer.environment, component_of(name)
         wheels = [item for item in (environment["packages"] if environment else ()) if f"{component}" in item["name"]]
-        if environment and wheels and "-packages/" in fault["path"]:
+        if environment and wheels and "-packages/" in path:
             requirement = f"{wheels[0]['name']}=={wheels[0]['version']}"
-            fix = fixes.pip(environment, "install", "--no-deps", "--force-reinstall", requirement)
+            fix = fixes.pip_install(environment, requirement, reinstall=True)
         else:
-            fix = shlex.join(
-                ["sudo", "mv", "--no-clobber", fault["path"], f"{os.path.dirname(fault['path'])}/damaged-{name}"]
-            )
+            fix = fixes.shell("sudo", "mv", "--no-clobber", path, f"{os.path.dirname(path)}/damaged-{name}")
         yield Finding(
             "soname-mismatch",
             ERROR,
-            consumer.subject or fault["path"],
+            consumer.subject or path,
             f"{consumer.title} stops at a {name} that is no library: {fault['details'][0]}",
-            [line("opens", fault["path"])],
+            [line("opens", path)],
             fix,
+            about=name,
         )
+
+
+RULES = Rules(of_a_consumer=[not_found, unloadable])

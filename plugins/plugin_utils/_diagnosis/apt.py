@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator
 
-from .consumers import Row
-from .finding import ERROR, WARNING, Finding, line, listed
-from .fixes import Target
+from ...module_utils._model.facts import Facts
+from ...module_utils._model.records import SourceEntry
+from .evidence import line, listed
+from .finding import ERROR, WARNING, Finding
+from .fixes import Fix, shell
+from .rules import Rules
 
 
-def apt_source_conflict(facts: Row, target: Target) -> Iterator[Finding]:
+def apt_source_conflict(facts: Facts) -> Iterator[Finding]:
     for entries in facts["apt"]["conflicts"] if facts["apt"] else ():
         kept = max(
             entries, key=lambda entry: ("cuda-archive-keyring" in str(entry["signed_by"]), bool(entry["signed_by"]))
@@ -22,16 +24,17 @@ def apt_source_conflict(facts: Row, target: Target) -> Iterator[Finding]:
             rivals[0]["file"],
             f"{kept['url']} is listed under different keys, which makes every apt command fail",
             [line("listed", f"{it['file']}:{it['lines'][0]} ({it['signed_by'] or 'no key'})") for it in entries],
-            " && ".join(map(_comment_out, rivals)),
+            tuple(step for entry in rivals for step in _comment_out(entry)),
+            about=kept["url"],
         )
 
 
-def _comment_out(entry: Row) -> str:
+def _comment_out(entry: SourceEntry) -> Fix:
     first, last = entry["lines"]
-    return shlex.join(["sudo", "sed", "--in-place=.bak", f"{first},{last}s/^/# /", entry["file"]])
+    return shell("sudo", "sed", "--in-place=.bak", f"{first},{last}s/^/# /", entry["file"])
 
 
-def apt_drift(facts: Row, target: Target) -> Iterator[Finding]:
+def apt_drift(facts: Facts) -> Iterator[Finding]:
     rows = facts["apt"]["drift"] if facts["apt"] else []
     if rows:
         names = [row["package"] for row in rows]
@@ -41,5 +44,8 @@ def apt_drift(facts: Row, target: Target) -> Iterator[Finding]:
             names[0],
             f"apt upgrade would move {listed(names)} to another CUDA major",
             [line("moves", f"{row['package']} from {row['installed']} to {row['candidate']}") for row in rows],
-            shlex.join(["sudo", "apt-mark", "hold", *names]),
+            shell("sudo", "apt-mark", "hold", *names),
         )
+
+
+RULES = Rules(of_the_host=[apt_source_conflict, apt_drift])

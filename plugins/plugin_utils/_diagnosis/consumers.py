@@ -2,65 +2,93 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
+from ...module_utils import _versions
 from ...module_utils._families import family_of
 from ...module_utils._files import is_within
-from .._catalog.tables import table
-from .finding import line
+from ...module_utils._model.environment import EnvironmentFacts
+from ...module_utils._model.facts import Facts, Library
+from ...module_utils._model.framework import BuiltWith, FrameworkFacts
+from ...module_utils._model.trace import LibraryPathEntry, Load, LoadFault, MissingLoad
+from .._knowledge.tables import table
+from .evidence import line
 
-Row = Mapping[str, Any]
-
+Built = TypeVar("Built")
 _VIA = {"cache": "ld.so.cache", "default": "a default folder", "preload": "opened by its path"}
+
+
+FRAMEWORK, ENVIRONMENT, PROGRAM, SYSTEM = "framework", "environment", "program", "system"
 
 
 @dataclass(frozen=True)
 class Consumer:
+    kind: str
+    key: str  # tells it from the host's others, and is the same from run to run
     subject: str | None  # None for the system, whose findings are about the file concerned
     title: str
-    loads: Mapping[str, Row]
-    faults: list[Row]
-    library_path: list[Row]
-    environment: Row | None = None
-    framework: Row | None = None
+    loads: Mapping[str, Load | MissingLoad]
+    faults: list[LoadFault]
+    library_path: list[LibraryPathEntry]
+    environment: EnvironmentFacts | None = None
+    framework: FrameworkFacts | None = None
 
     @property
-    def built_with(self) -> Row:
+    def built_with(self) -> BuiltWith:
         return self.framework["built_with"] if self.framework else {"cuda": None, "cudnn": None}
 
-    def found(self, component: str) -> dict[str, Row]:
-        return {
-            soname: load for soname, load in self.loads.items() if load["path"] and component_of(soname) == component
-        }
+    @cached_property
+    def files(self) -> dict[str, Load]:
+        """The loads that find a file."""
+        return {soname: load for soname, load in self.loads.items() if load["path"] is not None}
 
-    def cudnn(self) -> Row | None:
+    def found(self, component: str) -> dict[str, Load]:
+        return {soname: load for soname, load in self.files.items() if component_of(soname) == component}
+
+    def cudnn(self) -> Load | None:
         """The part whose version cuDNN reports: the main library only passes the question on."""
         parts = self.found("cudnn")
         stems = ("libcudnn_graph.so", "libcudnn_ops_infer.so", "libcudnn.so")
         return next((load for stem in stems for soname, load in parts.items() if soname.startswith(stem)), None)
 
-    def after(self, other: Row) -> Consumer | None:
+    def too_old_cudnn(self) -> Load | None:
+        """TensorFlow, torch and JAX all demand the same major and at least the minor of their build."""
+        built, load = _versions.parse(self.built_with["cudnn"]), self.cudnn()
+        loaded = _versions.parse(load["version"]) if load else ()
+        is_known = min(len(built), len(loaded)) >= 2
+        return load if is_known and loaded[0] == built[0] and loaded[1] < built[1] else None
+
+    def after(self, other: FrameworkFacts) -> Consumer | None:
         """The same framework when `other` was imported first, if that changes anything."""
         trace = self.framework["after"].get(other["name"]) if self.framework else None
         return replace(self, loads=trace["loads"], faults=trace["faults"]) if trace else None
 
-    def can_use(self, library: Row) -> bool:
+    def can_use(self, library: Library) -> bool:
         """Copies in other Python environments and in conda's package cache come and go."""
         if library["origin"] not in ("pip", "conda"):
             return True
         homes = [*self.environment["sites"], f"{self.environment['path']}/lib"] if self.environment else []
         return any(is_within(library["path"], home) for home in homes)
 
-    def show(self, load: Row) -> list[str]:
+    def show(self, load: Load) -> list[str]:
         """Evidence for one file: where it is, why that one, and which line put its folder on the path."""
-        reasons = [_VIA.get(load["via"], load["via"].upper()), *self._pinned_by(load["package"])]
-        return [line("loads", f"{load['path']} ({'; '.join(reasons)})"), *self.show_entry(load["entry"])]
+        return [line("loads", self.why_loaded(load)), *self.show_entry(load["entry"])]
 
     def show_entry(self, folder: str | None) -> list[str]:
+        return [line("entry", text) for text in self.why_searched(folder)]
+
+    def why_loaded(self, load: Load) -> str:
+        reasons = [_VIA.get(load["via"], load["via"].upper()), *self._pinned_by(load["package"])]
+        return f"{load['path']} ({'; '.join(reasons)})"
+
+    def why_searched(self, folder: str | None) -> list[str]:
         return [
-            line("entry", f"{folder} on LD_LIBRARY_PATH" + (f", set in {entry['set_in']}" if entry["set_in"] else ""))
+            f"{folder} on LD_LIBRARY_PATH" + (f", set in {entry['set_in']}" if entry["set_in"] else "")
             for entry in self.library_path
             if entry["path"] == folder
         ]
@@ -78,18 +106,46 @@ def component_of(soname: str) -> str | None:
     return family.component if family else None
 
 
-def rule_of(framework: Row) -> Row:
-    rule: Row = table("frameworks")["frameworks"].get(framework["name"], {"title": framework["name"]})
+def rule_of(framework: FrameworkFacts) -> Mapping[str, Any]:
+    """Its entry in frameworks.yml."""
+    rule: Mapping[str, Any] = table("frameworks")["frameworks"].get(framework["name"], {"title": framework["name"]})
     return rule
 
 
-def title_of(framework: Row) -> str:
+def title_of(framework: FrameworkFacts) -> str:
     return f"{rule_of(framework)['title']} {framework['version']}"
 
 
-def frameworks_in(environment: Row) -> list[Consumer]:
+def consumers_of(facts: Facts, *kinds: str) -> list[Consumer]:
+    """Those of these kinds. By default the frameworks, the programs and the system."""
+    seen: Counter[str] = Counter()
+    consumers = []
+    for consumer in _every_consumer(facts):
+        seen[consumer.key] += 1
+        if seen[consumer.key] > 1:  # the user has named it again, with other variables
+            consumers.append(replace(consumer, key=f"{consumer.key}#{seen[consumer.key]}"))
+        else:
+            consumers.append(consumer)
+    return [consumer for consumer in consumers if consumer.kind in (kinds or (FRAMEWORK, PROGRAM, SYSTEM))]
+
+
+def _every_consumer(facts: Facts) -> Iterator[Consumer]:
+    for environment in facts["environments"]:
+        path, searched = environment["path"], environment["library_path"]
+        yield from frameworks_in(environment)
+        if not environment["frameworks"]:
+            yield Consumer(ENVIRONMENT, _key_of(environment), path, path, {}, [], searched, environment)
+    for it in facts["binaries"]:
+        yield Consumer(PROGRAM, it["path"], it["path"], it["path"], it["loads"], it["faults"], it["library_path"])
+    title, trace = "a program that uses the system's libraries", facts["system"]
+    yield Consumer(SYSTEM, SYSTEM, None, title, trace["loads"], trace["faults"], trace["library_path"])
+
+
+def frameworks_in(environment: EnvironmentFacts) -> list[Consumer]:
     return [
         Consumer(
+            FRAMEWORK,
+            f"{_key_of(environment)}:{framework['name']}",
             environment["path"],
             f"{title_of(framework)} in {environment['path']}",
             framework["loads"],
@@ -102,12 +158,12 @@ def frameworks_in(environment: Row) -> list[Consumer]:
     ]
 
 
-def program(binary: Row) -> Consumer:
-    return Consumer(binary["path"], binary["path"], binary["loads"], binary["faults"], binary["library_path"])
+def _key_of(environment: EnvironmentFacts) -> str:
+    """One prefix may have packages for several Pythons."""
+    python = re.search(r"/(python3\.[0-9]+t?)/", " ".join(environment["sites"]))
+    return environment["path"] + (f":{python[1]}" if python else "")
 
 
-def system(facts: Row) -> Consumer:
-    its = facts["system"]
-    return Consumer(
-        None, "a program that uses the system's libraries", its["loads"], its["faults"], its["library_path"]
-    )
+def neediest(builds: Iterable[Built], cudnn_of: Callable[[Built], str | None]) -> Built | None:
+    """Of frameworks for one cuDNN major, the one whose cuDNN serves all of them."""
+    return max(builds, key=lambda build: _versions.parse(cudnn_of(build)), default=None)

@@ -2,72 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from . import absence, apt, builds, files, hardware, versions, wheels
-from .consumers import Consumer, Row, frameworks_in, program, system, title_of
-from .finding import ERROR, SEVERITIES, WARNING, Finding, line
-from .fixes import Target
+from ...module_utils._model.facts import Facts
+from ...module_utils._model.framework import FrameworkFacts
+from . import absence, apt, builds, driver, files, hardware, inspection, versions, wheels
+from .consumers import ENVIRONMENT, FRAMEWORK, PROGRAM, SYSTEM, Consumer, consumers_of, title_of
+from .evidence import line
+from .finding import ERROR, SEVERITIES, WARNING, Finding
 
-_OF_THE_HOST = (
-    hardware.driver_mismatch,
-    wheels.wheel_clobbered,
-    files.soname_mismatch,
-    files.broken_links,
-    files.header_mismatch,
-    builds.nvcc_mismatch,
-    builds.headers_missing,
-    apt.apt_source_conflict,
-    apt.apt_drift,
-    wheels.bundled_libraries,
-)
-_OF_A_CONSUMER = (
-    versions.cudnn_older_than_build,
-    versions.mixed_install,
-    versions.symbols_and_versions,
-    absence.not_found,
-    absence.unloadable,
-    hardware.driver_too_old,
-    hardware.gpu_unsupported,
-)
+_RULES = [it.RULES for it in (driver, inspection, wheels, files, builds, apt, versions, absence, hardware)]
+_OF_THE_HOST = [rule for rules in _RULES for rule in rules.of_the_host]
+_OF_A_CONSUMER = [rule for rules in _RULES for rule in rules.of_a_consumer]
 
 
-def diagnose(facts: Row, target: Target) -> list[Finding]:
-    findings = [finding for rule in _OF_THE_HOST for finding in rule(facts, target)]
-    others = [system(facts), *map(program, facts["binaries"])]
+def diagnose(facts: Facts) -> list[Finding]:
+    findings = [finding for rule in _OF_THE_HOST for finding in rule(facts)]
+    others = [*consumers_of(facts, SYSTEM), *consumers_of(facts, PROGRAM)]
     for consumer in others:
-        findings += _of(consumer, facts, target)
-    for environment in facts["environments"]:
-        findings += _of_environment(environment, facts, target)
-        others += frameworks_in(environment) or [
-            Consumer(environment["path"], environment["path"], {}, [], environment["library_path"])
-        ]
+        findings += _of(consumer, facts)
+    in_environments = consumers_of(facts, FRAMEWORK, ENVIRONMENT)
+    for _, neighbours in itertools.groupby(in_environments, key=lambda consumer: id(consumer.environment)):
+        findings += _of_environment([consumer for consumer in neighbours if consumer.framework], facts)
     # One line in a profile reaches every consumer, and is one finding.
-    stubs = [finding for consumer in others for finding in hardware.stub_driver(consumer, facts, target)]
-    findings += {finding.evidence[0]: finding for finding in reversed(stubs)}.values()
+    stubs = [finding for consumer in [*others, *in_environments] for finding in driver.stub_driver(consumer, facts)]
+    findings += {finding.about: finding for finding in reversed(stubs)}.values()
     return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
-def errors_of(consumer: Consumer, facts: Row, target: Target) -> list[Finding]:
-    return [finding for finding in _of(consumer, facts, target) if finding.severity == ERROR]
+def errors_of(consumer: Consumer, facts: Facts) -> list[Finding]:
+    return [finding for finding in _of(consumer, facts) if finding.severity == ERROR]
 
 
-def _of(consumer: Consumer, facts: Row, target: Target) -> list[Finding]:
-    return [finding for rule in _OF_A_CONSUMER for finding in rule(consumer, facts, target)]
+def _of(consumer: Consumer, facts: Facts) -> list[Finding]:
+    return [replace(finding, consumer=consumer.key) for rule in _OF_A_CONSUMER for finding in rule(consumer, facts)]
 
 
-def _of_environment(environment: Row, facts: Row, target: Target) -> Iterator[Finding]:
+def _of_environment(consumers: Sequence[Consumer], facts: Facts) -> Iterator[Finding]:
     """A fault that depends on the order of imports is a warning that names the order."""
-    consumers = frameworks_in(environment)
-    alone = [_of(consumer, facts, target) for consumer in consumers]
+    frameworks = [consumer.framework for consumer in consumers if consumer.framework]
+    alone = [_of(consumer, facts) for consumer in consumers]
     for consumer, its_own in zip(consumers, alone, strict=True):
         findings = list(its_own)
-        for other, the_others in zip(environment["frameworks"], alone, strict=True):
+        for other, the_others in zip(frameworks, alone, strict=True):
             later = consumer.after(other)
             if later is None:
                 continue
-            then = _of(later, facts, target)
+            then = _of(later, facts)
             remaining = {finding.id for finding in then}
             findings = [finding if finding.id in remaining else _cured_by(finding, other) for finding in findings]
             known = {finding.id for finding in findings} | {
@@ -77,13 +60,13 @@ def _of_environment(environment: Row, facts: Row, target: Target) -> Iterator[Fi
         yield from findings
 
 
-def _caused_by(finding: Finding, other: Row) -> Finding:
+def _caused_by(finding: Finding, other: FrameworkFacts) -> Finding:
     order = line("order", f"it is not affected if it uses the GPU before {title_of(other)} is imported")
     message = f"if {title_of(other)} is imported first, {finding.message}"
     return replace(finding, severity=WARNING, message=message, evidence=[*finding.evidence, order])
 
 
-def _cured_by(finding: Finding, other: Row) -> Finding:
+def _cured_by(finding: Finding, other: FrameworkFacts) -> Finding:
     if finding.severity != ERROR or not finding.id.startswith("library-"):
         return finding
     return replace(finding, severity=WARNING, message=f"unless {title_of(other)} is imported first, {finding.message}")

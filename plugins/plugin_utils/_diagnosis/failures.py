@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 
-from .consumers import Row, component_of
-from .finding import ERROR, Finding, line
-from .fixes import Target
+from ...module_utils._model.check import CheckEntry
+from ...module_utils._model.facts import Facts
+from . import fixes
+from .absence import packages_with
+from .consumers import component_of
+from .evidence import line
+from .finding import ERROR, Finding
+from .fixes import Fix
 
 _KNOWN = {
     "mixed-install": ("(?i)sub-?library.version.mismatch|CUDNN_STATUS_VERSION_MISMATCH", "has parts of two versions"),
@@ -26,7 +30,7 @@ _KNOWN = {
 }
 
 
-def findings_from(checks: Sequence[Row], known: Sequence[Finding], target: Target) -> Iterator[Finding]:
+def findings_from(checks: Sequence[CheckEntry], known: Sequence[Finding], facts: Facts) -> Iterator[Finding]:
     """What the audit has explained already, with better evidence, is not said again."""
     said = {(finding.id.replace("unreachable", "missing"), finding.subject) for finding in known}
     for check in checks:
@@ -37,14 +41,14 @@ def findings_from(checks: Sequence[Row], known: Sequence[Finding], target: Targe
         if not any(name == its and (other.startswith(subject) or not check["subject"]) for its, other in said):
             said.add((name, subject))
             message = f"the check '{check['name']}' {_KNOWN[name][1]}"
-            yield Finding(name, ERROR, subject, message, [line("says", check["detail"])], _fix(name, check, target))
+            yield Finding(name, ERROR, subject, message, [line("says", check["detail"])], _fix(name, check, facts))
 
 
-def _fix(name: str, check: Row, target: Target) -> str | None:
+def _fix(name: str, check: CheckEntry, facts: Facts) -> Fix:
     absent = re.search(r"(lib[\w+.-]+): cannot open shared object", check["detail"])
     if name == "library-missing" and absent:
         component = component_of(absent[1])
-        return target.install([component]) if component else shlex.join(["apt-file", "search", absent[1]])
-    if name in ("mixed-install", "header-mismatch") and check["blames"]:
-        return target.install([f"{check['blames']}=={check['name'].split()[2]}"], take_over=True)
-    return None
+        return fixes.install([component]) if component else packages_with(facts, [absent[1]])
+    if name in ("mixed-install", "header-mismatch") and check["blames"] and check.get("version"):
+        return fixes.install([f"{check['blames']}=={check['version']}"], take_over=True)
+    return ()

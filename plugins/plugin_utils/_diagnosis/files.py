@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
 from ...module_utils import _versions
 from ...module_utils._families import FAMILIES, split_name
-from .._catalog.tables import components
-from .consumers import Row
-from .finding import ERROR, WARNING, Finding, line
-from .fixes import Target
+from ...module_utils._model.facts import Facts, FileFault, Header, Library
+from .._knowledge.tables import components
+from . import fixes
+from .evidence import line
+from .finding import ERROR, WARNING, Finding
+from .fixes import Fix
+from .rules import Rules
 
 
-def _as_owner(facts: Row, path: str, *command: str) -> str:
+def _as_owner(facts: Facts, path: str, *command: str) -> Fix:
     is_in_environment = any(path.startswith(site) for item in facts["environments"] for site in item["sites"])
-    return shlex.join([*([] if is_in_environment else ["sudo"]), *command])
+    return fixes.shell(*([] if is_in_environment else ["sudo"]), *command)
 
 
-def soname_mismatch(facts: Row, target: Target) -> Iterator[Finding]:
+def soname_mismatch(facts: Facts) -> Iterator[Finding]:
     for fault in facts["file_faults"]:
         if fault["kind"] == "soname":
             folder, name = os.path.split(fault["path"])
@@ -34,8 +36,8 @@ def soname_mismatch(facts: Row, target: Target) -> Iterator[Finding]:
             )
 
 
-def broken_links(facts: Row, target: Target) -> Iterator[Finding]:
-    groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
+def broken_links(facts: Facts) -> Iterator[Finding]:
+    groups: dict[tuple[str, str], list[FileFault]] = defaultdict(list)
     for fault in facts["file_faults"]:
         if fault["kind"] != "soname":
             groups[os.path.dirname(fault["path"]), fault["kind"]].append(fault)
@@ -47,11 +49,13 @@ def broken_links(facts: Row, target: Target) -> Iterator[Finding]:
         else:
             message = f"{folder} has full copies where links belong, as cp without -P leaves them"
             evidence = [line("copy", f"{fault['path']} of {fault['target']}") for fault in faults]
-            fix = " && ".join(_as_owner(facts, folder, "ln", "-sf", item["target"], item["path"]) for item in faults)
-        yield Finding("broken-links", WARNING, folder, message, evidence[:6], fix)
+            fix = tuple(
+                step for it in faults for step in _as_owner(facts, folder, "ln", "-sf", it["target"], it["path"])
+            )
+        yield Finding("broken-links", WARNING, folder, message, evidence[:6], fix, about=kind)
 
 
-def header_mismatch(facts: Row, target: Target) -> Iterator[Finding]:
+def header_mismatch(facts: Facts) -> Iterator[Finding]:
     for component in FAMILIES:
         headers = [header for header in facts["headers"] if header["component"] == component and header["version"]]
         libraries = [row for row in facts["libraries"] if row["component"] == component and _is_linked_against(row)]
@@ -64,7 +68,7 @@ def header_mismatch(facts: Row, target: Target) -> Iterator[Finding]:
             fix = _as_owner(facts, first["path"], "mv", "--no-clobber", first["path"], f"{first['path']}.old")
         else:
             request = f"{component}=={_versions.shorten(library['version'], 3)}"
-            fix = target.install([request], library["cuda"], take_over=True)
+            fix = fixes.install([request], library["cuda"], take_over=True)
         yield Finding(
             "header-mismatch",
             WARNING,
@@ -79,12 +83,15 @@ def header_mismatch(facts: Row, target: Target) -> Iterator[Finding]:
         )
 
 
-def _is_linked_against(library: Row) -> bool:
+def _is_linked_against(library: Library) -> bool:
     """A toolkit's own libraries are compatible within a major, so any copy of them will do."""
     if library["origin"] in ("pip", "conda") or not split_name(library["soname"])[1]:
         return False
     return bool(library["on_loader_path"] or components()[library["component"]].in_toolkit)
 
 
-def _describes(header: Row, library: Row) -> bool:
+def _describes(header: Header, library: Library) -> bool:
     return _versions.agree(_versions.shorten(header["version"], 3), library["version"])
+
+
+RULES = Rules(of_the_host=[soname_mismatch, broken_links, header_mismatch])

@@ -1,12 +1,28 @@
-"""A finding says what was found, shows why, and gives the smallest fix as a command to paste."""
+"""A finding says what was found, shows why, and gives the smallest fix for it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from .commands import Target, command_for
+from .fixes import Fix, fix_as_data
 
 ERROR, WARNING, INFO = "error", "warning", "info"
 SEVERITIES = (ERROR, WARNING, INFO)
+
+
+class FindingEntry(TypedDict):
+    """A finding in gpu_result and in the report."""
+
+    id: str
+    key: str
+    severity: str
+    subject: str
+    message: str
+    evidence: list[str]
+    fix: str | None  # the command
+    fix_steps: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -16,13 +32,23 @@ class Finding:
     subject: str
     message: str
     evidence: list[str]
-    fix: str | None
+    fix: Fix = ()
+    about: str = ""  # what tells it from others of its id and subject, such as a soname. Never a version
+    consumer: str | None = None  # the key of the one whose finding it is
 
+    @property
+    def key(self) -> str:
+        """The same from run to run, for as long as the fault lasts."""
+        return " ".join(filter(None, (self.id, self.consumer or self.subject, self.about)))
 
-def line(label: str, text: str) -> str:
-    return f"{label:<6} {text}"
-
-
-def listed(words: Iterable[str]) -> str:
-    *others, last = dict.fromkeys(words)
-    return f"{', '.join(others)} and {last}" if others else last
+    def entry(self, target: Target) -> FindingEntry:
+        return {
+            "id": self.id,
+            "key": self.key,
+            "severity": self.severity,
+            "subject": self.subject,
+            "message": self.message,
+            "evidence": self.evidence,
+            "fix": command_for(self.fix, target),
+            "fix_steps": fix_as_data(self.fix),
+        }

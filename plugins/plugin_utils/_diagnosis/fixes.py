@@ -1,87 +1,147 @@
-"""Commands to paste. Every word that comes from a host is quoted."""
+"""A fix is data: steps in order. commands.py prints them, and a repair carries them out."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, cast, get_args
 
 from ...module_utils import _versions
-from .consumers import Consumer, Row
+from ...module_utils._model.environment import EnvironmentFacts
+from ...module_utils._model.facts import Library
+from ...module_utils._model.trace import Load
+from .consumers import Consumer
 
 
 @dataclass(frozen=True)
-class Target:
-    """How to aim a playbook at this host."""
-
-    host: str
-    inventories: Sequence[str] = ()
-
-    @property
-    def limit(self) -> str:
-        return shlex.quote(f"--limit={self.host}")
-
-    def playbook(self, name: str, *options: str, **variables: str) -> str:
-        inventories = [word for source in self.inventories for word in ("-i", source)]
-        assignments = [word for key, value in variables.items() for word in ("-e", _assignment(key, value))]
-        command = shlex.join(["ansible-playbook", *inventories, f"gpufleet.cuda.{name}"])
-        return " ".join([command, *options, *map(shlex.quote, assignments)])
-
-    def install(self, requests: Iterable[str], cuda: str | None = None, *, take_over: bool = False) -> str:
-        variables = {"gpu_components": ",".join(dict.fromkeys(requests))}
-        variables |= {"gpu_cuda": cuda} if cuda else {}
-        variables |= {"gpu_replace_unmanaged": "true"} if take_over else {}
-        return self.playbook("gpu", self.limit, **variables)
+class PipInstall:
+    environment: str
+    pip: tuple[str, ...]  # the command, up to and with its verb and the options that aim it at the environment
+    requirements: tuple[str, ...]
+    with_dependencies: bool = False
+    reinstall: bool = False
+    upgrade: bool = False
 
 
-def _assignment(name: str, value: str) -> str:
-    """For -e, which splits at spaces and templates what it gets. The value may be a host's text."""
-    if re.fullmatch(r"[\w./,=<>!*+-]+", value, re.ASCII):
-        return f"{name}={value}"
-    return f"{{{name}: [!unsafe {json.dumps(value)}]}}"
+@dataclass(frozen=True)
+class PipUninstall:
+    environment: str
+    pip: tuple[str, ...]
+    projects: tuple[str, ...]
 
 
-def pip(environment: Row, verb: str, *arguments: str) -> str:
+@dataclass(frozen=True)
+class CondaInstall:
+    environment: str
+    packages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LibraryPath:
+    """For one job. The folders go in front of those on LD_LIBRARY_PATH, or take their place."""
+
+    folders: tuple[str, ...]
+    keeps_others: bool = True
+
+
+@dataclass(frozen=True)
+class InstallComponents:
+    """A run of gpu.yml."""
+
+    requests: tuple[str, ...]
+    cuda: str | None = None
+    take_over: bool = False
+
+
+@dataclass(frozen=True)
+class SystemPackages:
+    packages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Shell:
+    """Anything else. Whoever makes it quotes the words that come from a host."""
+
+    command: str
+
+
+FixStep = PipInstall | PipUninstall | CondaInstall | LibraryPath | InstallComponents | SystemPackages | Shell
+Fix = tuple[FixStep, ...]  # empty where there is none
+_KINDS = {kind.__name__: kind for kind in get_args(FixStep)}
+
+
+def fix_as_data(fix: Fix) -> list[dict[str, Any]]:
+    """For `fix_steps` in the report."""
+
+    def as_data(step: FixStep) -> dict[str, Any]:
+        values = {key: list(it) if isinstance(it, tuple) else it for key, it in asdict(step).items()}
+        return {"kind": type(step).__name__, **values}
+
+    return list(map(as_data, fix))
+
+
+def fix_from_data(steps: Sequence[Mapping[str, Any]]) -> Fix:
+    def step_from(data: Mapping[str, Any]) -> FixStep:
+        values = {key: tuple(it) if isinstance(it, list) else it for key, it in data.items() if key != "kind"}
+        return cast("FixStep", _KINDS[data["kind"]](**values))
+
+    return tuple(map(step_from, steps))
+
+
+def shell(*words: str) -> Fix:
+    return (Shell(shlex.join(words)),)
+
+
+def install(requests: Iterable[str], cuda: str | None = None, *, take_over: bool = False) -> Fix:
+    return (InstallComponents(tuple(dict.fromkeys(requests)), cuda, take_over),)
+
+
+def pip_install(environment: EnvironmentFacts, *requirements: str, **options: bool) -> Fix:
+    return (PipInstall(environment["path"], _pip(environment, "install"), requirements, **options),)
+
+
+def pip_uninstall(environment: EnvironmentFacts, *projects: str) -> Fix:
+    return (PipUninstall(environment["path"], _pip(environment, "uninstall"), projects),) if projects else ()
+
+
+def _pip(environment: EnvironmentFacts, verb: str) -> tuple[str, ...]:
     is_uv = environment["pip"][0] == "uv"
     options = ["--python", environment["python"] or environment["path"]] if is_uv else []
     options += ["--yes"] if verb == "uninstall" and not is_uv else []
     options += ["--user"] if verb == "install" and environment["kind"] == "user" else []
-    return shlex.join([*environment["pip"], verb, *options, *arguments])
+    return (*environment["pip"], verb, *options)
 
 
-def library_path_with(folders: Iterable[str]) -> str:
-    first = shlex.quote(":".join(dict.fromkeys(folders)))
-    return f'export LD_LIBRARY_PATH={first}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"'
+def library_path_with(folders: Iterable[str]) -> Fix:
+    return (LibraryPath(tuple(dict.fromkeys(folders))),)
 
 
-def library_path_without(consumer: Consumer, folders: Iterable[str | None]) -> str:
+def library_path_without(consumer: Consumer, folders: Iterable[str | None]) -> Fix:
     harmful = set(folders)
-    rest = [entry["path"] for entry in consumer.library_path if entry["path"] not in harmful]
-    return f"export LD_LIBRARY_PATH={shlex.quote(':'.join(rest))}" if rest else "unset LD_LIBRARY_PATH"
+    rest = tuple(entry["path"] for entry in consumer.library_path if entry["path"] not in harmful)
+    return (LibraryPath(rest, keeps_others=False),)
 
 
-def replace(target: Target, consumer: Consumer, load: Row, component: str, constraint: str) -> str:
+def replace_copy(consumer: Consumer, copy: Load | Library, component: str, constraint: str) -> Fix:
     """Put a version that meets `constraint`, such as `==9.3`, where this copy is, with the tool that owns it."""
-    environment, package = consumer.environment, load["package"]
-    if environment and load["origin"] == "pip" and package and package.startswith("nvidia"):
+    environment, package = consumer.environment, copy["package"]
+    if environment and copy["origin"] == "pip" and package and package.startswith("nvidia"):
         is_prefix = re.fullmatch(r"==[0-9]+(\.[0-9]+){0,2}", constraint)
-        return pip(environment, "install", "--no-deps", package + constraint + (".*" if is_prefix else ""))
-    if environment and load["origin"] == "conda" and package:
-        return shlex.join(
-            ["conda", "install", "--prefix", environment["path"], package + constraint.replace("==", "=")]
-        )
+        return pip_install(environment, package + constraint + (".*" if is_prefix else ""))
+    if environment and copy["origin"] == "conda" and package:
+        return (CondaInstall(environment["path"], (package + constraint.replace("==", "="),)),)
     cuda = _versions.major(consumer.built_with["cuda"]) or None
-    return target.install([component + constraint], cuda, take_over=load["origin"] != "store")
+    return install([component + constraint], cuda, take_over=copy["origin"] != "store")
 
 
-def folder_of(row: Row) -> str:
-    return str(os.path.dirname(row["path"]))
+def folder_of(copy: Load | Library) -> str:
+    return os.path.dirname(copy["path"])
 
 
-def forget_stub(stub: str) -> str:
+def forget_stub(stub: str) -> Fix:
     """The stub is shipped as libcuda.so alone, so the versioned name is a link that someone or ldconfig made."""
     unlist = "grep -l '/stubs/*$' /etc/ld.so.conf.d/*.conf | xargs -r sudo sed --in-place=.bak '\\,/stubs/*$,d'"
-    return f"{unlist} && {shlex.join(['sudo', 'rm', stub])} && sudo ldconfig"
+    return (Shell(unlist), *shell("sudo", "rm", stub), *shell("sudo", "ldconfig"))

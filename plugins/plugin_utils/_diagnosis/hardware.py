@@ -5,31 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...module_utils import _versions
-from .._catalog import compatibility
+from ...module_utils._model.facts import Facts
+from .._knowledge import compatibility
 from . import fixes
-from .consumers import Consumer, Row, rule_of
-from .finding import ERROR, WARNING, Finding, line
-from .fixes import Target
-
-_KERNEL_MODULE = "/proc/driver/nvidia/version"
-
-
-def driver_mismatch(facts: Row, target: Target) -> Iterator[Finding]:
-    driver = facts["driver"] or {}
-    on_disk, said = driver.get("library_version"), driver.get("smi_error") or ""
-    if "version mismatch" in said or (on_disk and not _versions.agree(on_disk, driver["version"])):
-        libraries = f"its libraries are {on_disk}" if on_disk else "its libraries are of another version"
-        yield Finding(
-            "driver-mismatch",
-            ERROR,
-            _KERNEL_MODULE,
-            f"the loaded kernel module is driver {driver['version']}, but {libraries}",
-            [
-                *([line("says", f"nvidia-smi {said}")] if said else []),
-                line("note", "the fix refuses while anything uses a GPU; a reboot does the same"),
-            ],
-            "sudo modprobe --remove nvidia_uvm nvidia_drm nvidia_modeset nvidia && sudo modprobe nvidia",
-        )
+from .consumers import Consumer, rule_of
+from .evidence import line
+from .finding import ERROR, WARNING, Finding
+from .fixes import Fix
+from .rules import Rules
 
 
 def _cuda_of(consumer: Consumer) -> str | None:
@@ -37,26 +20,29 @@ def _cuda_of(consumer: Consumer) -> str | None:
     return consumer.built_with["cuda"] or next((_versions.shorten(version, 2) for version in runtimes), None)
 
 
-def _build_for(consumer: Consumer, cuda: str | None) -> str | None:
+def _build_for(consumer: Consumer, cuda: str | None) -> Fix:
     """A command that installs the framework's build for an older CUDA."""
     build = rule_of(consumer.framework).get("builds", {}).get(cuda) if consumer.framework else None
-    return fixes.pip(consumer.environment, "install", build) if build and consumer.environment else None
+    return (
+        fixes.pip_install(consumer.environment, build, with_dependencies=True) if build and consumer.environment else ()
+    )
 
 
-def driver_too_old(consumer: Consumer, facts: Row, target: Target) -> Iterator[Finding]:
+def driver_too_old(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     cuda = _cuda_of(consumer)
     if not (facts["driver"] and cuda and consumer.loads):
         return
     # cuda-compat puts a newer libcuda in front of an old kernel module.
-    loaded = consumer.loads.get("libcuda.so.1", {}).get("version") or "0"
+    libcuda = consumer.files.get("libcuda.so.1")
+    loaded = (libcuda["version"] if libcuda else None) or "0"
     driver = max(facts["driver"]["version"], loaded, key=_versions.parse)
     if compatibility.driver_runs(driver, cuda) is not False:
         return
     floor, older = compatibility.oldest_driver(cuda), compatibility.newest_cuda_for_driver(driver)
     compat = f"cuda-compat-{_versions.shorten(cuda, 2).replace('.', '-')}" if "." in cuda else "cuda-compat"
     fix = _build_for(consumer, older)
-    if fix is None and consumer.subject is None and older:
-        fix = target.install(["toolkit"], older)
+    if not fix and consumer.subject is None and older:
+        fix = fixes.install(["toolkit"], older)
     yield Finding(
         "driver-too-old",
         ERROR if consumer.subject else WARNING,
@@ -71,15 +57,15 @@ def driver_too_old(consumer: Consumer, facts: Row, target: Target) -> Iterator[F
     )
 
 
-def gpu_unsupported(consumer: Consumer, facts: Row, target: Target) -> Iterator[Finding]:
+def gpu_unsupported(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     gpus = {gpu["compute_capability"]: gpu["name"] for gpu in facts["gpus"] if gpu["compute_capability"]}
     if not (gpus and consumer.loads):
         return
     cuda, cudnn = _cuda_of(consumer), consumer.cudnn()
     oldest, newest = min(gpus, key=_versions.parse), max(gpus, key=_versions.parse)
-    subject = consumer.subject or (cudnn or next(iter(consumer.loads.values())))["path"]
+    subject = consumer.subject or str((cudnn or next(iter(consumer.loads.values())))["path"])
 
-    def finding(severity: str, capability: str, problem: str, fix: str | None, evidence: list[str]) -> Finding:
+    def finding(severity: str, capability: str, problem: str, fix: Fix, evidence: list[str]) -> Finding:
         gpu = f"the {gpus[capability]} (compute capability {capability})"
         return Finding("gpu-unsupported", severity, subject, f"{consumer.title} {problem} {gpu}", evidence, fix)
 
@@ -94,31 +80,17 @@ def gpu_unsupported(consumer: Consumer, facts: Row, target: Target) -> Iterator[
         yield finding(ERROR, oldest, f"uses CUDA {cuda}, which has dropped", _build_for(consumer, older), needs)
     elif cudnn and (needs := too_old_for("cudnn", cudnn["version"])):
         last = compatibility.newest_for_capability("cudnn", oldest)
-        fix = fixes.replace(target, consumer, cudnn, "cudnn", f"=={last}") if last else None
+        fix = fixes.replace_copy(consumer, cudnn, "cudnn", f"=={last}") if last else ()
         problem = f"loads cuDNN {_versions.shorten(cudnn['version'], 3)}, which has dropped"
         yield finding(ERROR, oldest, problem, fix, [*consumer.show(cudnn), *needs])
     elif highest and _versions.parse(newest)[0] > highest:
-        fix = None
+        fix = ()
         if consumer.environment and consumer.framework:
-            fix = fixes.pip(consumer.environment, "install", "--upgrade", consumer.framework["package"])
+            fix = fixes.pip_install(
+                consumer.environment, consumer.framework["package"], with_dependencies=True, upgrade=True
+            )
         note = line("note", "it runs there only if it carries PTX, which is then compiled at each start")
         yield finding(WARNING, newest, f"uses CUDA {cuda}, which is older than", fix, [note])
 
 
-def stub_driver(consumer: Consumer, facts: Row, target: Target) -> Iterator[Finding]:
-    driver = consumer.loads.get("libcuda.so.1", {})
-    stubs = {entry["driver_stub"]: entry["path"] for entry in consumer.library_path if entry["driver_stub"]}
-    if driver.get("stub"):
-        stubs.setdefault(driver["path"], driver["entry"])
-    for stub, entry in stubs.items():
-        is_for_all = stub.endswith(".1")
-        who = "every CUDA program" if is_for_all else "programs that ask for libcuda.so, as Numba does,"
-        yield Finding(
-            "stub-driver",
-            ERROR if is_for_all else WARNING,
-            consumer.subject or stub,
-            f"{who} would get the link-time stub in place of the driver"
-            + (f" in {consumer.subject}" if consumer.subject else ""),
-            [line("loads", stub), *consumer.show_entry(entry)],
-            fixes.library_path_without(consumer, [entry]) if entry else fixes.forget_stub(stub),
-        )
+RULES = Rules(of_a_consumer=[driver_too_old, gpu_unsupported])

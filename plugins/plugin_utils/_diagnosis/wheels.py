@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...module_utils import _versions
+from ...module_utils._model.environment import Clobbered, EnvironmentFacts
+from ...module_utils._model.facts import Facts
 from . import fixes
-from .consumers import Row, frameworks_in, title_of
-from .finding import ERROR, INFO, WARNING, Finding, line, listed
-from .fixes import Target
+from .consumers import frameworks_in, title_of
+from .evidence import line, listed
+from .finding import ERROR, INFO, WARNING, Finding
+from .rules import Rules
 
 
-def wheel_clobbered(facts: Row, target: Target) -> Iterator[Finding]:
+def wheel_clobbered(facts: Facts) -> Iterator[Finding]:
     for environment in facts["environments"]:
         for row in environment["clobbered"]:
             packages, survivor = row["packages"], survivor_of(environment, row)
             names = listed(f"{name} {version}" for name, version in packages.items())
             # Uninstalling one wheel deletes the files that it shares, so the other must be put back.
             others = [name for name in packages if name != survivor]
-            commands = [fixes.pip(environment, "uninstall", *others)] if others else []
-            requirement = f"{survivor}=={packages[survivor]}"
-            commands.append(fixes.pip(environment, "install", "--no-deps", "--force-reinstall", requirement))
+            fix = fixes.pip_uninstall(environment, *others)
+            fix += fixes.pip_install(environment, f"{survivor}=={packages[survivor]}", reinstall=True)
             if row["gone"]:
                 message, state = f"files of {names} in {environment['path']} are gone", "is gone"
             else:
@@ -32,11 +34,12 @@ def wheel_clobbered(facts: Row, target: Target) -> Iterator[Finding]:
                 environment["path"],
                 message,
                 [line("file", f"{row['path']} {state}")],
-                " && ".join(commands),
+                fix,
+                about=" ".join(packages),
             )
 
 
-def survivor_of(environment: Row, row: Row) -> str:
+def survivor_of(environment: EnvironmentFacts, row: Clobbered) -> str:
     """The wheel that the frameworks there ask for, else the one for their CUDA, else the one on disk."""
     frameworks = environment["frameworks"]
     required = {item["name"] for framework in frameworks for item in framework["requires"]}
@@ -47,7 +50,7 @@ def survivor_of(environment: Row, row: Row) -> str:
     )
 
 
-def bundled_libraries(facts: Row, target: Target) -> Iterator[Finding]:
+def bundled_libraries(facts: Facts) -> Iterator[Finding]:
     on_system = {
         "CUDA": [toolkit["version"] for toolkit in facts["toolkits"] if toolkit["default"]],
         "cuDNN": [
@@ -76,5 +79,7 @@ def bundled_libraries(facts: Row, target: Target) -> Iterator[Finding]:
                 f"{environment['path']} has its own {listed(f'{name} {version}' for name, version in own.items())} "
                 f"for {listed(users)}" + (f", and does not use the system's {listed(theirs)}" if theirs else ""),
                 list(evidence.values()),
-                None,
             )
+
+
+RULES = Rules(of_the_host=[wheel_clobbered, bundled_libraries])

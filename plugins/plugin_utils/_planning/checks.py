@@ -7,35 +7,50 @@ from typing import Any
 
 from ...module_utils import _versions
 from ...module_utils._discovery.environments import prefix_of
-from .._catalog.tables import components
-from .host import Row
+from ...module_utils._model.archive import LibraryEntry
+from ...module_utils._model.environment import NamedPath
+from ...module_utils._model.facts import Facts, Library
+from ...module_utils._model.records import StoredBuild
+from .._knowledge.tables import components
 
 
-def system_libraries(facts: Row) -> list[dict[str, str]]:
+def _entry(library: Library) -> LibraryEntry:
+    return {"component": library["component"], "version": library["version"] or "", "path": library["path"]}
+
+
+def system_libraries(facts: Facts) -> list[LibraryEntry]:
     return [
-        {key: library[key] for key in ("component", "version", "path")}
+        _entry(library)
         for library in facts["libraries"]
         if library["on_loader_path"] and library["origin"] != "store" and library["version"]
     ]
 
 
-def with_our_packages(libraries: Sequence[Row], facts: Row) -> list[Row]:
+def with_our_packages(libraries: Sequence[LibraryEntry], facts: Facts) -> list[LibraryEntry]:
     """Like the store, they are always checked; but a toolkit that is not the default is off the loader's path."""
-    ours = {package["name"] for item in (facts["apt"] or {}).get("sets", ()) for package in item["packages"]}
+    sets = facts["apt"]["sets"] if facts["apt"] else []
+    ours = {package["name"] for item in sets for package in item["packages"]}
+    # Packages that wait to be removed lie behind the store's copy, which is the one to check.
+    in_store = {
+        library["soname"]
+        for library in facts["libraries"]
+        if library["origin"] == "store" and library["on_loader_path"]
+    }
     packaged = [
-        {key: library[key] for key in ("component", "version", "path")}
+        _entry(library)
         for library in facts["libraries"]
         if library["origin"] == "apt" and library["package"] in ours and library["version"]
-        if library["on_loader_path"] or not components()[library["component"]].in_toolkit
+        if library["on_loader_path"]
+        or not (components()[library["component"]].in_toolkit or library["soname"] in in_store)
     ]
     return list({library.get("path"): library for library in [*packaged, *libraries]}.values())
 
 
-def toolkits(facts: Row) -> list[str]:
+def toolkits(facts: Facts) -> list[str]:
     return [toolkit["path"] for toolkit in sorted(facts["toolkits"], key=lambda toolkit: not toolkit["default"])]
 
 
-def environments(facts: Row, named: Sequence[Row]) -> list[dict[str, Any]]:
+def environments(facts: Facts, named: Sequence[NamedPath]) -> list[dict[str, Any]]:
     """The facts keep no job's variables, which may hold secrets."""
 
     def variables_of(path: str) -> Any:
@@ -47,11 +62,11 @@ def environments(facts: Row, named: Sequence[Row]) -> list[dict[str, Any]]:
     return [{**row, "env": variables_of(row["path"])} for row in facts["environments"]]
 
 
-def cudnn_with_headers(facts: Row, outside_the_store: Sequence[Row]) -> dict[str, Any] | None:
-    """Its `version` as the checks name it, and its `cuda` major where that is known."""
-    checked = [*facts["store"]["builds"], *outside_the_store]
+def cudnn_with_headers(facts: Facts, outside_the_store: Sequence[LibraryEntry]) -> tuple[str, str | None] | None:
+    """Its version as the checks name it, and its CUDA major where that is known."""
+    checked: list[StoredBuild | LibraryEntry] = [*facts["store"]["builds"], *outside_the_store]
     for library in facts["libraries"]:
         for item in checked if library["component"] == "cudnn" and library["headers"] else ():
             if item["component"] == "cudnn" and _versions.agree(item["version"], library["version"]):
-                return {"version": item["version"], "cuda": library["cuda"]}
+                return item["version"], library["cuda"]
     return None

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypedDict
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
-from .._catalog import compatibility
-from .._catalog.tables import table
-from .._diagnosis.consumers import Consumer, component_of, frameworks_in
+from ...module_utils._model.trace import Load, MissingLoad
+from .._diagnosis.consumers import FRAMEWORK, Consumer, component_of, consumers_of
+from .._knowledge import compatibility
+from .._knowledge.tables import table
 from .._requests import FrameworkRequest
 from .._specifier import Specifier
-from .host import Host, Row
+from .host import Host
 
 _OWN = ("pip", "conda")
+
+
+# A row of builds.yml. `from` is no name for a field of a class.
+Releases = TypedDict("Releases", {"from": str, "to": str, "python": list[str], "builds": dict[str, str]})
 
 
 @dataclass(frozen=True)
@@ -60,16 +66,15 @@ def found_demands(host: Host) -> Iterator[Demand]:
         cudnn = consumer.built_with["cudnn"]
         load = consumer.loads.get(f"libcudnn.so.{_versions.major(cudnn)}")
         if load and _relies_on_system(consumer, load, host):
-            yield Demand(consumer.title, consumer.built_with["cuda"], cudnn, (), False, bool(load["path"]))
+            yield Demand(consumer.title, str(consumer.built_with["cuda"]), cudnn, (), False, bool(load["path"]))
 
 
 def _gpu_frameworks(host: Host) -> list[Consumer]:
-    found = (consumer for environment in host.facts["environments"] for consumer in frameworks_in(environment))
-    return [consumer for consumer in found if consumer.built_with["cuda"]]
+    return [consumer for consumer in consumers_of(host.facts, FRAMEWORK) if consumer.built_with["cuda"]]
 
 
-def _relies_on_system(consumer: Consumer, load: Row, host: Host) -> bool:
-    if load["path"]:
+def _relies_on_system(consumer: Consumer, load: Load | MissingLoad, host: Host) -> bool:
+    if load["path"] is not None:
         is_systems = load["origin"] not in _OWN and load["via"] in ("cache", "default")
         return load["origin"] == "store" or (is_systems and host.system_wide)
     # A wheel that it merely cannot find is a case for repair.
@@ -81,13 +86,12 @@ def _relies_on_system(consumer: Consumer, load: Row, host: Host) -> bool:
 
 def _as_installed(name: str, consumer: Consumer) -> Demand:
     """It needs what it looks for and does not get from its own environment."""
-    lacking = {component_of(soname) for soname, load in consumer.loads.items() if load.get("origin") not in _OWN}
-    built, load = consumer.built_with["cudnn"], consumer.cudnn()
-    is_too_old = load and _versions.parse(load["version"])[:2] < _versions.parse(built)[:2]
-    cudnn = built if "cudnn" in lacking or is_too_old else None
+    own = {soname for soname, load in consumer.files.items() if load["origin"] in _OWN}
+    lacking = {component_of(soname) for soname in consumer.loads.keys() - own}
+    cudnn = consumer.built_with["cudnn"] if "cudnn" in lacking or consumer.too_old_cudnn() else None
     uses = [component for component in table("builds")[name]["uses"] if component in lacking]
     notes = [] if uses or cudnn else [f"{consumer.title} has its own libraries, and needs none from the system."]
-    return Demand(consumer.title, consumer.built_with["cuda"], cudnn, uses, notes=notes)
+    return Demand(consumer.title, str(consumer.built_with["cuda"]), cudnn, uses, notes=notes)
 
 
 def _from_table(request: FrameworkRequest, given: str | None, host: Host) -> Demand:
@@ -114,24 +118,24 @@ def _from_table(request: FrameworkRequest, given: str | None, host: Host) -> Dem
     return Demand(title, cuda, row["builds"][cuda], entry["uses"], notes=notes)
 
 
-def _covers(row: Row, specifier: Specifier) -> bool:
+def _covers(row: Releases, specifier: Specifier) -> bool:
     span = Specifier.of(">=", row["from"]) & Specifier.of("<=", row["to"])
     return (span & specifier).is_satisfiable()
 
 
-def _suits(build: tuple[Row, str], request: FrameworkRequest, host: Host) -> tuple[bool, bool]:
+def _suits(build: tuple[Releases, str], request: FrameworkRequest, host: Host) -> tuple[bool, bool]:
     row, cuda = build
     if len(request.specifier.pinned) > 1:  # pip would install the default build, whatever the host can run
         return True, True
     return not host.driver or compatibility.driver_runs(host.driver, cuda) is not False, _has_python(row, host)
 
 
-def _has_python(row: Row, host: Host) -> bool:
+def _has_python(row: Releases, host: Host) -> bool:
     span = Specifier.of(">=", row["python"][0]) & Specifier.of("<=", row["python"][1])
     return any(map(span.allows, host.pythons))
 
 
-def _no_python(title: str, row: Row, host: Host) -> str:
+def _no_python(title: str, row: Releases, host: Host) -> str:
     return (
         f"{title} needs Python {' to '.join(row['python'])}, and this host has "
         f"{', '.join(host.pythons) or 'none that was found'}. uv and conda install one without root."

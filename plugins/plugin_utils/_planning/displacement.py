@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...module_utils._store.state import slot_of
-from .._catalog.tables import components
-from .host import Host, Row
+from ...module_utils._model.build import slot_of
+from ...module_utils._model.records import PackageSet
+from .._knowledge.tables import components, is_for_builds
+from .host import Host, OwnBuild
 from .plan import KEEP, Step
 from .removal import removal_of
 
-_FOR_BUILDS = re.compile("-(dev|headers|static)(-|$)")
 
-
-def in_same_slot(host: Host, component: str, version: str) -> list[Row]:
-    return [old for old in host.stored(component) if slot_of(component, old["version"]) == slot_of(component, version)]
+def in_same_slot(host: Host, component: str, version: str) -> list[OwnBuild]:
+    return [
+        old for old in host.own_builds(component) if slot_of(component, old["version"]) == slot_of(component, version)
+    ]
 
 
 def with_displaced(steps: Sequence[Step], host: Host) -> list[Step]:
     steps = [*steps, *_of_other_source(steps, host)]
-    for leader in [step for step in steps if step.package_set and step.package_set.get("dev")]:
+    for leader in [step for step in steps if step.package_set and step.package_set["dev"]]:
         if leader in steps and not components()[leader.component].in_toolkit:
             steps = _without_other_headers(steps, leader, host)
     return list(steps)
@@ -40,20 +40,27 @@ def _without_other_headers(steps: Sequence[Step], leader: Step, host: Host) -> l
     planned = {slot_of(step.component, step.version) for step in steps}
     unnamed = [
         Step(old["component"], old["version"], old["cuda"], "apt", KEEP, "it stays", package_set=package_set_of(old))
-        for old in host.stored(leader.component)
+        for old in host.own_builds(leader.component)
         if old["source"] == "apt" and old["dev"] and slot_of(old["component"], old["version"]) not in planned
     ]
 
     def runtime_only(step: Step) -> Step:
-        if step is leader or step.component != leader.component or not (step.package_set or {}).get("dev"):
+        its = step.package_set
+        if step is leader or step.component != leader.component or not (its and its["dev"]):
             return step
-        its = step.package_set or {}
-        packages = [package for package in its["packages"] if not _FOR_BUILDS.search(package["name"])]
+        packages = [package for package in its["packages"] if not is_for_builds(package["name"])]
         why = f"{step.why}; the headers are those of {leader.version}"
         return replace(step, why=why, package_set={**its, "dev": False, "static": False, "packages": packages})
 
     return [runtime_only(step) for step in [*steps, *unnamed]]
 
 
-def package_set_of(build: Row) -> dict[str, object]:
-    return {key: value for key, value in build.items() if key not in ("source", "intact")}
+def package_set_of(build: PackageSet) -> PackageSet:
+    return {
+        "component": build["component"],
+        "version": build["version"],
+        "cuda": build["cuda"],
+        "dev": build["dev"],
+        "static": build["static"],
+        "packages": build["packages"],
+    }

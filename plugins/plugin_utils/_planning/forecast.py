@@ -4,34 +4,42 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from ...module_utils import _versions
 from ...module_utils._families import FAMILIES
-from .._catalog.compatibility import cudnn_parts
-from .._catalog.tables import components, table
-from .._diagnosis.consumers import Consumer, frameworks_in, program
+from ...module_utils._model.facts import Facts
+from ...module_utils._model.planned import PlannedFile
+from .._diagnosis.commands import Target
+from .._diagnosis.consumers import FRAMEWORK, PROGRAM, consumers_of
 from .._diagnosis.diagnose import errors_of
 from .._diagnosis.finding import Finding
-from .._diagnosis.fixes import Target
-from .host import Row
+from .._knowledge.compatibility import cudnn_parts
+from .._knowledge.tables import components, table
+from .._settings import Settings
 from .plan import INSTALL, KEEP, Plan, Step
 
 
-def planned_files(plan: Plan, facts: Row, settings: Row) -> list[dict[str, Any]]:
+def planned_files(plan: Plan, facts: Facts, settings: Settings) -> list[PlannedFile]:
     """The value for the option `planned` of gpu_facts. Empty if nothing on the host could be affected."""
-    if not any(consumer.loads for consumer in _consumers(facts)):
+    if not any(consumer.loads for consumer in consumers_of(facts, FRAMEWORK, PROGRAM)):
         return []
-    rows = []
+    rows: list[PlannedFile] = []
     for step in (step for step in plan.steps if step.action != KEEP and step.component in FAMILIES):
         folder, sonames = _folder(step, facts), _sonames(step) if step.action == INSTALL else []
-        row = {"component": step.component, "version": step.version, "folder": folder, "sonames": sonames}
-        in_cache = "first" if step.archive else "last"
-        rows.append({**row, "in_cache": in_cache if settings["system_wide"] else None})
+        in_cache = ("first" if step.archive else "last") if settings.system_wide else None
+        rows.append(
+            {
+                "component": step.component,
+                "version": step.version,
+                "folder": folder,
+                "sonames": sonames,
+                "in_cache": in_cache,
+            }
+        )
     return rows
 
 
-def _folder(step: Step, facts: Row) -> str:
+def _folder(step: Step, facts: Facts) -> str:
     if step.archive:
         return str(posixpath.join(facts["store"]["prefix"], "current/lib64"))
     if components()[step.component].in_toolkit:
@@ -45,20 +53,12 @@ def _sonames(step: Step) -> list[str]:
     return list(listed or [f"{stem}.so.{_versions.major(step.version)}" for stem in stems])
 
 
-def _consumers(facts: Row) -> list[Consumer]:
-    in_environments = [consumer for environment in facts["environments"] for consumer in frameworks_in(environment)]
-    return [*in_environments, *map(program, facts["binaries"])]
-
-
-def _errors(facts: Row, target: Target) -> dict[str, list[Finding]]:
-    return {consumer.title: errors_of(consumer, facts, target) for consumer in _consumers(facts)}
-
-
-def breakage(before: Row, after: Row, target: Target) -> list[Finding]:
+def breakage(before: Facts, after: Facts) -> list[Finding]:
     """The errors of what has none today."""
-    working = [title for title, errors in _errors(before, target).items() if not errors]
-    later = _errors(after, target)
-    return [error for title in working for error in later.get(title, [])]
+    working = {consumer.key for consumer in consumers_of(before, FRAMEWORK, PROGRAM) if not errors_of(consumer, before)}
+    return [
+        error for consumer in consumers_of(after) if consumer.key in working for error in errors_of(consumer, after)
+    ]
 
 
 def refusal(errors: Sequence[Finding]) -> str:
@@ -69,12 +69,13 @@ def refusal(errors: Sequence[Finding]) -> str:
     )
 
 
-def in_vain(plan: Plan, facts: Row, target: Target) -> Iterator[str]:
+def in_vain(plan: Plan, facts: Facts, target: Target) -> Iterator[str]:
     """`facts` are those of the host as the plan leaves it."""
-    for consumer in _consumers(facts) if any(step.component == "cudnn" for step in plan.steps) else ():
-        load = consumer.cudnn()
-        is_too_old = any(error.id == "cudnn-older-than-build" for error in errors_of(consumer, facts, target))
-        if is_too_old and load and load["origin"] in ("pip", "conda"):
+    for consumer in (
+        consumers_of(facts, FRAMEWORK, PROGRAM) if any(step.component == "cudnn" for step in plan.steps) else ()
+    ):
+        load = consumer.too_old_cudnn()
+        if load and load["origin"] in ("pip", "conda"):
             yield (
                 f"This plan cannot help {consumer.title}: its own {load['package']} {load['version']} comes before "
                 f"the system's cuDNN. Run: {target.playbook('repair', gpu_environments=str(consumer.subject))}"

@@ -2,39 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Literal
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import is_within
+from ...module_utils._model.compilers import Toolkit
+from ...module_utils._model.facts import Facts, Library
+from ...module_utils._model.records import InstalledSet, StoredBuild
 from .._catalog.offers import Platform
-from .._catalog.tables import Component, is_built_for
-from .._catalog.tarballs import PLATFORMS
-from .._diagnosis.consumers import frameworks_in
+from .._converters import Assumptions
+from .._diagnosis.consumers import FRAMEWORK, consumers_of
+from .._knowledge.systems import ARCHITECTURES
+from .._knowledge.tables import Component, is_built_for
 from .._specifier import Specifier
 
-Row = Mapping[str, Any]
+
+class PackagedBuild(InstalledSet):
+    source: Literal["apt"]
+
+
+OwnBuild = StoredBuild | PackagedBuild
+
+
+def version_of(library: Library) -> str:
+    """For those of Host.unmanaged, which all have one."""
+    return library["version"] or ""
 
 
 class Host:
-    def __init__(self, facts: Row, assume: Row | None = None, *, system_wide: bool = True) -> None:
-        self.facts, self.system_wide, assume = facts, system_wide, assume or {}
-        self._sets: list[Row] = facts["apt"]["sets"] if facts["apt"] and system_wide else []
-        self.builds: list[Row] = [*facts["store"]["builds"], *({**item, "source": "apt"} for item in self._sets)]
-        self.driver: str | None = assume.get("driver") or (facts["driver"] or {}).get("version")
+    def __init__(self, facts: Facts, assume: Assumptions | None = None, *, system_wide: bool = True) -> None:
+        self.facts, self.system_wide, assume = facts, system_wide, assume or Assumptions()
+        self._sets = facts["apt"]["sets"] if facts["apt"] and system_wide else []
+        packaged: list[PackagedBuild] = [{**item, "source": "apt"} for item in self._sets]
+        self.builds: list[OwnBuild] = [*facts["store"]["builds"], *packaged]
+        self.driver = assume.driver or (facts["driver"]["version"] if facts["driver"] else None)
         seen = filter(None, (gpu["compute_capability"] for gpu in facts["gpus"]))
-        self.capabilities: list[str] = sorted(assume.get("compute_capability") or seen, key=_versions.parse)
+        self.capabilities: list[str] = sorted(assume.compute_capability or seen, key=_versions.parse)
         self.gcc: str | None = facts["tools"]["gcc"]
         self.pythons: list[str] = facts["tools"]["pythons"]
-        self.toolkits: list[Row] = [
+        self.toolkits = [
             toolkit for toolkit in facts["toolkits"] if not is_within(toolkit["path"], facts["store"]["prefix"])
         ]
 
     @property
     def platform(self) -> Platform:
         system = self.facts["os"]
-        if system["architecture"] not in PLATFORMS or not system["glibc"]:
+        if system["architecture"] not in ARCHITECTURES or not system["glibc"]:
             found = f"{system['architecture']} with {'glibc' if system['glibc'] else 'no glibc'}"
             raise GpuFleetError(
                 f"This host is {found}, and NVIDIA's server libraries need x86_64 or aarch64 with glibc. "
@@ -42,10 +56,10 @@ class Host:
             )
         return Platform(system["architecture"], system["glibc"])
 
-    def stored(self, component: str) -> list[Row]:
+    def own_builds(self, component: str) -> list[OwnBuild]:
         return [build for build in self.builds if build["component"] == component]
 
-    def unmanaged(self, component: str) -> list[Row]:
+    def unmanaged(self, component: str) -> list[Library]:
         """Someone else's copies on the system. Those in Python environments serve only their own."""
         ours = {package["name"] for item in self._sets for package in item["packages"] if package["pinned"]}
         return [
@@ -56,13 +70,13 @@ class Host:
         ]
 
     def has_cudnn(self, specifier: Specifier) -> bool:
-        copies = [*self.stored("cudnn"), *(item for item in self.unmanaged("cudnn") if item["on_loader_path"])]
-        return any(specifier.allows(copy["version"]) for copy in copies)
+        theirs = [version_of(library) for library in self.unmanaged("cudnn") if library["on_loader_path"]]
+        return any(map(specifier.allows, [*(build["version"] for build in self.own_builds("cudnn")), *theirs]))
 
     @property
     def framework_cudas(self) -> dict[str, str]:
         """The CUDA majors that the frameworks here are built for, each with one that is."""
-        found = (consumer for environment in self.facts["environments"] for consumer in frameworks_in(environment))
+        found = consumers_of(self.facts, FRAMEWORK)
         return {_versions.major(it.built_with["cuda"]): it.title for it in found if it.built_with["cuda"]}
 
     def obstacle_to_apt(self, component: Component, specifier: Specifier, cuda: str) -> str | None:
@@ -72,14 +86,14 @@ class Host:
         for library in self.unmanaged(component.name):
             has_same_name = (specifier & Specifier.equal(_versions.major(library["version"]))).is_satisfiable()
             is_near = (
-                is_built_for(component.name, library["version"], library["cuda"], cuda) or not component.in_toolkit
+                is_built_for(component.name, version_of(library), library["cuda"], cuda) or not component.in_toolkit
             )
             is_in_the_way = library["on_loader_path"] or library["path"].startswith("/usr/")
             if library["origin"] == "manual" and has_same_name and is_near and is_in_the_way:
                 return f"{library['path']} was not installed by apt, and is in its way"
         installed = self.facts["apt"]["installed"] if self.facts["apt"] else {}
         for toolkit in self.toolkits if component.name == "nvcc" else ():
-            is_packaged = f"cuda-nvcc-{toolkit['version'].replace('.', '-')}" in installed
+            is_packaged = component.debian_package("runtime", toolkit["version"]) in installed
             if toolkit["nvcc"] and _versions.agree(toolkit["version"], cuda) and not is_packaged:
                 return f"the nvcc in {toolkit['path']} was not installed by apt, and is in its way"
         return None
@@ -106,12 +120,12 @@ class Host:
         in_toolkits = [toolkit["version"] for toolkit in self._toolkits_best_first(cuda)]
         return next((release for release in in_toolkits + in_store if _versions.agree(release, cuda)), None)
 
-    def toolkit_for(self, component: Component, build_cuda: str, cuda: str) -> Row | None:
+    def toolkit_for(self, component: Component, build_cuda: str, cuda: str) -> Toolkit | None:
         """The toolkit that a build belongs with: any of its major, but for a toolkit's own library only its release."""
         scope = build_cuda if component.in_toolkit else _versions.major(build_cuda)
         return next((item for item in self._toolkits_best_first(cuda) if _versions.agree(item["version"], scope)), None)
 
-    def _toolkits_best_first(self, cuda: str) -> list[Row]:
+    def _toolkits_best_first(self, cuda: str) -> list[Toolkit]:
         return sorted(
             self.toolkits,
             key=lambda item: (

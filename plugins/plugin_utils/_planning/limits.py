@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
-from .._catalog import compatibility
-from .._catalog.compatibility import cudnn_range, is_at_least
-from .._catalog.tables import known_labels
+from .._knowledge import compatibility
+from .._knowledge.compatibility import cudnn_range, is_at_least
+from .._knowledge.tables import known_labels
 from .._specifier import Specifier
 from .host import Host
 

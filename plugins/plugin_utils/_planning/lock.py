@@ -3,27 +3,45 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict, cast
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import replace_text
-from ...module_utils._store.state import Build
+from ...module_utils._model.archive import BuildSource
+from ...module_utils._model.build import Build
+from ...module_utils._model.facts import Os
+from ...module_utils._model.records import BuildName, PackageEntry
 from .._catalog.catalog import Catalog
+from .._catalog.mirror import url_on_mirror
 from .._catalog.offers import NoBuildError, Offer, Query
-from .._catalog.tables import components, is_built_for
+from .._knowledge.tables import components, is_built_for
 from .._paths import controller_path
 from .._run_cache import RunCache
-from .host import Row
+from .host import OwnBuild
 from .plan import REMOVE, Plan, Step
-from .planner import url_on_mirror
 
 FORMAT = 1
 _FIELDS = ("component", "version", "cuda", "url", "wheel", "sha256", "size", "packages")
 
 
-def target_name(system: Row) -> str:
+class _Named(BuildName):
+    source: str
+
+
+class LockedBuild(_Named, BuildSource, total=False):
+    dev: bool
+    static: bool
+    packages: list[PackageEntry]
+
+
+class LockedSystem(TypedDict):
+    os: Os
+    builds: list[LockedBuild]
+
+
+def target_name(system: Os) -> str:
     return f"{system['id']}-{system['version']}-{system['architecture']}"
 
 
@@ -31,20 +49,20 @@ class LockFile:
     def __init__(self, path: str, cache: RunCache) -> None:
         self.path, self._cache = controller_path("gpu_lock_file", path), cache
 
-    def targets(self) -> dict[str, Any]:
+    def targets(self) -> dict[str, LockedSystem]:
         """As they were when the run began, so that hosts of one OS all add to a new entry."""
         return self._cache.once(f"lock {self.path}", self._read)
 
-    def catalog(self, system: Row, mirror_url: str) -> Catalog | None:
+    def catalog(self, system: Os, mirror_url: str) -> Catalog | None:
         name = target_name(system)
         entry = self.targets().get(name)
         return _Locked(entry["builds"], mirror_url, f"{self.path} for {name}") if entry else None
 
-    def record(self, system: Row, plan: Plan, hash_of_wheel: Callable[[str], str]) -> None:
+    def record(self, system: Os, plan: Plan, hash_of_wheel: Callable[[str], str]) -> None:
         builds = [_entry(step, hash_of_wheel) for step in plan.steps if step.is_ours and step.action != REMOVE]
         with self._cache.exclusive(f"writing {self.path}"):
             targets = self._read()
-            entry = targets.setdefault(target_name(system), {"os": dict(system), "builds": []})
+            entry = targets.setdefault(target_name(system), {"os": system, "builds": []})
             known = {_identity(build): build for build in [*builds, *entry["builds"]]}
             entry["builds"] = [known[key] for key in sorted(known)]
             text = json.dumps({"format": FORMAT, "targets": dict(sorted(targets.items()))}, indent=2)
@@ -53,9 +71,9 @@ class LockFile:
             except OSError as error:
                 raise GpuFleetError(f"{self.path} cannot be written: {error.strerror}. Check gpu_lock_file.") from error
 
-    def _read(self) -> dict[str, Any]:
+    def _read(self) -> dict[str, LockedSystem]:
         try:
-            data = json.loads(self.path.read_text(encoding="utf-8-sig"))
+            data = json.loads(self.path.read_bytes())
             if not isinstance(data["format"], int):
                 raise ValueError(f"its format is {data['format']!r}, which is no whole number")
             if data["format"] > FORMAT:
@@ -74,13 +92,14 @@ class LockFile:
         return dict(data["targets"])
 
 
-def _identity(build: Row) -> tuple[str, ...]:
-    packages = sorted(package["name"] for package in build.get("packages", ()) if package["pinned"])
+def _identity(build: LockedBuild | OwnBuild) -> tuple[str, ...]:
+    entries = cast("LockedBuild", build).get("packages", [])
+    packages = sorted(package["name"] for package in entries if package["pinned"])
     return build["component"], build["version"], build["cuda"], build["source"], *packages
 
 
-def _entry(step: Step, hash_of_wheel: Callable[[str], str]) -> dict[str, Any]:
-    given = step.archive or step.package_set or {}
+def _entry(step: Step, hash_of_wheel: Callable[[str], str]) -> LockedBuild:
+    given: Mapping[str, Any] = step.archive or step.package_set or {}
     entry = {"source": step.source, **{key: given[key] for key in _FIELDS if key in given}}
     if step.package_set:
         entry |= {key: given[key] for key in ("dev", "static")}
@@ -88,16 +107,16 @@ def _entry(step: Step, hash_of_wheel: Callable[[str], str]) -> dict[str, Any]:
         entry["url"] = url_on_mirror("", components()[step.component], entry["url"])
     if "wheel" in entry and "sha256" not in entry:
         entry["sha256"] = hash_of_wheel(entry["wheel"])
-    return entry
+    return cast("LockedBuild", entry)
 
 
 class _Locked(Catalog):
     """Offers the locked builds and nothing else, and so reads no manifest."""
 
-    def __init__(self, builds: Sequence[Row], mirror_url: str, name: str) -> None:
+    def __init__(self, builds: Sequence[LockedBuild], mirror_url: str, name: str) -> None:
         self._builds, self._mirror_url, self._name = builds, mirror_url, name
 
-    def accepts(self, build: Row) -> bool:
+    def accepts(self, build: OwnBuild) -> bool:
         return any(
             _identity(item) == _identity(build) and item.get("sha256") == (build.get("sha256") or item.get("sha256"))
             for item in self._builds
@@ -125,4 +144,4 @@ class _Locked(Catalog):
         )
         url = url_on_mirror(self._mirror_url, query.component, item.get("url"))
         build = Build(name, item["version"], item["cuda"], item["source"], url, item.get("sha256"), item.get("wheel"))
-        return Offer(build, item.get("size"), item.get("packages", ())), ["the lock file has it"]
+        return Offer(build, item.get("size"), item.get("packages", [])), ["the lock file has it"]

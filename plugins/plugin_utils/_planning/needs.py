@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
-from .._catalog.tables import Component, components, is_built_for
+from .._diagnosis.consumers import neediest
+from .._knowledge.tables import Component, components, is_built_for
 from .._requests import FrameworkRequest, Request
+from .._settings import Settings
 from .._specifier import Specifier
 from . import limits
 from .demands import Demand, found_demands, named_demands
-from .host import Host, Row
+from .host import Host
 from .limits import Limit
 
 NAMED, WANTED, BROUGHT, NEEDED, OPENED = "named", "wanted", "brought", "needed", "opened"
@@ -28,6 +30,7 @@ class Need:
     why: str
     preferences: Sequence[Limit] = ()  # tried in turn when something must be installed
     release: str | None = None  # the CUDA release to prefer where the host has none
+    request: Request | None = None  # if the user named it
     from_apt: bool | None = None  # set for what must share a tree with a compiler
 
     @property
@@ -42,8 +45,8 @@ class Need:
 
 
 class Needs:
-    def __init__(self, frameworks: Sequence[FrameworkRequest], settings: Row, host: Host) -> None:
-        self._given, self._may_break, self._host = settings["cuda"], settings["allow_breakage"], host
+    def __init__(self, frameworks: Sequence[FrameworkRequest], settings: Settings, host: Host) -> None:
+        self._given, self._may_break, self._host = settings.cuda, settings.allow_breakage, host
         self._named = [demand for request in frameworks for demand in named_demands(request, self._given, host)]
         self._found = list(found_demands(host))
         self.notes = [note for demand in self._named for note in demand.notes]
@@ -68,7 +71,7 @@ class Needs:
             limits.require_cuda_runs(cuda, reason or "as asked", self._host)
             why = f"asked for {request}" + (f"; CUDA {cuda} {reason}" if reason else "")
             release = next((demand.cuda for demand in self._named if _versions.agree(demand.cuda, cuda)), None)
-            need = Need(component, request.specifier, cuda, NAMED, why, release=release)
+            need = Need(component, request.specifier, cuda, NAMED, why, release=release, request=request)
             asked = Limit(request.specifier, f"the request is {request}")
             yield self._constrained(need, asked, major) if component.name == "cudnn" else need
 
@@ -123,7 +126,7 @@ class Needs:
             return need
         specifier = limits.combined(hard) & (Specifier.equal(major) if major else Specifier())
         preferences = [*_minor_of_neediest(demands), *limits.cautions(need.cuda, self._host)]
-        why = "; ".join([need.why, *(limit.why for limit in hard[1:] if "<" in str(limit.specifier))])
+        why = "; ".join([need.why, *(limit.why for limit in hard[1:] if limit.specifier.has_ceiling)])
         return replace(need, specifier=specifier, why=why, preferences=preferences)
 
     def _require_no_vain_major(self, asked: Sequence[Need]) -> None:
@@ -133,10 +136,10 @@ class Needs:
             return
         for demand in demands:
             if not self._host.has_cudnn(demand.specifier) and (demand.is_named or not self._may_break):
-                minor, request = _versions.shorten(demand.cudnn, 2), asked[0].why.partition(";")[0]
+                minor, request = _versions.shorten(demand.cudnn, 2), asked[0].request
                 raise GpuFleetError(
-                    f"{demand.statement}, and cannot use what you {request}. The nearest request that works is "
-                    f"cudnn=={minor}. To have both side by side, name both."
+                    f"{demand.statement}, and cannot use what you asked for, {request}. The nearest request that "
+                    f"works is cudnn=={minor}. To have both side by side, name both."
                 )
 
 
@@ -145,10 +148,10 @@ def _may_serve(need: Need, demand: Demand) -> bool:
 
 
 def _minor_of_neediest(demands: Sequence[Demand]) -> Iterator[Limit]:
-    neediest = max(demands, key=lambda demand: _versions.parse(demand.cudnn), default=None)
-    if neediest and "." in str(neediest.cudnn):
-        minor = _versions.shorten(neediest.cudnn, 2)
-        yield Limit(Specifier.equal(minor), f"it is the newest {minor}, which {neediest.title} was built with")
+    leader = neediest(demands, lambda demand: demand.cudnn)
+    if leader and "." in str(leader.cudnn):
+        minor = _versions.shorten(leader.cudnn, 2)
+        yield Limit(Specifier.equal(minor), f"it is the newest {minor}, which {leader.title} was built with")
 
 
 def _narrowed(request: Request, requests: Sequence[Request]) -> Request:

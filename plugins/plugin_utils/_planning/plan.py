@@ -3,9 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
+
+from ...module_utils._model.archive import ArchiveEntry, LibraryEntry
+from ...module_utils._model.records import PackageSet
 
 INSTALL, KEEP, REMOVE = "install", "keep", "remove"
+
+
+class PlanEntry(TypedDict):
+    """A step in gpu_result and in the report."""
+
+    component: str
+    version: str
+    cuda: str | None
+    source: str
+    action: str
+    why: str
 
 
 @dataclass(frozen=True)
@@ -16,8 +30,8 @@ class Step:
     source: str  # apt, tarball or wheel; for someone else's copy, its origin
     action: str
     why: str
-    archive: dict[str, Any] | None = None  # the entry for cuda_archive
-    package_set: dict[str, Any] | None = None  # or that for cuda_package; someone else's copy has neither
+    archive: ArchiveEntry | None = None  # the entry for cuda_archive
+    package_set: PackageSet | None = None  # or that for cuda_package; someone else's copy has neither
     path: str | None = None  # of someone else's copy, if it should be verified
     size: int | None = None  # of the download
 
@@ -25,8 +39,15 @@ class Step:
     def is_ours(self) -> bool:
         return bool(self.archive or self.package_set)
 
-    def row(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("component", "version", "cuda", "source", "action", "why")}
+    def entry(self) -> PlanEntry:
+        return {
+            "component": self.component,
+            "version": self.version,
+            "cuda": self.cuda,
+            "source": self.source,
+            "action": self.action,
+            "why": self.why,
+        }
 
 
 @dataclass
@@ -35,21 +56,26 @@ class Plan:
     steps: list[Step] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    def archives(self, *actions: str) -> list[ArchiveEntry]:
+        return [step.archive for step in self.steps if step.archive and step.action in actions]
+
+    def package_sets(self, *actions: str) -> list[PackageSet]:
+        return [step.package_set for step in self.steps if step.package_set and step.action in actions]
+
+    def others_libraries(self) -> list[LibraryEntry]:
+        """Other people's copies that serve, and so are verified."""
+        return [{"component": it.component, "version": it.version, "path": it.path} for it in self.steps if it.path]
+
     def as_result(self) -> dict[str, Any]:
-        staying = [step for step in self.steps if step.action != REMOVE]
-        leaving = [step for step in self.steps if step.action == REMOVE]
+        """As the module gpu_plan returns it."""
         return {
             "request": self.request,
-            "plan": [step.row() for step in self.steps],
+            "plan": [step.entry() for step in self.steps],
             "notes": self.notes,
-            "archives": [step.archive for step in staying if step.archive],
-            "package_sets": [step.package_set for step in staying if step.package_set],
-            "removed_archives": [step.archive for step in leaving if step.archive],
-            "removed_package_sets": [step.package_set for step in leaving if step.package_set],
-            "needs_repository": any(step.package_set and step.action == INSTALL for step in self.steps),
-            "libraries": [
-                {"component": step.component, "version": step.version, "path": step.path}
-                for step in self.steps
-                if step.path
-            ],
+            "archives": self.archives(INSTALL, KEEP),
+            "package_sets": self.package_sets(INSTALL, KEEP),
+            "removed_archives": self.archives(REMOVE),
+            "removed_package_sets": self.package_sets(REMOVE),
+            "needs_repository": bool(self.package_sets(INSTALL)),
+            "libraries": self.others_libraries(),
         }

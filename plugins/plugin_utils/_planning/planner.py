@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, cast
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._families import FAMILIES
-from ...module_utils._store.state import slot_of
+from ...module_utils._model.archive import ArchiveEntry
+from ...module_utils._model.build import slot_of
+from ...module_utils._model.facts import Facts, Library
+from ...module_utils._model.records import PackageSet, StoredBuild
 from .._catalog.catalog import Catalog
+from .._catalog.mirror import url_on_mirror
 from .._catalog.offers import NoBuildError, Offer, Query
-from .._catalog.tables import Component, components
-from .._requests import parse_framework, parse_request
+from .._knowledge.tables import components
+from .._settings import Settings
 from .._specifier import Specifier
 from .displacement import in_same_slot, package_set_of, with_displaced
-from .host import Host, Row
+from .host import Host, PackagedBuild, version_of
 from .limits import Limit, remarks
 from .needs import BROUGHT, NAMED, NEEDED, OPENED, WANTED, Need, Needs
 from .plan import INSTALL, KEEP, Plan, Step
@@ -26,13 +30,12 @@ from .removal import plan_removal
 _ORDER = {NAMED: 0, BROUGHT: 1, WANTED: 2, NEEDED: 3, OPENED: 3}
 
 
-def make_plan(settings: Row, facts: Row, catalog: Catalog) -> Plan:
-    requests = [parse_request(text) for text in settings["components"]]
-    frameworks = [parse_framework(text) for text in settings["frameworks"]]
-    host = Host(facts, settings["assume"], system_wide=settings["system_wide"])
-    if settings["state"] == "absent":
+def make_plan(settings: Settings, facts: Facts, catalog: Catalog) -> Plan:
+    requests, frameworks = settings.components, settings.frameworks
+    host = Host(facts, settings.assume, system_wide=settings.system_wide)
+    if settings.state == "absent":
         understood = f"remove {', '.join(map(str, requests))}" if requests else ""
-        return Plan(understood, plan_removal(requests, settings["cuda"], host))
+        return Plan(understood, plan_removal(requests, settings.cuda, host))
     if not requests and not frameworks:
         return Plan()
     needs, planner = Needs(frameworks, settings, host), _Planner(settings, host, catalog)
@@ -41,13 +44,11 @@ def make_plan(settings: Row, facts: Row, catalog: Catalog) -> Plan:
     installs = [step for step in steps if step.action == INSTALL]
     notes = [*needs.notes, *(note for it in installs for note in remarks(it.component, it.version, it.cuda, host))]
     understood = ", ".join(map(str, [*requests, *frameworks]))
-    return Plan(
-        understood + (f" for CUDA {settings['cuda']}" if settings["cuda"] else ""), steps, [*dict.fromkeys(notes)]
-    )
+    return Plan(understood + (f" for CUDA {settings.cuda}" if settings.cuda else ""), steps, [*dict.fromkeys(notes)])
 
 
 class _Planner:
-    def __init__(self, settings: Row, host: Host, catalog: Catalog) -> None:
+    def __init__(self, settings: Settings, host: Host, catalog: Catalog) -> None:
         self._settings, self._host, self._catalog = settings, host, catalog
         self.steps: list[Step] = []
 
@@ -97,7 +98,7 @@ class _Planner:
         parent = need.component
         cuda = str(step.cuda) if parent.in_toolkit else need.cuda
         kinds = {BROUGHT: () if step.package_set else parent.brings}  # a package names its own parts
-        if self._settings["dependencies"]:
+        if self._settings.dependencies:
             kinds |= {NEEDED: parent.needs, OPENED: parent.opens}
         implied = Need(
             parent, Specifier(), cuda, NEEDED, f"{parent.name} {step.version} needs it", release=need.release
@@ -116,21 +117,24 @@ class _Planner:
         ]
 
     def _keep_stored(self, need: Need) -> Step | None:
-        for build in self._host.stored(need.component.name):
+        for build in self._host.own_builds(need.component.name):
             if not (need.is_met_by(build["version"], build["cuda"]) and self._catalog.accepts(build)):
                 continue
             is_in_its_tree = need.from_apt in (None, build["source"] == "apt")
-            if is_in_its_tree and (need.is_dependency or self._settings["source"] in ("auto", build["source"])):
+            if is_in_its_tree and (need.is_dependency or self._settings.source in ("auto", build["source"])):
                 why = f"{need.why}; the installed build serves"
                 kept = Step(need.component.name, build["version"], build["cuda"], build["source"], KEEP, why)
-                step = (self._keep_packages if build["source"] == "apt" else self._keep_archive)(need, build, kept)
+                if build["source"] == "apt":
+                    step = self._keep_packages(need, build, kept)
+                else:
+                    step = self._keep_archive(need, build, kept)
                 if step:
                     return step
         return None
 
-    def _keep_packages(self, need: Need, build: Row, kept: Step) -> Step | None:
+    def _keep_packages(self, need: Need, build: PackagedBuild, kept: Step) -> Step | None:
         """As in the store, naming an installed major leaves the headers with another that has them."""
-        others = [old for old in self._host.stored(need.component.name) if old is not build]
+        others = [old for old in self._host.own_builds(need.component.name) if old is not build]
         has_yielded = not need.component.in_toolkit and any(old["source"] == "apt" and old["dev"] for old in others)
         lacks_files = (self._wants_dev(need) and not build["dev"]) or (self._wants_static(need) and not build["static"])
         return (
@@ -139,8 +143,8 @@ class _Planner:
             else None
         )
 
-    def _keep_archive(self, need: Need, build: Row, kept: Step) -> Step | None:
-        on_mirror = {**build, "url": url_on_mirror(self._settings["mirror_url"], need.component, build.get("url"))}
+    def _keep_archive(self, need: Need, build: StoredBuild, kept: Step) -> Step | None:
+        on_mirror = {**build, "url": url_on_mirror(self._settings.mirror_url, need.component, build["url"])}
         if need.is_dependency:
             return replace(kept, archive={**_only_set(on_mirror), "dependency": True})
         if not self._wants_static(need) or build["static"]:
@@ -151,15 +155,15 @@ class _Planner:
         return replace(kept, action=INSTALL, why=why, archive=self._archive(need, on_mirror))
 
     def _wants_static(self, need: Need) -> bool:
-        return bool(self._settings["static"]) and not need.is_dependency and need.component.name in FAMILIES
+        return bool(self._settings.static) and not need.is_dependency and need.component.name in FAMILIES
 
     def _wants_dev(self, need: Need) -> bool:
         """For packages. A dependency is needed at run time only, and its -dev package is the larger one."""
-        return _is_for_compiler(need) or (bool(self._settings["dev"]) and not need.is_dependency)
+        return _is_for_compiler(need) or (bool(self._settings.dev) and not need.is_dependency)
 
     def _keep_unmanaged(self, need: Need) -> Step | None:
         name = need.component.name
-        wants_own_copy = self._settings["replace_unmanaged"] or not self._settings["system_wide"]
+        wants_own_copy = self._settings.replace_unmanaged or not self._settings.system_wide
         if need.kind == BROUGHT or (need.kind == NAMED and wants_own_copy):
             return None
         if name == "nvcc":
@@ -168,16 +172,16 @@ class _Planner:
                 if toolkit["nvcc"] and need.specifier.allows(version) and _versions.agree(version, need.cuda):
                     return Step(name, version, version, "manual", KEEP, f"{need.why}; {toolkit['path']} has it")
         for library in self._host.unmanaged(name):
-            if need.is_met_by(library["version"], library["cuda"]) and self._is_usable(library, need):
+            if need.is_met_by(version_of(library), library["cuda"]) and self._is_usable(library, need):
                 why = f"{need.why}; {library['path']}, which someone else installed, serves"
                 if not (library["cuda"] or need.component.in_toolkit):
                     why += ", as far as can be told: its files do not say which CUDA it is for"
                 path = None if need.is_dependency else library["path"]
-                return Step(name, library["version"], library["cuda"], library["origin"], KEEP, why, path=path)
+                return Step(name, version_of(library), library["cuda"], library["origin"], KEEP, why, path=path)
         return None
 
-    def _is_usable(self, library: Row, need: Need) -> bool:
-        if need.kind == NAMED and (self._settings["static"] or (self._settings["dev"] and not library["headers"])):
+    def _is_usable(self, library: Library, need: Need) -> bool:
+        if need.kind == NAMED and (self._settings.static or (self._settings.dev and not library["headers"])):
             return False
         return bool(library["on_loader_path"]) or need.kind == OPENED
 
@@ -196,12 +200,18 @@ class _Planner:
         )
         if not offer.packages:
             return replace(step, archive=self._archive(need, {**asdict(build), "size": offer.size}))
-        entry = {"component": build.component, "version": build.version, "cuda": build.cuda}
-        files = {"dev": self._wants_dev(need), "static": self._wants_static(need), "packages": list(offer.packages)}
-        return replace(step, package_set={**entry, **files})
+        package_set: PackageSet = {
+            "component": build.component,
+            "version": build.version,
+            "cuda": build.cuda,
+            "dev": self._wants_dev(need),
+            "static": self._wants_static(need),
+            "packages": list(offer.packages),
+        }
+        return replace(step, package_set=package_set)
 
     def _best_offer(self, need: Need) -> tuple[Offer, list[str]]:
-        query, source = self._query(need), self._settings["source"]
+        query, source = self._query(need), self._settings.source
         for preference in [*self._runtimes_without_headers(need), *need.preferences]:
             narrower = replace(query, specifier=need.specifier & preference.specifier)
             if narrower.specifier.is_satisfiable():
@@ -217,15 +227,15 @@ class _Planner:
             raise GpuFleetError(f"{need.component.name} is missing ({need.why}). {error}{way_out}") from error
 
     def _runtimes_without_headers(self, need: Need) -> Iterator[Limit]:
-        for library in () if self._settings["replace_unmanaged"] else self._host.unmanaged(need.component.name):
-            if need.is_met_by(library["version"], library["cuda"]) and self._host.system_wide:
-                yield Limit(Specifier.equal(library["version"]), f"it matches {library['path']}")
+        for library in () if self._settings.replace_unmanaged else self._host.unmanaged(need.component.name):
+            if need.is_met_by(version_of(library), library["cuda"]) and self._host.system_wide:
+                yield Limit(Specifier.equal(version_of(library)), f"it matches {library['path']}")
 
     def _query(self, need: Need) -> Query:
         host, ruled_out = self._host, {}
         preferred = host.preferred_release(need.cuda) or need.release
         obstacle = host.obstacle_to_apt(need.component, need.specifier, max(preferred or "", need.cuda, key=len))
-        if self._settings["download_on"] == "controller" and self._settings["source"] == "auto":
+        if self._settings.download_on == "controller" and self._settings.source == "auto":
             obstacle = obstacle or "apt downloads on the host, and gpu_download_on is controller"
         if obstacle:
             ruled_out["apt"] = obstacle
@@ -234,23 +244,17 @@ class _Planner:
         files = self._wants_static(need), self._wants_dev(need)
         return Query(need.component, need.specifier, need.cuda, host.platform, preferred, *files, ruled_out)
 
-    def _archive(self, need: Need, build: Row) -> dict[str, Any]:
+    def _archive(self, need: Need, build: Mapping[str, Any]) -> ArchiveEntry:
         toolkit = self._host.toolkit_for(need.component, build["cuda"], need.cuda)
         return _only_set(
             {
                 **build,
-                "dev": self._settings["dev"] or _is_for_compiler(need),
+                "dev": self._settings.dev or _is_for_compiler(need),
                 "static": self._wants_static(need),
                 "toolkit": toolkit["path"] if toolkit and not _is_for_compiler(need) else None,
                 "dependency": need.is_dependency,
             }
         )
-
-
-def url_on_mirror(mirror_url: str, component: Component, url: str | None) -> str | None:
-    """A build that was recorded earlier comes from today's mirror, with the hash that it had."""
-    _, folder, path = (url or "").rpartition(f"/{component.product}/redist/")
-    return mirror_url + folder + path if folder else url
 
 
 def _is_for_compiler(need: Need) -> bool:
@@ -262,6 +266,6 @@ def _floor(component: str, cuda: str) -> Specifier:
     return Specifier.of(">=", _versions.shorten(cuda, 2)) if component == "nvjitlink" else Specifier()
 
 
-def _only_set(archive: Row) -> dict[str, Any]:
+def _only_set(archive: Mapping[str, Any]) -> ArchiveEntry:
     """Without `source`, which cuda_archive tells from the rest."""
-    return {key: value for key, value in archive.items() if value is not None and key != "source"}
+    return cast("ArchiveEntry", {key: it for key, it in archive.items() if it is not None and key != "source"})

@@ -10,16 +10,18 @@ from dataclasses import dataclass, field
 from ...module_utils import _versions
 from ...module_utils._discovery.distributions import site_folder_of
 from ...module_utils._files import is_within
+from ...module_utils._model.environment import EnvironmentFacts
+from ...module_utils._model.facts import Facts
 from .._diagnosis import fixes
 from .._diagnosis.absence import copy_that_serves
+from .._diagnosis.commands import Target, command_for
 from .._diagnosis.consumers import Consumer, frameworks_in, title_of
 from .._diagnosis.diagnose import diagnose
 from .._diagnosis.finding import ERROR, INFO, Finding
-from .._diagnosis.fixes import Target
-from .._diagnosis.versions import cudnn_for_all, cudnn_older_than_build
+from .._diagnosis.versions import cudnn_for_all
 from .._diagnosis.wheels import survivor_of
 from .._requests import split_requirement
-from .host import Host, Row
+from .host import Host
 from .limits import combined, cudnn_limits
 
 Published = Callable[[str], list[str]]  # the versions of a project that fit the host
@@ -46,27 +48,27 @@ class Repair:
 
 
 def plan_repair(
-    environment: Row, facts: Row, published: Published, target: Target, *, has_own_variables: bool
+    environment: EnvironmentFacts, facts: Facts, published: Published, target: Target, *, has_own_variables: bool
 ) -> Repair:
     repair = Repair(environment["path"])
     _unclobber(repair, environment)
     for consumer in _in_every_order(environment):
-        if any(cudnn_older_than_build(consumer, facts, target)):
+        if consumer.too_old_cudnn():
             _upgrade_cudnn(repair, consumer, Host(facts), published)
-    findings = [finding for finding in findings_in(repair.path, facts, target) if finding.severity != INFO]
+    findings = [finding for finding in findings_in(repair.path, facts) if finding.severity != INFO]
     # An activation script has no say over a job that sets its own variables.
     if any(finding.id == "library-unreachable" for finding in findings) and not has_own_variables:
-        _extend_library_path(repair, environment, facts)
+        _extend_library_path(repair, environment, facts, target)
     repair.notes += [
-        f"Left alone: {finding.message}." + (f" Run: {finding.fix}" if finding.fix else "")
+        f"Left alone: {finding.message}." + (f" Run: {command_for(finding.fix, target)}" if finding.fix else "")
         for finding in findings
         if finding.id not in repair.addresses
     ]
     return repair
 
 
-def findings_in(path: str, facts: Row, target: Target) -> list[Finding]:
-    return [finding for finding in diagnose(facts, target) if finding.subject == path]
+def findings_in(path: str, facts: Facts) -> list[Finding]:
+    return [finding for finding in diagnose(facts) if finding.subject == path]
 
 
 def new_errors(before: Sequence[Finding], after: Sequence[Finding]) -> list[Finding]:
@@ -76,12 +78,12 @@ def new_errors(before: Sequence[Finding], after: Sequence[Finding]) -> list[Find
     return [finding for finding in after if finding.id in added and finding.severity == ERROR]
 
 
-def _in_every_order(environment: Row) -> Iterator[Consumer]:
+def _in_every_order(environment: EnvironmentFacts) -> Iterator[Consumer]:
     for consumer in frameworks_in(environment):
         yield from filter(None, [consumer, *map(consumer.after, environment["frameworks"])])
 
 
-def _unclobber(repair: Repair, environment: Row) -> None:
+def _unclobber(repair: Repair, environment: EnvironmentFacts) -> None:
     for row in environment["clobbered"]:
         survivor = survivor_of(environment, row)
         # Other wheels are built for one Python, and have scripts and dependencies, so they are pip's to install.
@@ -92,21 +94,23 @@ def _unclobber(repair: Repair, environment: Row) -> None:
 
 
 def _upgrade_cudnn(repair: Repair, consumer: Consumer, host: Host, published: Published) -> None:
-    load = consumer.cudnn() or {}
-    project = load.get("package") or ""
+    load = consumer.cudnn()
+    if load is None or consumer.environment is None:
+        return
+    project = load["package"] or ""
     if load["origin"] != "pip" or not project.startswith("nvidia-cudnn") or not repair.may_change(load["path"]):
         return
     project = project if project not in repair.remove else next(name for name in repair.install if "cudnn" in name)
     wanted = split_requirement(project + cudnn_for_all(consumer, project), "the repair")[1]
-    allowed = wanted & combined(cudnn_limits(consumer.built_with["cuda"], host))
+    allowed = wanted & combined(cudnn_limits(str(consumer.built_with["cuda"]), host))
     version = max(filter(allowed.allows, published(project)), key=_versions.parse, default=None)
     if version and repair.install.get(project) != version:
         repair.install[project] = version
         repair.addresses.add("cudnn-older-than-build")
-        repair.notes += _overridden_pins(consumer.environment or {}, project, version)
+        repair.notes += _overridden_pins(consumer.environment, project, version)
 
 
-def _overridden_pins(environment: Row, project: str, version: str) -> Iterator[str]:
+def _overridden_pins(environment: EnvironmentFacts, project: str, version: str) -> Iterator[str]:
     for framework in environment["frameworks"]:
         for item in framework["requires"]:
             is_other_pin = re.fullmatch("==[0-9.]+", item["specifier"]) and item["specifier"] != f"=={version}"
@@ -118,7 +122,7 @@ def _overridden_pins(environment: Row, project: str, version: str) -> Iterator[s
                 )
 
 
-def _extend_library_path(repair: Repair, environment: Row, facts: Row) -> None:
+def _extend_library_path(repair: Repair, environment: EnvironmentFacts, facts: Facts, target: Target) -> None:
     scripts = {"venv": "bin/activate", "uv": "bin/activate", "conda": "etc/conda/activate.d/gpufleet-cuda.sh"}
     copies = (
         copy_that_serves(consumer, facts, soname)
@@ -132,5 +136,5 @@ def _extend_library_path(repair: Repair, environment: Row, facts: Row) -> None:
         repair.addresses.add("library-unreachable")
         repair.notes.append(
             f"The repair of {repair.path} reaches jobs that activate it. One that starts its python directly needs: "
-            f"{fixes.library_path_with(folders)}"
+            f"{command_for(fixes.library_path_with(folders), target)}"
         )

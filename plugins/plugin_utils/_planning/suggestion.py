@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from ...module_utils import _versions
-from .._catalog import compatibility
-from .._catalog.tables import table
-from .._diagnosis.consumers import frameworks_in
+from ...module_utils._model.facts import Facts
+from .._diagnosis.commands import Target
+from .._diagnosis.consumers import FRAMEWORK, consumers_of
 from .._diagnosis.diagnose import errors_of
-from .._diagnosis.fixes import Target
+from .._knowledge import compatibility
+from .._knowledge.tables import table
 from .._specifier import Specifier
-from .host import Host, Row
+from .host import Host
 
 
-def suggestion(facts: Row, target: Target) -> str:
+def suggestion(facts: Facts, target: Target) -> str:
     host, start = Host(facts), "Nothing was asked for, so nothing was changed."
     in_need = [
         f"{consumer.framework['name']}=={_versions.shorten(consumer.framework['version'], 3)}"
-        for environment in facts["environments"]
-        for consumer in frameworks_in(environment)
+        for consumer in consumers_of(facts, FRAMEWORK)
         if consumer.framework and consumer.framework["name"] in table("builds")
-        if any(error.id == "library-missing" for error in errors_of(consumer, facts, target))
+        if any(error.id == "library-missing" for error in errors_of(consumer, facts))
     ]
     if in_need:
         command = target.playbook("gpu", gpu_frameworks=",".join(dict.fromkeys(in_need)))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import replace_text
-from .._diagnosis.consumers import Row
 from .._paths import controller_path
 from .page import page
+from .schema import Report
 from .spreadsheet import spreadsheet
 
 
@@ -20,7 +20,7 @@ def as_json(value: object) -> str:
 _FORMS = {"report.json": as_json, "report.csv": spreadsheet, "report.html": page}
 
 
-def write_report(report: Row, folder: str) -> Path:
+def write_report(report: Report, folder: str) -> Path:
     """Returns the folder."""
     path = controller_path("gpu_report_dir", folder)
     for name, render in _FORMS.items():

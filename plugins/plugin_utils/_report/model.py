@@ -7,14 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._diagnosis.consumers import Row
-from .._diagnosis.finding import ERROR, WARNING, listed
-from .outcome import blank, reason
+from ...module_utils._model.check import CheckEntry
+from .._diagnosis.evidence import listed
+from .._diagnosis.finding import ERROR, WARNING, FindingEntry
+from .._jobs.result import NOT_ATTEMPTED, HostResult, blank_result, reason_of, record_failure
+from .schema import SCHEMA, FleetFinding, HostEntry, Report
 from .skew import fleet_skew
 from .usage import versions_in_use
-
-SCHEMA = 1
-NOT_ATTEMPTED = "Not attempted: the run stopped before this host."
 
 
 @dataclass(frozen=True)
@@ -31,25 +30,26 @@ class Inventory:
         return not self.alike and name != "all"
 
 
-def host_entry(result: Row | None, failure: Row | None) -> dict[str, Any]:
-    """`failure` is what a playbook rescued. It counts when the job could not record one itself."""
-    if failure and not (result and result["error"]):
-        status = "unreachable" if failure.get("unreachable") else "error"
-        return {**(result or blank(None)), "status": status, "error": reason(failure)}
-    if result is None:
-        return {**blank(None), "status": "error", "error": NOT_ATTEMPTED}
-    return dict(result)
+def host_entry(result: HostResult | None, failure: Mapping[str, Any] | None) -> HostResult:
+    """`failure` is the task that a playbook rescued. It counts when the job could not record one itself."""
+    entry = result.copy() if result else blank_result(None)
+    if failure and not entry["error"]:
+        record_failure(entry, reason_of(failure), is_unreachable=bool(failure.get("unreachable")))
+    elif result is None:
+        record_failure(entry, "Not attempted: the run stopped before this host.")
+        entry["outcome"] = NOT_ATTEMPTED
+    return entry
 
 
 def build_report(
-    run: str, entries: Mapping[str, Row], inventory: Inventory | None = None, *, check_mode: bool
-) -> dict[str, Any]:
+    run: str, entries: Mapping[str, HostResult], inventory: Inventory | None = None, *, check_mode: bool
+) -> Report:
     inventory = inventory or Inventory()
     groups_of = defaultdict(list)
     for group in sorted(inventory.groups.keys() - {"all", "ungrouped"}):
         for host in inventory.groups[group]:
             groups_of[host].append(group)
-    hosts = {
+    hosts: dict[str, HostEntry] = {
         name: {
             "name": name,
             "groups": groups_of[name],
@@ -59,12 +59,18 @@ def build_report(
         }
         for name, entry in entries.items()
     }
-    fleet = {"findings": fleet_skew(hosts, inventory.compared(), inventory.sources)}
-    about = {"schema": SCHEMA, "run": run, "check_mode": check_mode, "labels": dict(inventory.labels)}
-    return {**about, "fleet": fleet, "hosts": hosts}
+    return {
+        "schema": SCHEMA,
+        "run": run,
+        "check_mode": check_mode,
+        "labels": dict(inventory.labels),
+        "inventories": list(inventory.sources),
+        "fleet": {"findings": fleet_skew(hosts, inventory.compared(), inventory.sources)},
+        "hosts": hosts,
+    }
 
 
-def verdict(checks: Sequence[Row]) -> str | None:
+def verdict(checks: Sequence[CheckEntry]) -> str | None:
     """What the checks prove. Only a host that computed on its GPUs is verified."""
     on_gpu = {check["status"] for check in checks if check["needs_gpu"]}
     statuses = {check["status"] for check in checks}
@@ -79,9 +85,11 @@ def verdict(checks: Sequence[Row]) -> str | None:
     return "verified, some checks skipped" if "skipped" in statuses else "verified"
 
 
-def reasons_to_fail(report: Row, fail_on: str) -> dict[str, str]:
+def reasons_to_fail(report: Report, fail_on: str) -> dict[str, str]:
     counted = {"never": (), ERROR: (ERROR,), WARNING: (ERROR, WARNING)}[fail_on]
-    findings = {host: list(entry["findings"]) for host, entry in report["hosts"].items()}
+    findings: dict[str, list[FindingEntry | FleetFinding]] = {
+        host: list(entry["findings"]) for host, entry in report["hosts"].items()
+    }
     for finding in report["fleet"]["findings"]:
         for host in finding["hosts"]:
             findings[host].append(finding)

@@ -11,18 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._families import FAMILIES
-from .._diagnosis.consumers import Row
+from ...module_utils._model.facts import Facts
+from .._diagnosis.consumers import consumers_of
 from .problems import failures, findings
+from .schema import HostEntry, Report
 from .terminal import changes
 from .text import few_hosts, gpu_names, os_name, printable
-from .usage import consumers_of
 
 _ASSETS = Path(__file__).parent / "assets"
 _STATUSES = ("unreachable", "error", "warning", "ok")
 _COLUMNS = ("driver", "cuda", "cudnn", "nccl", *(name for name in FAMILIES if name not in ("cudnn", "nccl", "cudart")))
 
 
-def page(report: Row) -> str:
+def page(report: Report) -> str:
     style, script = ((_ASSETS / name).read_text(encoding="utf-8") for name in ("style.css", "script.js"))
     data = json.dumps(_view(report), separators=(",", ":")).replace("<", "\\u003c")
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}"
@@ -34,9 +35,9 @@ def _hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def _view(report: Row) -> dict[str, Any]:
+def _view(report: Report) -> dict[str, Any]:
     """Hosts that are alike share one entry of `details`, which keeps a large fleet's page small."""
-    entries: dict[str, Row] = report["hosts"]
+    entries = report["hosts"]
     columns = [name for name in _COLUMNS if any(name in entry["versions"] for entry in entries.values())]
     odd = defaultdict(set)
     for finding in report["fleet"]["findings"]:
@@ -71,11 +72,11 @@ def _view(report: Row) -> dict[str, Any]:
     }
 
 
-def _details(entry: Row) -> dict[str, Any]:
+def _details(entry: HostEntry) -> dict[str, Any]:
     return {title: rows for title, rows in _sections(entry) if rows}
 
 
-def _sections(entry: Row) -> Iterator[tuple[str, dict[str, list[str]]]]:
+def _sections(entry: HostEntry) -> Iterator[tuple[str, dict[str, list[str]]]]:
     """Each row has a value and, below it, the reason. Two hosts are compared row by row."""
     facts = entry["facts"]
     outcome = {"status": entry["status"], "verdict": entry["verdict"], "error": entry["error"]}
@@ -93,8 +94,8 @@ def _sections(entry: Row) -> Iterator[tuple[str, dict[str, list[str]]]]:
                 else {}
             )
             loads = {
-                soname: [load["version"] or "found", *(text.split(None, 1)[1] for text in consumer.show(load))]
-                if load["path"]
+                soname: [load["version"] or "found", consumer.why_loaded(load), *consumer.why_searched(load["entry"])]
+                if load["path"] is not None
                 else ["not found"]
                 for soname, load in consumer.loads.items()
             }
@@ -111,10 +112,10 @@ def _sections(entry: Row) -> Iterator[tuple[str, dict[str, list[str]]]]:
     yield "Notes", {str(number): [note] for number, note in enumerate(entry["notes"], 1)}
 
 
-def _machine(facts: Row) -> dict[str, list[str]]:
+def _machine(facts: Facts) -> dict[str, list[str]]:
     return {
         "OS": [os_name(facts), f"{facts['os']['architecture']}, glibc {facts['os']['glibc']}"],
-        "driver": [(facts["driver"] or {}).get("version") or "none"],
+        "driver": [facts["driver"]["version"] if facts["driver"] else "none"],
         "GPUs": [", ".join(gpu_names(facts)) or "none"],
         **{it["path"]: [f"CUDA {it['version']}", "the default" if it["default"] else ""] for it in facts["toolkits"]},
     }

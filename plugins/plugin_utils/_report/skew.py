@@ -7,9 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...module_utils import _versions
+from ...module_utils._model.facts import Facts
 from .._diagnosis import fixes
-from .._diagnosis.consumers import Row
-from .._diagnosis.finding import WARNING, line, listed
+from .._diagnosis.commands import Target, command_for
+from .._diagnosis.evidence import line, listed
+from .._diagnosis.finding import WARNING
+from .._diagnosis.fixes import Fix
+from .schema import FleetFinding, HostEntry
 from .text import counted, few_hosts
 from .usage import Use, uses
 
@@ -32,11 +36,11 @@ class Reading(NamedTuple):
 
 
 def fleet_skew(
-    hosts: Mapping[str, Row], groups: Mapping[str, Sequence[str]], inventories: Sequence[str]
-) -> list[dict[str, Any]]:
+    hosts: Mapping[str, HostEntry], groups: Mapping[str, Sequence[str]], inventories: Sequence[str]
+) -> list[FleetFinding]:
     """A difference that shows in several groups, or for several consumers, is one finding."""
     readings = {name: _readings(entry["facts"]) for name, entry in hosts.items() if entry["facts"]}
-    findings: dict[Any, dict[str, Any]] = {}
+    findings: dict[Any, FleetFinding] = {}
     for group in sorted(groups, key=lambda name: len(groups[name])):
         by_topic: dict[Topic, dict[str, Reading]] = defaultdict(dict)
         for host in groups[group]:
@@ -51,6 +55,7 @@ def fleet_skew(
                 model = next(reading for reading in seen.values() if reading.versions == usual)
                 findings[key] = {
                     "id": "fleet-skew",
+                    "key": " ".join(filter(None, ("fleet-skew", group, *topic))),
                     "severity": WARNING,
                     "hosts": list(odd),
                     "group": group,
@@ -58,12 +63,12 @@ def fleet_skew(
                     "subject": topic.subject,
                     "message": _message(topic, group, odd, usual, counts[usual]),
                     "evidence": list(_evidence(seen, usual)),
-                    "fix": _fix(odd, model, fixes.Target(",".join(odd), inventories)),
+                    "fix": command_for(_fix(odd, model), Target(",".join(odd), inventories)),
                 }
     return list(findings.values())
 
 
-def _readings(facts: Row) -> dict[Topic, Reading]:
+def _readings(facts: Facts) -> dict[Topic, Reading]:
     found: dict[Topic, list[Use]] = defaultdict(list)
     for use in uses(facts):
         if use.component in _TITLES:
@@ -95,22 +100,22 @@ def _evidence(seen: Mapping[str, Reading], usual: Versions) -> Iterator[str]:
     for versions in [*[key for key in variants if key != usual][:_MAX_VARIANTS], usual]:
         yield line("usual" if versions == usual else "odd", f"{listed(versions)} on {few_hosts(variants[versions])}")
         for use in seen[variants[versions][0]].uses:
-            yield from use.consumer.show(use.copy) if use.copy.get("via") else [line("loads", use.copy["path"])]
+            yield from use.consumer.show(use.load) if use.load else [line("loads", use.copy["path"])]
 
 
-def _fix(odd: Mapping[str, Reading], model: Reading, target: fixes.Target) -> str | None:
+def _fix(odd: Mapping[str, Reading], model: Reading) -> Fix:
     """Only where one command serves them all. The driver is not ours to change."""
-    commands = {_fix_for(reading, model, target) for reading in odd.values()}
-    return commands.pop() if len(commands) == 1 else None
+    commands = {_fix_for(reading, model) for reading in odd.values()}
+    return commands.pop() if len(commands) == 1 else ()
 
 
-def _fix_for(reading: Reading, model: Reading, target: fixes.Target) -> str | None:
+def _fix_for(reading: Reading, model: Reading) -> Fix:
     if len(reading.uses) != 1 or len(model.uses) != 1:
-        return None
+        return ()
     (use,), (wanted,) = reading.uses, model.uses
     if use.consumer.title != wanted.consumer.title:  # another release of the framework pins another library
-        return None
-    if use.copy.get("entry"):
-        same_folder = use.copy["entry"] == wanted.copy.get("entry")
-        return None if same_folder else fixes.library_path_without(use.consumer, [use.copy["entry"]])
-    return fixes.replace(target, use.consumer, use.copy, use.component, f"=={wanted.version}")
+        return ()
+    if use.load and use.load["entry"]:
+        same_folder = wanted.load and use.load["entry"] == wanted.load["entry"]
+        return () if same_folder else fixes.library_path_without(use.consumer, [use.load["entry"]])
+    return fixes.replace_copy(use.consumer, use.copy, use.component, f"=={wanted.version}")

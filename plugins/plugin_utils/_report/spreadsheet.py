@@ -6,12 +6,13 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._diagnosis.consumers import Row
+from ...module_utils._model.facts import Facts
+from .._diagnosis.consumers import consumers_of
+from .schema import HostEntry, Report
 from .text import gpu_names, os_name, printable
-from .usage import consumers_of
 
 _OF_THE_HOST = ("host", "groups", "status", "verdict", "os", "driver", "gpus")
 _OF_THE_LIBRARY = ("component", "version", "soname", "path", "origin", "package", "cuda", "on_loader_path")
@@ -21,7 +22,7 @@ COLUMNS = (*_OF_THE_HOST, *_OF_THE_LIBRARY, "loaded_by", "findings", "error")
 _FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
 
 
-def spreadsheet(report: Row) -> str:
+def spreadsheet(report: Report) -> str:
     in_fleet = defaultdict(list)
     for finding in report["fleet"]["findings"]:
         for host in finding["hosts"]:
@@ -38,15 +39,19 @@ def spreadsheet(report: Row) -> str:
     return output.getvalue()
 
 
-def _host_cells(entry: Row) -> dict[str, Any]:
-    cells = {key: entry[key] for key in ("status", "verdict", "error")}
+def _host_cells(entry: HostEntry) -> dict[str, Any]:
+    cells = {"status": entry["status"], "verdict": entry["verdict"], "error": entry["error"]}
     cells.update(host=entry["name"], groups=" ".join(entry["groups"]))
     if facts := entry["facts"]:
-        cells.update(os=os_name(facts), driver=(facts["driver"] or {}).get("version"), gpus=", ".join(gpu_names(facts)))
+        cells.update(
+            os=os_name(facts),
+            driver=facts["driver"]["version"] if facts["driver"] else None,
+            gpus=", ".join(gpu_names(facts)),
+        )
     return cells
 
 
-def _library_cells(facts: Row | None) -> Iterator[dict[str, Any]]:
+def _library_cells(facts: Facts | None) -> Iterator[dict[str, Any]]:
     if facts is None:
         return
     users = defaultdict(list)
@@ -54,10 +59,10 @@ def _library_cells(facts: Row | None) -> Iterator[dict[str, Any]]:
         for load in consumer.loads.values() if consumer.subject else ():
             users[load["path"]].append(consumer.title)
     for library in facts["libraries"]:
-        yield {**{key: library[key] for key in _OF_THE_LIBRARY}, "loaded_by": ", ".join(users[library["path"]])}
+        yield {**library, "loaded_by": ", ".join(users[library["path"]])}
 
 
-def _as_text(cells: Row) -> dict[str, str]:
+def _as_text(cells: Mapping[str, Any]) -> dict[str, str]:
     """An apostrophe keeps a spreadsheet from running a cell as a formula."""
     words = {key: str(value).lower() if isinstance(value, bool) else str(value or "") for key, value in cells.items()}
     return {key: _FORMULA.sub("'", printable(text)) for key, text in words.items()}

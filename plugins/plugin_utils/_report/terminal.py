@@ -7,9 +7,10 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from ...module_utils import _versions
-from .._diagnosis.consumers import Row
-from .._diagnosis.finding import line
+from ...module_utils._model.check import CheckEntry
+from .._diagnosis.evidence import line
 from .problems import Problem, failures, findings
+from .schema import HostEntry, Report
 from .text import counted, few_hosts, printable
 
 Value = TypeVar("Value", bound=Hashable)
@@ -17,8 +18,8 @@ _HEADINGS = ("HOST", "STATUS", "DRIVER", "CUDA", "CUDNN", "NCCL", "CHANGED", "CH
 _MOST = 40  # findings, and lines of any other section
 
 
-def summary(report: Row) -> str:
-    hosts: Mapping[str, Row] = report["hosts"]
+def summary(report: Report) -> str:
+    hosts = report["hosts"]
     problems = findings(report)
     requests = _fold((name, entry["request"]) for name, entry in hosts.items() if entry["request"])
     notes = _fold((name, note) for name, entry in hosts.items() for note in entry["notes"])
@@ -59,7 +60,7 @@ def _fold(pairs: Iterable[tuple[str, Value]]) -> dict[Value, list[str]]:
     return {value: list(hosts) for value, hosts in groups.items()}
 
 
-def _plan(hosts: Mapping[str, Row]) -> dict[str, list[str]]:
+def _plan(hosts: Mapping[str, HostEntry]) -> dict[str, list[str]]:
     return _fold(
         (name, f"{row['action']}: {row['component']} {row['version']} from {row['source']}: {row['why']}")
         for name, entry in hosts.items()
@@ -67,30 +68,25 @@ def _plan(hosts: Mapping[str, Row]) -> dict[str, list[str]]:
     )
 
 
-def _checks(hosts: Mapping[str, Row]) -> list[str]:
+def _checks(hosts: Mapping[str, HostEntry]) -> list[str]:
     """Failures first. Checks that were skipped for one reason share a line, and so do the passes of one check."""
     checks = [(name, check) for name, entry in hosts.items() for check in entry["checks"]]
-    lines = []
-    for status, key, other in (
-        ("failed", "name", "detail"),
-        ("skipped", "detail", "name"),
-        ("passed", "name", "detail"),
-    ):
-        alike: dict[Hashable, list[tuple[str, Row]]] = defaultdict(list)
-        for host, check in checks:
-            if check["status"] == status:
-                alike[check[key], check[other] if status == "failed" else None].append((host, check))
-        lines += [_check_line(status, its) for its in alike.values()]
-    return lines
+    alike: dict[tuple[str, ...], list[tuple[str, CheckEntry]]] = defaultdict(list)
+    for host, check in checks:
+        shared = {"failed": (check["name"], check["detail"]), "skipped": (check["detail"],), "passed": (check["name"],)}
+        alike[(check["status"], *shared[check["status"]])].append((host, check))
+    order = ("failed", "skipped", "passed")
+    return [_check_line(key[0], alike[key]) for key in sorted(alike, key=lambda key: order.index(key[0]))]
 
 
-def _check_line(status: str, alike: Sequence[tuple[str, Row]]) -> str:
-    names, details = (list(dict.fromkeys(check[key] for _, check in alike)) for key in ("name", "detail"))
+def _check_line(status: str, alike: Sequence[tuple[str, CheckEntry]]) -> str:
+    names = list(dict.fromkeys(check["name"] for _, check in alike))
+    details = list(dict.fromkeys(check["detail"] for _, check in alike))
     hosts = few_hosts(list(dict.fromkeys(host for host, _ in alike)))
     return ": ".join([status, _few(names), *(details if len(details) == 1 else [])]) + f" ({hosts})"
 
 
-def _table(report: Row) -> list[str]:
+def _table(report: Report) -> list[str]:
     headings = [("WOULD CHANGE" if report["check_mode"] and name == "CHANGED" else name) for name in _HEADINGS]
     folded = _fold((name, _cells(entry)) for name, entry in report["hosts"].items())
     rows = [headings, *([few_hosts(hosts, 2), *cells] for cells, hosts in folded.items())]
@@ -99,7 +95,7 @@ def _table(report: Row) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def _cells(entry: Row) -> tuple[str, ...]:
+def _cells(entry: HostEntry) -> tuple[str, ...]:
     versions = {**entry["versions"], "cuda": _cuda_versions(entry)}
     counts = Counter(check["status"] for check in entry["checks"])
     cells = [
@@ -110,7 +106,7 @@ def _cells(entry: Row) -> tuple[str, ...]:
     return (entry["status"], *(cell or "-" for cell in cells))
 
 
-def _cuda_versions(entry: Row) -> list[str]:
+def _cuda_versions(entry: HostEntry) -> list[str]:
     """With the majors that the store's builds are for, so that a host with no toolkit shows one."""
     in_use = entry["versions"].get("cuda", [])
     builds = entry["facts"]["store"]["builds"] if entry["facts"] else []
@@ -118,7 +114,7 @@ def _cuda_versions(entry: Row) -> list[str]:
     return [*in_use, *sorted(majors)]
 
 
-def changes(entry: Row) -> list[str]:
+def changes(entry: HostEntry) -> list[str]:
     """In short: the plan's rows where it has any, else the steps' own words."""
     if not entry["changed"]:
         return []

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from .._diagnosis.consumers import Row
+from ...module_utils._model.facts import Facts
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,9})([^0-9]*)", re.DOTALL)
 _SHORTEST_RANGE = 3
@@ -23,11 +23,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def os_name(facts: Row) -> str:
+def os_name(facts: Facts) -> str:
     return " ".join(filter(None, (facts["os"]["id"], facts["os"]["version"])))
 
 
-def gpu_names(facts: Row) -> list[str]:
+def gpu_names(facts: Facts) -> list[str]:
     counts = Counter(gpu["name"].removeprefix("NVIDIA ") for gpu in facts["gpus"])
     return [f"{count} x {name}" for name, count in counts.items()]
 

@@ -9,34 +9,32 @@ from typing import NamedTuple
 
 from ...module_utils import _versions
 from ...module_utils._families import family_of, split_name
-from .._diagnosis.consumers import Consumer, Row, frameworks_in, program, system
+from ...module_utils._model.facts import Facts, Library
+from ...module_utils._model.trace import Load, MissingLoad
+from .._diagnosis.consumers import Consumer, consumers_of
 
 
 class Use(NamedTuple):
     consumer: Consumer
     component: str
     version: str  # of three parts at most: some copies tell their build number, and some do not
-    copy: Row  # an entry of `loads`, or of `libraries`
+    copy: Load | Library
+    load: Load | None  # the same, if the consumer was traced to it
 
 
-def consumers_of(facts: Row) -> list[Consumer]:
-    frameworks = [consumer for environment in facts["environments"] for consumer in frameworks_in(environment)]
-    return [*frameworks, *map(program, facts["binaries"]), system(facts)]
-
-
-def uses(facts: Row) -> Iterator[Use]:
+def uses(facts: Facts) -> Iterator[Use]:
     for consumer in consumers_of(facts):
-        copies = dict(consumer.loads)
+        copies: dict[str, Load | MissingLoad | Library] = dict(consumer.loads)
         if consumer.subject is None:  # a rootless store is on no search path, and is still what jobs are given
             offered = (row for row in facts["libraries"] if row["on_loader_path"] or row["origin"] == "store")
             copies = {**{row["soname"]: row for row in offered}, **copies}
         for soname, copy in copies.items():
             component = _component_with_main_library(soname)
-            if component and copy["version"]:
-                yield Use(consumer, component, _versions.shorten(copy["version"], 3), copy)
+            if component and copy["path"] is not None and copy["version"]:
+                yield Use(consumer, component, _versions.shorten(copy["version"], 3), copy, consumer.files.get(soname))
 
 
-def versions_in_use(facts: Row | None) -> dict[str, list[str]]:
+def versions_in_use(facts: Facts | None) -> dict[str, list[str]]:
     """For the driver, CUDA and each component, the oldest first. What the host lacks has no key."""
     if not facts:
         return {}

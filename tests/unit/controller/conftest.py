@@ -7,8 +7,9 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.tarballs im
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.wheels import Wheels
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.planner import make_plan
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._settings import normalise
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._settings import parse_settings
 from lab.cache import CHECKOUT
+from lab.cases import Host
 from lab.facts import host_facts
 
 DEFAULTS = yaml.safe_load((CHECKOUT / "roles/gpu/defaults/main.yml").read_text())
@@ -16,7 +17,9 @@ DEFAULTS = yaml.safe_load((CHECKOUT / "roles/gpu/defaults/main.yml").read_text()
 
 @pytest.fixture
 def settings():
-    return lambda **variables: normalise({**DEFAULTS, **{f"gpu_{name}": value for name, value in variables.items()}})
+    return lambda **variables: parse_settings(
+        {**DEFAULTS, **{f"gpu_{name}": value for name, value in variables.items()}}
+    )
 
 
 @pytest.fixture
@@ -44,3 +47,8 @@ def nvidia_plan(planner, nvidia_data, tmp_path):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / file.name).symlink_to(file)
     return planner((tmp_path / "nvidia").as_uri())
+
+
+@pytest.fixture
+def host(tmp_path):
+    return Host(tmp_path)

@@ -4,64 +4,11 @@ import shlex
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.facts import gather
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.tables import table
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose import diagnose
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.fixes import Target
 from lab import doubles, venvs
 from lab.cache import run
+from lab.cases import TOOLKIT, VENV
 from lab.doubles import Link, shared_object
-from lab.jail import Jail
 from lab.venvs import SITE, cuda_wheels, cudnn, cudnn_wheel, torch, venv
-
-VENV = "/srv/venv"
-TOOLKIT = "/usr/local/cuda"
-
-
-class Host(Jail):
-    def facts(self, env=None, binaries=(), user=0):
-        named = [{"path": VENV, "env": env}] if env is not None else []
-        programs = [{"path": path, "env": None} for path in binaries]
-        rules = table("frameworks")
-        return self.call(lambda: gather(Store("/opt/gpufleet"), rules, named, programs, discover=True), user=user)
-
-    def problems(self, **options):
-        return [item for item in diagnose(self.facts(**options), Target("gpu01")) if item.severity != "info"]
-
-    def problem(self, name, severity="error", **options):
-        (finding,) = self.problems(**options)
-        assert (finding.id, finding.severity) == (name, severity), finding
-        return finding
-
-    def is_cured_by(self, finding, library_path=""):
-        """Paste the fix into a real shell, and audit the job that would follow."""
-        script = f"{finding.fix}; echo $LD_LIBRARY_PATH"
-        after = run("sh", "-c", script, env={"LD_LIBRARY_PATH": library_path}).strip()
-        return self.problems(env={"LD_LIBRARY_PATH": after}) == []
-
-    def system_wide(self, files, folder="/usr/local"):
-        self.write(files, folder)
-        self.ldconfig("/usr/local/lib", f"{TOOLKIT}/lib64")
-
-    def toolkit(self, version, headers=("cusparse.h", "cublas_v2.h", "cusolverDn.h", "curand.h")):
-        files = {"version.json": f'{{"cuda": {{"version": "{version}"}}}}', "bin/nvcc": "", "lib64": Link("lib")}
-        self.write({**files, "lib/keep": "", **{f"include/{name}": "" for name in headers}}, TOOLKIT)
-
-    def gpu(self, driver="550.54.15", capability="8.0", says=None):
-        row = f"00000000:00:1E.0, A GPU, 15360 MiB, {driver}, {capability}"
-        source = f'#include <stdio.h>\nint main(void) {{ puts("{says or row}"); return {18 if says else 0}; }}'
-        self.write({"usr/bin/nvidia-smi": doubles.compile_c(source)})
-        self.write({"proc/driver/nvidia/version": f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {driver}  Tue\n"})
-
-
-@pytest.fixture
-def host(tmp_path):
-    return Host(tmp_path)
-
-
-def evidence(finding):
-    return "\n".join(finding.evidence)
 
 
 def test_torchs_wheel_shadows_the_cudnn_that_tensorflow_needs(host):
@@ -76,6 +23,10 @@ def test_torchs_wheel_shadows_the_cudnn_that_tensorflow_needs(host):
     ]
     assert finding.fix == f"{VENV}/bin/pip install --no-deps nvidia-cudnn-cu12==9.3.0.75"
     assert host.problem("mixed-install", env={"LD_LIBRARY_PATH": "/usr/local/lib"}).message.startswith("torch")
+
+
+def evidence(finding):
+    return "\n".join(finding.evidence)
 
 
 def test_1_a_clusters_old_cudnn_wins_through_the_library_path(host):

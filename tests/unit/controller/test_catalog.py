@@ -5,7 +5,7 @@ import pytest
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.offers import Platform
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.pip import platform_tags
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.tables import components, toolkit_versions
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import components, toolkit_versions
 from lab.facts import host_facts
 from lab.mirror import Mirror
 

@@ -8,8 +8,12 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._versions import parse
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.tables import known_labels, table, toolkit_versions
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.fixes import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import (
+    known_labels,
+    table,
+    toolkit_versions,
+)
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.lock import LockFile
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.planner import make_plan
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.suggestion import suggestion

@@ -8,9 +8,9 @@ import threading
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store import download
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.access import Access, basic
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.stream import fetch
+from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer import download
+from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.access import Access, basic
+from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.stream import fetch
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog import transport
 from lab.cache import run, tool
 

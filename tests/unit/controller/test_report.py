@@ -1,6 +1,6 @@
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.fixes import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.registered import conclude
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import build_report, host_entry
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.outcome import conclude
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.terminal import summary
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.usage import versions_in_use
 from lab.facts import host_facts, library, toolkit

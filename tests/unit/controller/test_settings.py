@@ -5,7 +5,12 @@ import yaml
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._requests import parse_request
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._settings import CONVERTERS, near_misses
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._settings import SECRET_VARIABLES, VARIABLES, Settings
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._slips import (
+    ambiguous_numbers,
+    near_misses,
+    require_no_harmful_slip,
+)
 from lab.cache import CHECKOUT
 
 
@@ -57,7 +62,7 @@ def test_a_short_version_is_a_prefix(text, allowed, refused):
     ],
 )
 def test_a_list_or_one_string(settings, value):
-    assert settings(components=value)["components"] == ["cudnn>=9.3,<9.11", "nccl"]
+    assert settings(components=value).as_result()["components"] == ["cudnn>=9.3,<9.11", "nccl"]
 
 
 @pytest.mark.parametrize(
@@ -65,13 +70,13 @@ def test_a_list_or_one_string(settings, value):
     [(12, "12"), (12.3, "12.3"), ("11-8", "11.8"), ("cu118", "11.8"), ("12.6.0", "12.6.0"), ("", None)],
 )
 def test_cuda_as_people_type_it(settings, typed, cuda):
-    assert settings(cuda=typed)["cuda"] == cuda
+    assert settings(cuda=typed).cuda == cuda
 
 
 def test_strings_from_the_command_line_are_converted(settings):
     found = settings(verify="false", static="Yes", keep_generations="2", mirror_url="http://mirror.invalid/compute/")
-    assert (found["verify"], found["static"], found["keep_generations"]) == (False, True, 2)
-    assert found["mirror_url"] == "http://mirror.invalid/compute"
+    assert (found.verify, found.static, found.keep_generations) == (False, True, 2)
+    assert found.mirror_url == "http://mirror.invalid/compute"
 
 
 @pytest.mark.parametrize(
@@ -97,20 +102,65 @@ def test_bad_input_gets_advice(settings, variable, value, advice):
 
 def test_no_credential_reaches_the_settings(settings):
     found = settings(mirror_url="https://me:secret@mirror.invalid/", mirror_password="secret", mirror_proxy="secret@p")
-    assert found["mirror_url"] == "https://mirror.invalid"
+    assert found.mirror_url == "https://mirror.invalid"
     assert "secret" not in str(found)
 
 
+def test_the_result_of_gpu_settings_can_be_given_to_gpu_plan(settings):
+    given = settings(components="cuDNN == 8.9", frameworks="jax[cuda12]", assume={"driver": 535}, environments="/a")
+
+    assert Settings.from_result({**given.as_result(), "run": "any"}) == given
+
+
 def test_only_near_misses_are_warned_of():
-    warnings = near_misses(["gpu_component", "gpu_components", "gpu_count", "gpu_type", "gpu_node", "components"])
-    assert [(text.split()[0], text.split()[-1]) for text in warnings] == [("gpu_component", "gpu_components?")]
+    own = ["gpu_components", "gpu_count", "gpu_type", "gpu_node", "components", "gpu_status", "gpu_model", "state"]
+
+    assert near_misses(dict.fromkeys([*own, "gpu_component"], "x")) == [("gpu_component", "gpu_components")]
 
 
-def test_defaults_specs_converters_and_manual_agree():
+@pytest.mark.parametrize(
+    ("name", "value", "meant"),
+    [
+        ("gpu_host", "a", "gpu_hosts"),
+        ("GPU_HOSTS", "a", "gpu_hosts"),
+        ("gpu-hosts", "a", "gpu_hosts"),
+        ("gpu_limit", "a", "gpu_hosts"),
+        ("gpu_status", "absent", "gpu_state"),
+        ("gpu_sate", "removed", "gpu_state"),
+        ("state", "absent", "gpu_state"),
+        ("gpu_systemwide", "false", "gpu_system_wide"),
+        ("gpu_seriel", 2, "gpu_serial"),
+        ("gpu_drain_task", "drain.yml", "gpu_drain_tasks"),
+        ("gpu_rollback", "ticket", "gpu_rollback_run"),
+        ("gpu_lockfile", "gpu.lock", "gpu_lock_file"),
+    ],
+)
+def test_a_slip_that_would_widen_or_reverse_a_change_stops_the_run(name, value, meant):
+    with pytest.raises(GpuFleetError, match=f"Did you mean {meant}"):
+        require_no_harmful_slip({name: value}, is_set=lambda _: False)
+    require_no_harmful_slip({name: value}, is_set=lambda ours: ours == meant)
+
+
+def test_a_harmless_slip_does_not_stop_the_run():
+    slips = {"gpu_report_directory": "x", "gpu_verfy": "false", "gpu_status": "ok"}
+
+    assert require_no_harmful_slip(slips, is_set=lambda _: False) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [("gpu_cuda: 12.10", 1), ("gpu_cuda: '12.10'", 0), ("gpu_cuda: 12.6", 0), ("gpu_assume: {driver: 525.60}", 1)],
+)
+def test_a_version_that_yaml_may_have_shortened(text, count):
+    assert len(list(ambiguous_numbers(yaml.safe_load(text)))) == count
+
+
+def test_defaults_specs_converters_and_manual_agree(settings):
     defaults = yaml.safe_load((CHECKOUT / "roles/gpu/defaults/main.yml").read_text())
     specs = yaml.safe_load((CHECKOUT / "roles/gpu/meta/argument_specs.yml").read_text())
     options = specs["argument_specs"]["main"]["options"]
     assert {name: option.get("default") for name, option in options.items()} == defaults
-    assert set(defaults) <= set(CONVERTERS)
+    assert set(defaults) == {*VARIABLES, *SECRET_VARIABLES}
+    assert settings().as_result() == Settings().as_result()
     manual = (CHECKOUT / "docs/variables.md").read_text()
-    assert [name for name in CONVERTERS if f"`{name}`" not in manual] == []
+    assert [name for name in defaults if f"`{name}`" not in manual] == []

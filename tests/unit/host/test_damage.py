@@ -12,15 +12,17 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._apt import dpkg, keys, sources
+from ansible_collections.gpufleet.cuda.plugins.module_utils._apt import keys, sources
+from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery import dpkg
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.distributions import Site
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell import Shell
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._loader.cache import parse_cache
+from ansible_collections.gpufleet.cuda.plugins.module_utils._model.build import Build
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store import tree
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store import unpack as unpacking
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.decoding import decompress
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.state import Build, State
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.state import State
+from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.decoding import decompress
 from lab import apt, doubles
 from lab.cache import run, tool
 from lab.damage import damaged, outcomes
@@ -171,6 +173,10 @@ def test_nvidias_key_has_the_fingerprint_on_record(nvidia_data):
     assert keys.fingerprints(key) == ["EB693B3035CD5710E231E123A4B469963BF863CC"]
 
 
-def test_the_stores_state():
+def test_the_stores_state(tmp_path):
+    def read(data):
+        (tmp_path / "state.json").write_bytes(data)
+        return State.read(str(tmp_path / "state.json"))
+
     sample = Path(__file__).with_name("state-format-1.json").read_bytes()
-    assert outcomes(lambda data: State.from_json(text(data), "state"), sample, GpuFleetError) == {"accepted", "refused"}
+    assert outcomes(read, sample, GpuFleetError) == {"accepted", "refused"}

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery import driver, owners
+from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery import dpkg, driver, owners
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.libraries import find_libraries
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.system import describe_os
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.toolkits import find_toolkits
@@ -65,7 +65,7 @@ def test_nvidias_real_output_across_driver_generations(nvidia_data):
     header, values = (samples / "nvidia-smi/h100_590.48.01_query-gpu.csv").read_text().splitlines()[:2]
     row = dict(zip(header.split(", "), values.split(", ")))
     asked = [row[field] for field in ("pci.bus_id", "name", "memory.total [MiB]", "driver_version", "compute_cap")]
-    (gpu,) = driver.parse_gpu_rows(", ".join(asked))
+    ((gpu, _),) = driver.parse_gpu_rows(", ".join(asked))
     assert (gpu["name"], gpu["compute_capability"], gpu["memory_mib"]) == ("NVIDIA H100 80GB HBM3", "9.0", 81559)
 
 
@@ -113,10 +113,10 @@ def test_headers_of_another_version_do_not_count(tmp_path):
 
 
 def test_dpkg_tells_the_build_and_the_cuda(tmp_path, monkeypatch):
-    monkeypatch.setattr(owners, "DPKG_FOLDER", f"{tmp_path}/dpkg")
+    monkeypatch.setattr(dpkg, "FOLDER", f"{tmp_path}/dpkg")
     records = {
         "dpkg/info/libcudnn8:amd64.list": f"{tmp_path}/lib/libcudnn.so.8.9.7\n",
-        "dpkg/status": "Package: a\nVersion: 1\n\nPackage: libcudnn8\nSection: x\nVersion: 8.9.7.29-1+cuda11.8\n",
+        "dpkg/status": "Package: libcudnn8\nStatus: install ok installed\nVersion: 8.9.7.29-1+cuda11.8\n",
     }
     (row,) = libraries_in(write_tree(tmp_path, {**doubles.cudnn("8.9.7.29"), **records}) / "lib")
     assert (row["version"], row["origin"], row["package"], row["cuda"]) == ("8.9.7.29", "apt", "libcudnn8", "11")

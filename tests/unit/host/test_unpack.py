@@ -9,7 +9,7 @@ import tracemalloc
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.state import Build
+from ansible_collections.gpufleet.cuda.plugins.module_utils._model.build import Build
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.unpack import unpack
 from lab import doubles
 from lab.doubles import Link

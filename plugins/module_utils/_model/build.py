@@ -1,0 +1,41 @@
+"""One build of a component, from whichever source."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .. import _versions
+from .._families import FAMILIES
+
+
+@dataclass(frozen=True)
+class Build:
+    """One archive, unpacked. It comes from `url`, or from the `wheel` requirement that pip fetched."""
+
+    component: str
+    version: str
+    cuda: str
+    source: str
+    url: str | None = None
+    sha256: str | None = None
+    wheel: str | None = None
+    static: bool = False
+
+    @property
+    def id(self) -> str:
+        # pip tells a wheel's hash only after the download, and an index never reuses a name and version.
+        origin = "wheel" if self.wheel else (self.sha256 or "")[:12]
+        static = "-static" if self.static else ""
+        return f"{self.component}-{self.version}-cuda{_versions.major(self.cuda)}-{origin}{static}"
+
+    @property
+    def slot(self) -> tuple[str, str]:
+        return slot_of(self.component, self.version)
+
+    def __str__(self) -> str:
+        return f"{self.component} {self.version} for CUDA {self.cuda}"
+
+
+def slot_of(component: str, version: str) -> tuple[str, str]:
+    """A generation holds one build for each slot. Library majors have their own sonames, so they can share it."""
+    return component, _versions.major(version) if component in FAMILIES else ""

@@ -1,0 +1,71 @@
+"""What a check is about, and how it ends."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+from .. import _versions
+from .._families import FAMILIES
+from .typed import TypedDict
+
+PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
+DEFAULT_TIMEOUT = 120
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: str
+    detail: str
+    needs_gpu: bool = False
+    subject: str | None = None  # the folder or environment that was checked
+    blames: str | None = None  # the component at fault, where a failure leaves no doubt of it
+    component: str | None = None  # the one that was checked, with its version
+    version: str | None = None
+
+
+class CheckEntry(TypedDict):
+    """A Check as modules return it and the report has it."""
+
+    name: str
+    status: str
+    detail: str
+    needs_gpu: bool
+    subject: str | None
+    blames: str | None
+    component: str | None
+    version: str | None
+
+
+@dataclass(frozen=True)
+class Installed:
+    """A component whose libraries are in `folder`.
+
+    If `system_wide`, checks find it by soname alone and without root, as any user's job would. Otherwise the folder
+    goes on LD_LIBRARY_PATH, as env.sh puts it there.
+    """
+
+    component: str
+    version: str
+    folder: str
+    system_wide: bool
+
+    @property
+    def soname(self) -> str:
+        return f"{FAMILIES[self.component].stem}.so.{_versions.major(self.version)}"
+
+    @property
+    def path(self) -> str:
+        return os.path.join(self.folder, self.soname)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {} if self.system_wide else {"LD_LIBRARY_PATH": self.folder}
+
+    def outcome(self, verb: str, status: str, detail: str) -> Check:
+        blames = self.component if status == FAILED else None
+        return Check(f"{verb} {self}", status, detail, False, self.folder, blames, self.component, self.version)
+
+    def __str__(self) -> str:
+        return f"{self.component} {self.version}"

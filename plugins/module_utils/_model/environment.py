@@ -1,0 +1,45 @@
+"""A Python environment."""
+
+from __future__ import annotations
+
+from .compilers import Compilers
+from .framework import FrameworkFacts
+from .records import LastRuns
+from .trace import LibraryPathEntry
+from .typed import TypedDict
+
+
+class NamedPath(TypedDict):
+    """An environment or a program, as the user names it."""
+
+    path: str
+    env: dict[str, str] | None  # the job's variables, if they are given
+
+
+class NvidiaPackage(TypedDict):
+    name: str
+    version: str
+    origin: str  # pip or conda
+
+
+class Clobbered(TypedDict):
+    """A library that several wheels claim, or that is gone."""
+
+    path: str
+    packages: dict[str, str]  # name: version
+    gone: bool
+    on_disk: str | None  # the wheel whose bytes it has
+
+
+class EnvironmentFacts(Compilers):
+    path: str
+    named: bool
+    kind: str  # system, user, venv, uv, conda or standalone
+    python: str | None
+    sites: list[str]
+    pip: list[str]  # the command
+    library_path: list[LibraryPathEntry]
+    frameworks: list[FrameworkFacts]
+    packages: list[NvidiaPackage]
+    clobbered: list[Clobbered]
+    repairs: LastRuns

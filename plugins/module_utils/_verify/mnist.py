@@ -1,0 +1,114 @@
+"""NVIDIA's sample mnistCUDNN, built for this host's GPUs and run without root."""
+
+from __future__ import annotations
+
+import glob
+import os
+import pathlib
+import re
+from typing import Any, Mapping, Sequence
+
+from .. import _versions
+from .._discovery.driver import describe_hardware
+from .._discovery.identity import include_folders
+from .._errors import GpuFleetError
+from .._model.check import FAILED, PASSED, SKIPPED, Check, Installed
+from .._probes.children import Scratch, nobody, scratch
+from .._probes.gpus import Choice
+from .._probes.samples import first_error, first_with, which
+from .._store.unpack import extract
+
+NAME = "mnistCUDNN"
+_BUILD_ALLOWANCE = 5  # times the limit of one check: nvcc is slow, and apt may have to download
+_USES_FREEIMAGE = "#include <FreeImage.h>\nint main() { FreeImage_GetVersion(); return 0; }\n"
+
+
+class _Skip(Exception):
+    pass
+
+
+def mnist_check(
+    samples: Mapping[str, Any], installed: Sequence[Installed], toolkits: Sequence[str], gpus: Choice, timeout: int
+) -> Check:
+    """`samples` has cudnn_samples' `path`, `sha256` and `version`, or in `skip` why there are none."""
+    if not gpus.usable:
+        return gpus.without(NAME)
+    try:
+        if samples.get("skip"):
+            raise _Skip(samples["skip"])
+        cudnn = next(item for item in installed if item.component == "cudnn" and item.version == samples["version"])
+        with scratch(nobody()) as folder:
+            status, detail = _build_and_run(folder, samples, cudnn, _toolkit(toolkits), gpus, timeout)
+    except _Skip as reason:
+        status, detail = SKIPPED, str(reason)
+    except GpuFleetError as error:
+        status, detail = FAILED, str(error).rstrip(".")
+    return Check(NAME, status, detail, needs_gpu=True)
+
+
+def _toolkit(toolkits: Sequence[str]) -> str:
+    toolkit = first_with("bin/nvcc", toolkits)
+    lacking = [name for name in ("make", "g++") if not which(name)]
+    if toolkit is None or lacking:
+        raise _Skip(
+            f"it cannot be built without {lacking[0] if lacking else 'nvcc, which gpu_components=toolkit gives'}"
+        )
+    return toolkit
+
+
+def _build_and_run(
+    folder: Scratch, samples: Mapping[str, Any], cudnn: Installed, toolkit: str, gpus: Choice, timeout: int
+) -> tuple[str, str]:
+    headers = first_with("cudnn.h", include_folders(cudnn.folder))
+    if headers is None:
+        raise _Skip("cuDNN's headers are not installed")
+    # The whole tree: the Makefile includes files from above its own folder.
+    extract(pathlib.Path(samples["path"]).as_uri(), samples["sha256"], f"{folder.path}/samples")
+    makefiles = glob.glob(f"{folder.path}/samples/**/{NAME}/Makefile", recursive=True)
+    if not makefiles:
+        raise _Skip(f"the samples of cuDNN {cudnn.version} have no Makefile for it")
+    source = os.path.dirname(makefiles[0])
+    pathlib.Path(folder.path, "freeimage.cpp").write_text(_USES_FREEIMAGE)
+    folder.hand_over()
+
+    includes, libraries = _provide_freeimage(folder, timeout)
+    search = ":".join([*libraries, cudnn.folder, f"{toolkit}/lib64"])
+    variables = {"CPATH": ":".join([headers, *includes]), "LIBRARY_PATH": search, "LD_LIBRARY_PATH": search}
+    places = [f"CUDA_PATH={toolkit}", f"CUDNN_INCLUDE_PATH={headers}", f"CUDNN_LIB_PATH={cudnn.folder}"]
+    built = folder.run(["make", "-C", source, _architectures(), *places], timeout * _BUILD_ALLOWANCE, variables)
+    if built.failure:
+        return FAILED, f"it does not build: {first_error(built)}"
+    if not os.path.exists(f"{source}/{NAME}"):
+        warning = re.search(r"WARNING - ([^<\n]*)", built.stdout)
+        return FAILED, "make succeeded and built nothing" + (f": {warning[1].strip()}" if warning else "")
+
+    gpu = gpus.usable[0]
+    ran = folder.run([f"./{NAME}"], timeout, {"LD_LIBRARY_PATH": search, **gpu.variables}, folder=source)
+    # It prints "Test passed!" for each precision, so one may come before a failure.
+    if ran.failure or "Test passed!" not in ran.stdout or "Test failed!" in ran.stdout:
+        return FAILED, f"it {ran.failure or 'exited with status 0, but did not pass'}"
+    return PASSED, f"built with {toolkit}/bin/nvcc, and printed 'Test passed!' on {gpu}"
+
+
+def _architectures() -> str:
+    """The Makefile's own list starts with GPUs that newer compilers reject."""
+    capabilities = {gpu["compute_capability"] for gpu in describe_hardware().gpus if gpu["compute_capability"]}
+    if not capabilities:
+        raise _Skip("this driver does not tell the GPUs' compute capability")
+    return "SMS=" + " ".join(text.replace(".", "") for text in sorted(capabilities, key=_versions.parse))
+
+
+def _provide_freeimage(folder: Scratch, timeout: int) -> tuple[list[str], list[str]]:
+    """Its include and library folders. Where the host lacks it, apt's packages are unpacked, and none is installed."""
+    if not folder.run(["g++", "freeimage.cpp", "-lfreeimage"], timeout).failure:
+        return [], []
+    finished = folder.run(["apt-get", "--simulate", "--no-install-recommends", "install", "libfreeimage-dev"], timeout)
+    if not finished.failure:
+        packages = re.findall(r"(?m)^Inst (\S+)", finished.stdout)
+        finished = folder.run(["apt-get", "download", *packages], timeout * _BUILD_ALLOWANCE)
+    for package in glob.glob(f"{folder.path}/*.deb"):
+        finished = finished if finished.failure else folder.run(["dpkg-deb", "-x", package, "freeimage"], timeout)
+    if finished.failure:
+        raise _Skip(f"it needs FreeImage, which apt cannot provide: apt {finished.failure}")
+    root = f"{folder.path}/freeimage"
+    return [f"{root}/usr/include"], glob.glob(f"{root}/usr/lib/*-linux-gnu") + glob.glob(f"{root}/lib/*-linux-gnu")

@@ -1,0 +1,139 @@
+"""Fills a folder in NVIDIA's layout with what a request or a lock file needs."""
+
+from __future__ import annotations
+
+import filecmp
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from ...module_utils._errors import GpuFleetError
+from ...module_utils._files import draft_of, read_bytes, replace_bytes, sha256_of
+from ...module_utils._model.blank import blank_facts
+from ...module_utils._model.facts import Facts, Os
+from ...module_utils._model.records import PackageEntry
+from .._knowledge.systems import ARCHITECTURES, system_for, systems
+from .._knowledge.tables import components
+from .._run_cache import RunCache
+from .apt_index import FETCHED, read_index
+from .downloads import Downloads
+from .mirror import Mirror, path_within, url_on_mirror
+from .offers import Platform
+
+_INDEXES = ("Packages", "Packages.gz", "Release", "Release.gpg", "InRelease")
+
+
+def bare_host(target: str) -> Facts:
+    """The facts of a host with nothing on it, for a target such as debian-10 or ubuntu-22.04/aarch64."""
+    name, _, architecture = target.lower().partition("/")
+    known = {re.sub("[^a-z0-9]", "", key): key for key in systems()}
+    name = known.get(re.sub("[^a-z0-9]", "", name), "")
+    names = {alias: known for known, its in ARCHITECTURES.items() for alias in (known, *its)}
+    architecture = names.get(architecture or "x86_64", "")
+    if not name or not architecture:
+        raise GpuFleetError(
+            f"gpu_mirror_targets has {target!r}. Give one of {', '.join(systems())}, with /aarch64 for Arm."
+        )
+    system_id, _, version = name.partition("-")
+    return blank_facts(
+        {"id": system_id, "version": version, "architecture": architecture, "glibc": systems()[name].glibc}
+    )
+
+
+class Folder:
+    """Archives come first and what lists them last, so that it can serve while it is being filled."""
+
+    def __init__(self, path: Path, source: Mirror, downloads: Downloads, cache: RunCache, *, check_mode: bool) -> None:
+        self._path, self._source, self._downloads, self._cache = path, source, downloads, cache
+        self._check_mode = check_mode
+        self.written: list[str] = []
+
+    def add(self, described: Os, builds: Sequence[Mapping[str, Any]]) -> None:
+        """`builds` are entries of a plan or of a lock file."""
+        try:
+            for build in builds:
+                if build.get("wheel"):
+                    self._add_wheel(build, Platform(described["architecture"], str(described["glibc"])))
+                elif build.get("url"):
+                    self._add_tarball(build)
+            packages = [package for build in builds for package in build.get("packages", ())]
+            if packages:
+                self._add_packages(described, packages)
+        except OSError as error:
+            raise GpuFleetError(f"{self._path} cannot be filled: {error}. Check gpu_mirror_dir.") from error
+
+    def _add_tarball(self, build: Mapping[str, Any]) -> None:
+        component = components()[build["component"]]
+        relative = str(url_on_mirror("", component, build["url"])).lstrip("/")
+        self._fetch(relative, build["sha256"], build.get("size"))
+        for url, manifest in self._source.manifests_read.items():
+            if build["sha256"] in json.dumps(manifest).lower():
+                self._copy([url.removeprefix(f"{self._source.url}/")])
+
+    def _add_packages(self, described: Os, packages: Sequence[PackageEntry]) -> None:
+        """The signed indexes are NVIDIA's own, unchanged, so they also list packages that were not fetched."""
+        system = system_for(described)
+        folder = system.folder(described["architecture"]) if system else ""
+        index = read_index(self._source, folder, self._cache) or {}
+        fetched = set(read_bytes(f"{self._path}/{folder}/{FETCHED}").decode().split())
+        for package in packages:
+            listed = next((it for it in index.get(package["name"], ()) if it.version == package["version"]), None)
+            if listed is None:
+                raise GpuFleetError(
+                    f"{self._source.url}/{folder} no longer has {package['name']} {package['version']}."
+                )
+            self._fetch(f"{folder}/{listed.path}", package["sha256"] or listed.sha256, listed.size)
+            fetched.add(listed.path)
+        self._write(f"{folder}/{FETCHED}", "".join(f"{path}\n" for path in sorted(fetched)).encode())
+        self._copy(f"{folder}/{name}" for name in (*([system.key] if system else []), *_INDEXES))
+
+    def _add_wheel(self, build: Mapping[str, Any], platform: Platform) -> None:
+        page = read_bytes(f"{self._path}/wheels/index.html").decode()
+        if self._check_mode:
+            is_there = build["wheel"].replace("-", "_").replace("==", "-") + "-" in page
+            self.written += [] if is_there else [f"wheels/{build['wheel']}"]
+            return
+        file, sha256 = self._downloads.wheel(build["wheel"], platform)
+        if build.get("sha256", sha256) != sha256:
+            raise GpuFleetError(f"{build['wheel']} no longer has the SHA-256 in the lock file. Check pip's index.")
+        self._place(f"wheels/{file.name}", file)
+        links = {*page.splitlines(), f'<a href="{file.name}#sha256={sha256}">{file.name}</a><br>'}
+        self._write("wheels/index.html", "".join(f"{link}\n" for link in sorted(links)).encode())
+
+    def _fetch(self, quoted: str, sha256: str, size: int | None) -> None:
+        relative = unquote(quoted)
+        try:
+            url = f"{self._source.url}/{path_within(relative)}"
+        except ValueError as error:
+            raise GpuFleetError(f"A build cannot be mirrored: {error}. Check the lock file.") from error
+        if not (self._path / relative).is_file() or sha256_of(str(self._path / relative)) != sha256:
+            if self._check_mode:
+                self.written.append(relative)
+            else:
+                self._place(relative, self._downloads.archive(url, sha256, size)[0])
+
+    def _place(self, relative: str, file: Path) -> None:
+        place = self._path / relative
+        if not (place.is_file() and filecmp.cmp(file, place, shallow=False)):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            os.replace(shutil.copyfile(file, draft_of(str(place))), place)
+            self.written.append(relative)
+
+    def _copy(self, names: Iterable[str]) -> None:
+        for name in names:
+            content = self._source.small_file(f"{self._source.url}/{name}")
+            if content is not None:
+                self._write(name, content)
+
+    def _write(self, relative: str, content: bytes) -> None:
+        place = self._path / relative
+        if read_bytes(str(place), len(content) + 1) != content:
+            self.written.append(relative)
+            if not self._check_mode:
+                place.parent.mkdir(parents=True, exist_ok=True)
+                replace_bytes(str(place), content)

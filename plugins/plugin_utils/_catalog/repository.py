@@ -1,0 +1,44 @@
+"""NVIDIA's apt repository for a host: its address on the mirror, and its key."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._apt import keys
+from ...module_utils._errors import GpuFleetError
+from ...module_utils._model.facts import Os
+from .._knowledge.systems import system_for, systems
+from .._paths import controller_path
+from .mirror import Mirror
+
+
+def repository_options(given: Mapping[str, Any], described: Os | None, mirror: Mirror) -> dict[str, Any]:
+    """The options of cuda_repository, with what was left out filled in."""
+    options = {name: value for name, value in given.items() if value}
+    if "key_file" in options:
+        options.setdefault("key", _key_in(options.pop("key_file")))
+    if "url" in options and "key" in options:
+        return options
+    system = system_for(described) if described else None
+    if described is None or system is None:
+        raise GpuFleetError(
+            "The repository for this host is not known. Run gpufleet.cuda.gpu_facts first; "
+            f"for other systems than {', '.join(systems())}, give url and a key."
+        )
+    options.setdefault("url", f"{mirror.url}/{system.folder(described['architecture'])}")
+    if "key" not in options:
+        key = mirror.small_file(f"{options['url'].rstrip('/')}/{system.key}")
+        options = {"key": key and base64.b64encode(key).decode(), "fingerprint": system.fingerprint, **options}
+    return options
+
+
+def _key_in(file: str) -> str:
+    path = controller_path("gpu_repo_key", file)
+    try:
+        key = keys.binary(path.read_bytes())
+    except OSError as error:
+        raise GpuFleetError(f"gpu_repo_key is {path}, which cannot be read: {error.strerror}. Correct it.") from error
+    keys.fingerprints(key)  # so that a secret key never leaves the controller
+    return base64.b64encode(key).decode()

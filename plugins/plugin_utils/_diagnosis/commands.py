@@ -1,0 +1,83 @@
+"""Fixes as commands to paste. Every word that comes from a host is quoted."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .fixes import (
+    CondaInstall,
+    Fix,
+    FixStep,
+    InstallComponents,
+    LibraryPath,
+    PipInstall,
+    PipUninstall,
+    Shell,
+    SystemPackages,
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """How to aim a playbook at this host."""
+
+    host: str
+    inventories: Sequence[str] = ()
+
+    @property
+    def limit(self) -> str:
+        return shlex.quote(f"--limit={self.host}")
+
+    def playbook(self, name: str, *options: str, **variables: str) -> str:
+        inventories = [word for source in self.inventories for word in ("-i", source)]
+        assignments = [word for key, value in variables.items() for word in ("-e", _assignment(key, value))]
+        command = shlex.join(["ansible-playbook", *inventories, f"gpufleet.cuda.{name}"])
+        return " ".join([command, *options, *map(shlex.quote, assignments)])
+
+
+def _assignment(name: str, value: str) -> str:
+    """For -e, which splits at spaces and templates what it gets. The value may be a host's text."""
+    if re.fullmatch(r"[\w./,=<>!*+-]+", value, re.ASCII):
+        return f"{name}={value}"
+    return f"{{{name}: [!unsafe {json.dumps(value)}]}}"
+
+
+def command_for(fix: Fix, target: Target) -> str | None:
+    return " && ".join(_command(step, target) for step in fix) or None
+
+
+def _command(step: FixStep, target: Target) -> str:
+    match step:
+        case PipInstall():
+            options = {
+                "--no-deps": not step.with_dependencies,
+                "--force-reinstall": step.reinstall,
+                "--upgrade": step.upgrade,
+            }
+            return shlex.join([*step.pip, *(option for option, is_on in options.items() if is_on), *step.requirements])
+        case PipUninstall():
+            return shlex.join([*step.pip, *step.projects])
+        case CondaInstall():
+            return shlex.join(["conda", "install", "--prefix", step.environment, *step.packages])
+        case LibraryPath():
+            return _export(step)
+        case InstallComponents():
+            variables = {"gpu_components": ",".join(step.requests)}
+            variables |= {"gpu_cuda": step.cuda} if step.cuda else {}
+            variables |= {"gpu_replace_unmanaged": "true"} if step.take_over else {}
+            return target.playbook("gpu", target.limit, **variables)
+        case SystemPackages():
+            return shlex.join(["sudo", "apt-get", "install", *step.packages])
+        case Shell():
+            return step.command
+
+
+def _export(step: LibraryPath) -> str:
+    if not step.folders:
+        return "unset LD_LIBRARY_PATH"
+    others = '"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"' if step.keeps_others else ""
+    return f"export LD_LIBRARY_PATH={shlex.quote(':'.join(step.folders))}{others}"

@@ -1,0 +1,64 @@
+"""The driver's own health."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...module_utils import _versions
+from ...module_utils._model.facts import Facts
+from . import fixes
+from .consumers import Consumer
+from .evidence import line
+from .finding import ERROR, WARNING, Finding
+from .fixes import Shell
+from .rules import Rules
+
+_KERNEL_MODULE = "/proc/driver/nvidia/version"
+
+
+def driver_mismatch(facts: Facts) -> Iterator[Finding]:
+    driver = facts["driver"]
+    if driver is None:
+        return
+    on_disk, said = driver["library_version"], driver["smi_error"] or ""
+    if "version mismatch" in said or (on_disk and not _versions.agree(on_disk, driver["version"])):
+        libraries = f"its libraries are {on_disk}" if on_disk else "its libraries are of another version"
+        yield Finding(
+            "driver-mismatch",
+            ERROR,
+            _KERNEL_MODULE,
+            f"the loaded kernel module is driver {driver['version']}, but {libraries}",
+            [
+                *([line("says", f"nvidia-smi {said}")] if said else []),
+                line("note", "the fix refuses while anything uses a GPU; a reboot does the same"),
+            ],
+            (
+                Shell("sudo modprobe --remove nvidia_uvm nvidia_drm nvidia_modeset nvidia"),
+                Shell("sudo modprobe nvidia"),
+            ),
+        )
+
+
+def stub_driver(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
+    driver = consumer.files.get("libcuda.so.1")
+    stubs: dict[str, str | None] = {
+        entry["driver_stub"]: entry["path"] for entry in consumer.library_path if entry["driver_stub"]
+    }
+    if driver and driver["stub"]:
+        stubs.setdefault(driver["path"], driver["entry"])
+    for stub, entry in stubs.items():
+        is_for_all = stub.endswith(".1")
+        who = "every CUDA program" if is_for_all else "programs that ask for libcuda.so, as Numba does,"
+        yield Finding(
+            "stub-driver",
+            ERROR if is_for_all else WARNING,
+            consumer.subject or stub,
+            f"{who} would get the link-time stub in place of the driver"
+            + (f" in {consumer.subject}" if consumer.subject else ""),
+            [line("loads", stub), *consumer.show_entry(entry)],
+            fixes.library_path_without(consumer, [entry]) if entry else fixes.forget_stub(stub),
+            about=stub,
+        )
+
+
+RULES = Rules(of_the_host=[driver_mismatch])

@@ -1,0 +1,96 @@
+"""The YAML tables in data/, typed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...module_utils import _versions
+
+
+@cache
+def table(name: str) -> Any:
+    text = (Path(__file__).parent / "data" / f"{name}.yml").read_text(encoding="utf-8")
+    return yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+@dataclass(frozen=True)
+class Component:
+    """A row of components.yml, which explains the fields."""
+
+    name: str
+    archive: Sequence[str]
+    product: str = "cuda"
+    wheel: str | None = None
+    plain: bool = False
+    wheel_since: int = 11
+    apt: Sequence[Mapping[str, Sequence[str]]] = ()
+    needs: Sequence[str] = ()
+    opens: Sequence[str] = ()
+    brings: Sequence[str] = ()
+    since: str = "0"
+    aliases: Sequence[str] = ()
+    part: bool = False
+    elsewhere: str | None = None
+
+    @property
+    def in_toolkit(self) -> bool:
+        return self.product == "cuda"
+
+    def exists_in(self, cuda: str) -> bool:
+        release = _versions.parse(cuda)
+        return release[:2] >= _versions.parse(self.since)[: len(release)]
+
+    def debian_package(self, kind: str, release: str) -> str:
+        """The first `runtime` or `dev` package of a toolkit's component, for a CUDA release such as 12.6."""
+        return self.apt[0][kind][0].format(release=_versions.shorten(release, 2).replace(".", "-"))
+
+    def wheel_project(self, cuda: str) -> str | None:
+        major = _versions.parse(cuda)[0]
+        if self.wheel is None or major < self.wheel_since:
+            return None
+        return self.wheel if self.plain and major >= 13 else f"{self.wheel}-cu{major}"
+
+
+@cache
+def components() -> dict[str, Component]:
+    return {name: Component(name, **row) for name, row in table("components").items()}
+
+
+def is_for_builds(package: str) -> bool:
+    """Whether a Debian package has headers or static libraries. Some are only dependencies of those in the table."""
+    return bool(re.search("-(dev|headers|static)(-|$)", package))
+
+
+def known_labels(product: str) -> list[str]:
+    return list(table("releases")["labels"].get(product, "").split())
+
+
+@cache
+def toolkit_versions(component: str) -> dict[str, str]:
+    """A component's version in each CUDA release, the newest release first."""
+    releases = {
+        label: dict(pair.split("=") for pair in row.split()) for label, row in table("releases")["cuda"].items()
+    }
+    labels = sorted(releases, key=_versions.parse, reverse=True)
+    return {label: releases[label][component] for label in labels if component in releases[label]}
+
+
+def is_built_for(component: str, version: str, recorded_cuda: str | None, cuda: str) -> bool:
+    """Whether this version of a component goes with `cuda`. What cannot be told counts as going with it."""
+    by_release = toolkit_versions(component)
+    releases = [label for label, its in by_release.items() if _versions.agree(its, version)]
+    if releases:
+        return any(_versions.agree(label, cuda) for label in releases)
+    if recorded_cuda:
+        return _versions.agree(recorded_cuda, cuda)
+    majors = {
+        _versions.major(its) for label, its in by_release.items() if _versions.major(label) == _versions.major(cuda)
+    }
+    return not majors or _versions.major(version) in majors

@@ -1,0 +1,88 @@
+"""Variables that are probably not what the user meant: a misspelt name, or a version that YAML took for a number."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..module_utils._errors import GpuFleetError
+from ._settings import SECRET_VARIABLES, VARIABLES
+
+_OF_THE_PLAYBOOKS = ("hosts", "serial", "drain_tasks", "resume_tasks", "result")
+_OF_OTHER_ROLES = (
+    *(f"deepspeed_{name}" for name in ("user", "environment", "env", "tools")),
+    *(f"report_{name}" for name in ("dir", "fail_on", "groups", "query", "labels", "keep")),
+)
+_OURS = [*(name.removeprefix("gpu_") for name in (*VARIABLES, *SECRET_VARIABLES)), *_OF_THE_PLAYBOOKS, *_OF_OTHER_ROLES]
+# Without one of these a run changes more hosts or more of a host than was meant, or does the opposite.
+_NARROWING = {
+    *("hosts", "serial", "drain_tasks", "resume_tasks", "state", "rollback_run", "prefix", "system_wide", "source"),
+    *("cuda", "assume", "lock_file", "dependencies", "keep_generations", "verify_require_gpu", "mirror_url"),
+}
+_OTHER_WORDS = {
+    "limit": "hosts",
+    "batch": "serial",
+    "rollback": "rollback_run",
+    "run": "rollback_run",
+    "cuda_version": "cuda",
+}
+_WORDS_FOR_ABSENT = ("absent", "remove", "removed", "uninstall", "uninstalled", "purge", "purged")
+_LIKENESS = 0.8
+
+
+class NearMiss(NamedTuple):
+    name: str
+    meant: str
+
+    @property
+    def warning(self) -> str:
+        return f"{self.name} is not a variable of gpufleet.cuda, so it has no effect there. Did you mean {self.meant}?"
+
+
+def near_misses(variables: Mapping[str, Any]) -> list[NearMiss]:
+    """Users' own variables, such as gpu_count, are none."""
+    found = ((name, _meant_by(name, variables[name])) for name in sorted(variables) if _may_be_a_slip(name))
+    return [NearMiss(name, f"gpu_{meant}") for name, meant in found if meant]
+
+
+def require_no_harmful_slip(command_line: Mapping[str, Any], is_set: Callable[[str], bool]) -> None:
+    """What is given with -e is meant for this run. Where our variable is set too, the other is the user's own."""
+    for miss in near_misses(command_line):
+        if miss.meant.removeprefix("gpu_") in _NARROWING and not is_set(miss.meant):
+            raise GpuFleetError(
+                f"-e gives {miss.name}, which is not a variable of gpufleet.cuda, so nothing was changed. "
+                f"Did you mean {miss.meant}? If {miss.name} is your own, set it in the inventory."
+            )
+
+
+def _may_be_a_slip(name: str) -> bool:
+    is_ours = name.startswith("gpu_") and name.removeprefix("gpu_") in _OURS
+    return not is_ours and (name.lower().startswith("gpu") or name in ("state", "system_wide", "rollback_run"))
+
+
+def _meant_by(name: str, value: Any) -> str | None:
+    word = re.sub(r"^gpus?(fleet)?_?", "", name.lower().replace("-", "_"))
+    if isinstance(value, str) and value.strip().lower() in _WORDS_FOR_ABSENT:
+        is_about_state = word in ("state", "status", "ensure", "action") or difflib.get_close_matches(word, ["state"])
+        return "state" if is_about_state else None
+    if name == "state":
+        return None
+    return _OTHER_WORDS.get(word) or next(iter(difflib.get_close_matches(word, _OURS, 1, _LIKENESS)), None)
+
+
+def ambiguous_numbers(variables: Mapping[str, Any]) -> Iterator[str]:
+    """YAML reads 12.10 as the number 12.1, and driver 525.60 as 525.6."""
+    cuda, assumed = variables.get("gpu_cuda"), variables.get("gpu_assume")
+    if isinstance(cuda, float) and str(cuda).endswith(".1"):
+        yield _ambiguous("gpu_cuda", cuda)
+    if isinstance(assumed, Mapping) and isinstance(assumed.get("driver"), float):
+        yield _ambiguous("The driver in gpu_assume", assumed["driver"])
+
+
+def _ambiguous(name: str, number: float) -> str:
+    return (
+        f"{name} is the number {number}, which is also what YAML makes of {number}0. It is taken as {number}. "
+        f'Put the version in quotes, as "{number}" or "{number}0".'
+    )

@@ -1,0 +1,60 @@
+"""A host built from files, audited by the real gpu_facts and diagnosis."""
+
+from types import SimpleNamespace
+
+from ansible_collections.gpufleet.cuda.plugins.module_utils._observe import gather
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose import diagnose
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import table
+
+from . import doubles
+from .cache import run
+from .doubles import Link
+from .jail import Jail
+
+VENV = "/srv/venv"
+TOOLKIT = "/usr/local/cuda"
+
+
+def shown(finding):
+    """As the report has it, with the fix as a command."""
+    return SimpleNamespace(**finding.entry(Target("gpu01")))
+
+
+class Host(Jail):
+    def facts(self, env=None, binaries=(), user=0):
+        named = [{"path": VENV, "env": env}] if env is not None else []
+        programs = [{"path": path, "env": None} for path in binaries]
+        rules = table("frameworks")
+        return self.call(lambda: gather(Store("/opt/gpufleet"), rules, named, programs, discover=True), user=user)
+
+    def problems(self, **options):
+        findings = diagnose(self.facts(**options))
+        assert len({item.key for item in findings}) == len(findings), findings
+        return [shown(item) for item in findings if item.severity != "info"]
+
+    def problem(self, name, severity="error", **options):
+        (finding,) = self.problems(**options)
+        assert (finding.id, finding.severity) == (name, severity), finding
+        return finding
+
+    def is_cured_by(self, finding, library_path=""):
+        """Paste the fix into a real shell, and audit the job that would follow."""
+        script = f"{finding.fix}; echo $LD_LIBRARY_PATH"
+        after = run("sh", "-c", script, env={"LD_LIBRARY_PATH": library_path}).strip()
+        return self.problems(env={"LD_LIBRARY_PATH": after}) == []
+
+    def system_wide(self, files, folder="/usr/local"):
+        self.write(files, folder)
+        self.ldconfig("/usr/local/lib", f"{TOOLKIT}/lib64")
+
+    def toolkit(self, version, headers=("cusparse.h", "cublas_v2.h", "cusolverDn.h", "curand.h")):
+        files = {"version.json": f'{{"cuda": {{"version": "{version}"}}}}', "bin/nvcc": "", "lib64": Link("lib")}
+        self.write({**files, "lib/keep": "", **{f"include/{name}": "" for name in headers}}, TOOLKIT)
+
+    def gpu(self, driver="550.54.15", capability="8.0", says=None):
+        row = f"00000000:00:1E.0, A GPU, 15360 MiB, {driver}, {capability}"
+        source = f'#include <stdio.h>\nint main(void) {{ puts("{says or row}"); return {18 if says else 0}; }}'
+        self.write({"usr/bin/nvidia-smi": doubles.compile_c(source)})
+        self.write({"proc/driver/nvidia/version": f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {driver}  Tue\n"})
