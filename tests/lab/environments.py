@@ -4,7 +4,7 @@ import contextlib
 import sys
 
 from . import hosts, real
-from .cache import cached, run
+from .cache import cached, run, tool
 
 REQUIREMENTS = {
     "tf-torch": ("tensorflow==2.18.0", "torch==2.5.1"),
@@ -17,15 +17,23 @@ REQUIREMENTS = {
     ),
     "torch-cudnn8": ("torch==2.2.2", "numpy<2"),
     "torch-cuda13": ("torch==2.14.1",),
+    "companions": ("torch==2.14.1", "torchvision==0.29.1", "torchaudio==2.11.1", "bitsandbytes"),
+    "vllm": ("vllm",),
+    "tf-cuda": ("tensorflow[and-cuda]==2.18.0",),
 }
 
 
 def environment(name):
     def create(folder):
         run(sys.executable, "-m", "venv", folder)
-        run(folder / "bin/pip", "install", "--no-cache-dir", "--no-compile", *REQUIREMENTS[name])
+        install(folder, *REQUIREMENTS[name])
 
     return cached(f"environments/{name}", create)
+
+
+def install(prefix, *arguments):
+    """uv hard-links from its cache, so environments share their large files. Replace such a file; never edit it."""
+    run(tool("uv"), "pip", "install", "--python", prefix / "bin/python", *arguments)
 
 
 @contextlib.contextmanager
