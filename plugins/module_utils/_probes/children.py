@@ -11,23 +11,34 @@ import sys
 import tempfile
 from dataclasses import asdict, dataclass
 from types import ModuleType
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
 from .._model.check import Installed
 from .._processes import Finished, run
 from .._users import NOBODY, User
 from .programs import runner
+from .trust import Survey
 
 
-def nobody() -> User | None:
+def nobody(groups: Iterable[int] = ()) -> User | None:
     """With the group of the GPUs' device files, since some sites open those to one group only."""
-    groups = [os.stat(path).st_gid for path in ["/dev/nvidiactl"] if os.path.exists(path)]
-    return User(NOBODY, NOBODY, [gid for gid in groups if gid]) if os.geteuid() == 0 else None
+    devices = [os.stat(path).st_gid for path in ["/dev/nvidiactl"] if os.path.exists(path)]
+    return User(NOBODY, NOBODY, sorted({*devices, *groups} - {0})) if os.geteuid() == 0 else None
+
+
+def user_for(files: Survey) -> User | None:
+    """Root runs only what is closed to others, and is root's alone. A team's files are read as one of the team."""
+    if files.is_public:
+        return nobody()
+    return nobody(files.writing_groups) if files.exposed else None
 
 
 def ordinary_user(item: Installed) -> User | None:
     """A private store may be closed to others, so its owner checks it."""
-    return nobody() if item.system_wide else None
+    if item.system_wide or os.geteuid() != 0:
+        return nobody()
+    files = Survey(trees=[item.folder, os.path.join(os.path.dirname(item.folder), "bin")])
+    return nobody(files.writing_groups) if files.exposed else None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
-"""The framework checks: in its own environment and as its owner, what does it load, and can it convolve?"""
+"""The framework checks: in its own environment and without root, what does it load, and can it convolve?"""
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from typing import Iterator, Mapping, Sequence
@@ -9,16 +10,18 @@ from typing import Iterator, Mapping, Sequence
 from .. import _versions
 from .._discovery.identity import cudnn_part_version
 from .._families import family_of, split_name
-from .._model.check import FAILED, PASSED, SKIPPED, Check
+from .._files import list_folder, read_text
+from .._model.check import DEFAULT_TIMEOUT, FAILED, PASSED, SKIPPED, Check
 from .._model.environment import EnvironmentFacts
 from .._model.framework import FrameworkFacts
 from .._model.trace import Load, MissingLoad
 from .._processes import PLAIN_ENVIRONMENT
-from .._users import user_with_id
-from .children import Reply, program_arguments, reply_in, scratch
+from .._users import NOBODY, User, user_with_id
+from .children import Reply, program_arguments, reply_in, scratch, user_for
 from .gpus import Choice
 from .programs import framework as program
 from .programs.load import decode
+from .trust import Survey
 
 
 class Job(EnvironmentFacts):
@@ -27,7 +30,11 @@ class Job(EnvironmentFacts):
 
 # Left to themselves, TensorFlow and JAX take most of the GPU's memory at once.
 _FRUGAL = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-_TELLING = re.compile("CuDNN|cuDNN|cannot open shared|undefined symbol|driver version|no kernel image|Cannot dlopen")
+# Other variables name data, whose folders may be vast.
+_LEADS_TO_CODE = re.compile("^(LD_|PYTHON|CUDA|CUDNN|XLA_|TRITON|CUPY|TORCH_EXT|HOME$)|PATH$|PLUGIN")
+_TELLING = re.compile(
+    "CuDNN|cuDNN|cannot open shared|undefined symbol|driver version|no kernel image|Cannot dlopen|libdevice|ptxas"
+)
 
 
 def framework_checks(environments: Sequence[Job], gpus: Choice, timeout: int) -> Iterator[Check]:
@@ -51,13 +58,47 @@ def framework_checks(environments: Sequence[Job], gpus: Choice, timeout: int) ->
         yield Check(f"convolve {title}", *_judge_convolution(reply, framework, str(gpus.usable[0])), True, path)
 
 
-def _owner(environment: Job) -> int:
-    """Root only if all that decides which code runs is root's."""
+def _search_paths(environment: Job) -> list[str]:
     searched = [entry["path"] for entry in environment["library_path"]]
-    given = re.split("[: ]", ":".join((environment.get("env") or {}).values()))
-    paths = [environment["path"], environment["python"] or "", *environment["sites"], *searched, *given]
-    owners = (os.stat(path).st_uid for path in paths if path.startswith("/") and os.path.exists(path))
-    return next(filter(None, owners), 0)
+    values = [value for name, value in (environment.get("env") or {}).items() if _LEADS_TO_CODE.search(name)]
+    given = re.split("[:;= ]", ":".join(values))
+    return [path for path in [*environment["sites"], *searched, *given] if path.startswith("/")]
+
+
+def _owner(environment: Job) -> int:
+    paths = [environment["path"], environment["python"] or "", *_search_paths(environment)]
+    return next(filter(None, (os.stat(path).st_uid for path in paths if os.path.exists(path))), 0)
+
+
+def _code_of(environment: Job) -> Survey:
+    """All that decides which code its Python runs."""
+    python = str(environment["python"])
+    homes = {os.path.dirname(os.path.dirname(path)) for path in (python, os.path.realpath(python))}
+    configuration = f"{environment['path']}/pyvenv.cfg"
+    homes.update(map(os.path.dirname, re.findall(r"(?m)^home *= *(/.*)", read_text(configuration))))
+    trees = [os.path.dirname(python), *_search_paths(environment)]
+    for home in sorted(homes):
+        # The system's own lib folder is large, and every program of root's depends on it anyway.
+        trees += glob.glob(f"{glob.escape(home)}/lib/python3*") if home in ("/", "/usr") else [f"{home}/lib"]
+    trees += [folder for site in environment["sites"] for folder in _added_by(site)]
+    loaded = [load["path"] for item in environment["frameworks"] for load in item["loads"].values() if load["path"]]
+    return Survey([python, configuration], [*trees, *loaded])
+
+
+def _added_by(site: str) -> Iterator[str]:
+    """The folders that its .pth files and editable installs bring in."""
+    for name in list_folder(site):
+        if name.endswith(".pth") or (name.startswith("__editable__") and name.endswith(".py")):
+            text = read_text(os.path.join(site, name))
+            yield from re.findall(r"""['"](/[^'"\n]+)['"]""", text)
+            lines = [line.rstrip() for line in text.splitlines()] if name.endswith(".pth") else []
+            yield from (os.path.join(site, line) for line in lines if line and not line.startswith(("#", "import ")))
+
+
+def _user_of(environment: Job) -> User | None:
+    if os.geteuid() != 0:
+        return None
+    return user_with_id(_owner(environment)) or user_for(_code_of(environment))
 
 
 def _obstacle(environment: Job) -> str | None:
@@ -67,6 +108,17 @@ def _obstacle(environment: Job) -> str | None:
         return "the check needs Python 3.7 or later"
     if os.geteuid() != 0 and _owner(environment) not in (0, os.geteuid()):
         return f"it belongs to user {_owner(environment)}; run with --become to check it as that user"
+    user = _user_of(environment)
+    if user and user.uid == NOBODY:
+        with scratch(user) as folder:
+            folder.hand_over()
+            needed = [environment["python"], *environment["sites"]]
+            closed = [path for path in needed if folder.run(["test", "-r", path], DEFAULT_TIMEOUT).failure]
+        if closed:
+            return (
+                f"root does not run it, since another user can change {_code_of(environment).exposed}, and others "
+                f"cannot read {closed[0]}; change one of the two, or run the check as a user of the environment"
+            )
     return None
 
 
@@ -80,7 +132,7 @@ def run_framework(environment: Job, name: str, task: str, variables: Mapping[str
         **(environment.get("env") or {}),
     }
     arguments = program_arguments(program, {"name": name, "task": task, "sites": environment["sites"]})
-    with scratch(user_with_id(_owner(environment))) as folder:
+    with scratch(_user_of(environment)) as folder:
         folder.hand_over()
         finished = folder.run([python, *arguments], timeout, {**job, **_FRUGAL, **variables})
     reply = reply_in(finished)
@@ -130,4 +182,5 @@ def _judge_convolution(reply: Reply, framework: FrameworkFacts, gpu: str) -> tup
         return SKIPPED, "it cannot convolve without a model; give one of your own in gpu_verify_commands"
     passes = "forward and backward" if reply.answer["backward"] else "forward"
     surprises = "".join(f"; but {text}" for text in differences(reply.answer["mapped"], framework["loads"])[:1])
-    return PASSED, f"{passes} on {gpu}: the same numbers as on the CPU{surprises}"
+    compiled = ", also for a kernel that XLA compiled" if reply.answer["compiled"] else ""
+    return PASSED, f"{passes} on {gpu}: the same numbers as on the CPU{compiled}{surprises}"

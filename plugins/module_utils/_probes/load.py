@@ -12,18 +12,16 @@ from .._families import FAMILIES, family_of, split_name
 from .._files import list_folder
 from .._loader.elf import soname_of
 from .._model.check import DEFAULT_TIMEOUT, FAILED, PASSED, SKIPPED, Check, Installed
-from .._processes import run
-from .children import ask, ordinary_user
+from .children import ask, ordinary_user, scratch
 from .programs import load as program
 
-_DRIVER_ABSENT = re.compile(r"lib(cuda|nvidia-ml|nvdla_compiler)\.so[.0-9]*: cannot open shared object")
+DRIVER_ABSENT = re.compile(r"lib(cuda|nvidia-ml|nvdla_compiler)\.so[.0-9]*: cannot open shared object")
 
 
 def load_check(item: Installed, timeout: int = DEFAULT_TIMEOUT) -> Check | None:
     """None for a component with nothing to load, such as headers."""
-    if item.component == "nvcc":
-        nvcc = os.path.join(os.path.dirname(item.folder), "bin", "nvcc")
-        return item.outcome("load", *_run_nvcc(nvcc, item.version, timeout))
+    if item.component in ("nvcc", "ptxas"):
+        return item.outcome("load", *_run_tool(item, timeout))
     if item.component not in FAMILIES:
         return None
     family, sonames = FAMILIES[item.component], _sonames(item)
@@ -77,17 +75,21 @@ def _problem(answer: dict[str, Any], item: Installed, sonames: list[str]) -> str
         if version and not _versions.agree(version, item.version):
             return f"sub-library version mismatch: {soname} is {version}, not {item.version}"
     for soname, error in answer["errors"].items():
-        if not _DRIVER_ABSENT.search(error):
+        if not DRIVER_ABSENT.search(error):
             return f"{soname} does not load: {error}"
     odd = f"sub-library version mismatch: reported by {', '.join(answer['odd'])}" if answer["odd"] else None
     return stranger_among(answer["mapped"], item) or odd
 
 
-def _run_nvcc(nvcc: str, version: str, timeout: int) -> tuple[str, str]:
-    finished = run([nvcc, "--version"], timeout)
+def _run_tool(item: Installed, timeout: int) -> tuple[str, str]:
+    name = item.component
+    path = os.path.join(os.path.dirname(item.folder), "bin", name)
+    with scratch(ordinary_user(item)) as folder:
+        folder.hand_over()
+        finished = folder.run([path, "--version"], timeout)
     reported = re.search(r", V([0-9.]+)", finished.stdout)
     if finished.failure or not reported:
-        return FAILED, f"{nvcc} --version {finished.failure or 'gave no version'}"
-    if not _versions.agree(reported.group(1), version):
-        return FAILED, f"nvcc reports version {reported.group(1)}, not {version}"
-    return PASSED, f"ran nvcc, which reports {reported.group(1)}"
+        return FAILED, f"{path} --version {finished.failure or 'gave no version'}"
+    if not _versions.agree(reported.group(1), item.version):
+        return FAILED, f"{name} reports version {reported.group(1)}, not {item.version}"
+    return PASSED, f"ran {name}, which reports {reported.group(1)}"

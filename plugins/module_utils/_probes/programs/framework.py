@@ -2,6 +2,7 @@
 
 The functions are named `load_NAME` and `convolve_NAME`. The latter give y = x * w and, where the framework trains,
 the gradients of sum(y * g) for x and w, all flattened in the order NCHW. They raise if the work left the GPU.
+`compile_NAME` gives the arctangents of its values from a kernel that XLA compiles, which takes libdevice and ptxas.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import ctypes
 import glob
 import importlib
 import itertools
+import math
 import os
 import site
 import sys
@@ -109,6 +111,20 @@ def convolve_jax(x: Any, w: Any, g: Any) -> Sequence[Any]:
     return [result.ravel().tolist() for result in (y, *backward(g))]
 
 
+def compile_tensorflow(values: list[float], device: str = "gpu") -> Any:
+    tf = use("tensorflow")
+    # Up to 2.4 the option had another name.
+    option = "experimental_compile" if tf.__version__.startswith("2.4.") else "jit_compile"
+    with tf.device(f"/{device.upper()}:0"):
+        return tf.function(lambda x: tf.math.atan(x), **{option: True})(tf.constant(values)).numpy().tolist()  # noqa: PLW0108
+
+
+def compile_jax(values: list[float], device: str = "gpu") -> Any:
+    jax = use("jax")
+    on_device = jax.device_put(use("numpy").array(values, "float32"), jax.devices(device)[0])
+    return jax.jit(use("jax.numpy").arctan)(on_device).tolist()
+
+
 def convolve_cupy(x: Any, w: Any, g: Any) -> Sequence[Any]:
     """CuPy has no layers, so it takes one product for each place in the filter."""
     cupy = use("cupy")
@@ -178,7 +194,13 @@ def convolve(name: str, step: Callable[[str], None]) -> dict[str, Any]:
         # Frameworks may pick an algorithm that rounds, such as Winograd's or an FFT, in reduced precision.
         if len(got) != len(expected) or not all(abs(one - other) < 0.25 for one, other in zip(got, expected)):
             raise ArithmeticError("wrong numbers")
-    return {"backward": len(results) > 1}
+    compiler = globals().get(f"compile_{name}")
+    if compiler:
+        step("compiling with XLA")
+        values = [-2.0, 0.5, 3.0]
+        if [round(value, 3) for value in compiler(values)] != [round(math.atan(value), 3) for value in values]:
+            raise ArithmeticError("wrong numbers")
+    return {"backward": len(results) > 1, "compiled": bool(compiler)}
 
 
 def answer(question: dict[str, Any], step: Callable[[str], None]) -> dict[str, Any]:

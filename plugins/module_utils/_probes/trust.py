@@ -1,0 +1,72 @@
+"""Who may change, and who may read, the files that a check would run."""
+
+from __future__ import annotations
+
+import os
+import stat
+from typing import Iterable
+
+from .._files import list_folder
+
+# With an ACL the group's bits are its mask, so they also show a user or a group that it lets write.
+_OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
+
+
+class Survey:
+    """Looks at `paths`, at all that is in `trees`, at where their links lead, and at every folder on the way."""
+
+    def __init__(self, paths: Iterable[str] = (), trees: Iterable[str] = ()) -> None:
+        self.exposed: str | None = None  # the first that another user owns or can replace
+        self.is_public = True  # whether every user can read them all
+        self.writing_groups: set[int] = set()
+        self._resolved: dict[str, str] = {}
+        for path in paths:
+            self._follow(path)
+        folders, seen = [self._follow(tree) for tree in trees], set()
+        while folders:
+            folder = folders.pop()
+            if folder not in seen and os.path.isdir(folder) and not folder.startswith(("/proc/", "/sys/", "/dev/")):
+                seen.add(folder)
+                self._look(folder, os.stat(folder), whole=True)
+                folders += [self._enter(folder, name) for name in list_folder(folder)]
+
+    def _follow(self, path: str, start: str = "/") -> str:
+        """As the kernel resolves it, one name at a time."""
+        place = "/" if path.startswith("/") else start
+        for name in filter(None, path.split("/")):
+            place = self._enter(place, name)
+        return place
+
+    def _enter(self, folder: str, name: str) -> str:
+        path = os.path.normpath(os.path.join(folder, name))
+        if path in self._resolved:
+            return self._resolved[path]
+        self._resolved[path] = path  # which also ends a loop of links
+        try:
+            status = os.lstat(path)
+        except OSError:
+            if os.path.isdir(folder) and os.stat(folder).st_mode & _OTHERS_WRITE:
+                self.exposed = self.exposed or path  # anyone who may write there can make it
+            return path
+        self._look(path, status, whole=False)
+        if stat.S_ISLNK(status.st_mode):
+            self._resolved[path] = self._follow(os.readlink(path), folder)
+        return self._resolved[path]
+
+    def _look(self, path: str, status: os.stat_result, *, whole: bool) -> None:
+        """`whole` is for a folder whose every entry counts. Otherwise a sticky one, as /tmp, guards root's own."""
+        mode, is_folder = status.st_mode, stat.S_ISDIR(status.st_mode)
+        holds_code = stat.S_ISREG(mode) or (is_folder and (whole or not mode & stat.S_ISVTX))
+        if status.st_uid != 0 or (holds_code and mode & _OTHERS_WRITE):
+            self.exposed = self.exposed or path
+        if holds_code and mode & stat.S_IWGRP and status.st_gid and not _has_acl(path):
+            self.writing_groups.add(status.st_gid)
+        needed = (stat.S_IXOTH if is_folder else 0) | (stat.S_IROTH if whole or not is_folder else 0)
+        self.is_public = self.is_public and mode & needed == needed
+
+
+def _has_acl(path: str) -> bool:
+    try:
+        return "system.posix_acl_access" in os.listxattr(path)
+    except OSError:
+        return False
