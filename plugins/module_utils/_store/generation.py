@@ -12,9 +12,10 @@ from .._files import flush_folders, read_text, replace_text
 from .._model.build import Build
 from .._model.check import DEFAULT_TIMEOUT, FAILED, PASSED, Check, Installed
 from .._probes.load import load_check
+from .inventory import INVENTORY_FILE, read_inventory
 from .layout import MERGED_FOLDERS, is_optional_static
 from .state import Generation, Member, State
-from .store import INVENTORY_FILE, Store, first_damage
+from .store import Store, first_damage
 
 
 class Entry(NamedTuple):
@@ -32,7 +33,7 @@ def entries(store: Store, state: State, generation: Generation) -> Iterator[Entr
         gives_headers = member.dev and build.component not in seen_components
         if gives_headers:
             seen_components.add(build.component)
-        for path, record in store.inventory(member.build).items():
+        for path, record in read_inventory(store.build_folder(member.build)).items():
             if path in seen_paths or (is_optional_static(path) and not member.static):
                 continue
             if gives_headers or not is_for_builds(path, record):
@@ -70,9 +71,11 @@ def assemble(store: Store, state: State, generation: Generation) -> None:
 
 def first_damaged(store: Store, state: State, generation: Generation, *, thorough: bool = False) -> str | None:
     root = store.generation_folder(generation.number)
+    for member in generation.members:
+        if not read_inventory(store.build_folder(member.build)):
+            return f"{store.build_folder(member.build)}/{INVENTORY_FILE}"
     expected = {entry.path: entry.record for entry in entries(store, state, generation)}
     must_exist = [f"{root}/{path}" for path in ("env.sh", *filter(_is_pkg_config, expected))]
-    must_exist += [f"{store.build_folder(member.build)}/{INVENTORY_FILE}" for member in generation.members]
     unchanged = {path: record for path, record in expected.items() if not _is_pkg_config(path)}
     missing = (path for path in must_exist if not os.path.isfile(path))
     return first_damage(root, unchanged, thorough=thorough) or next(missing, None)
