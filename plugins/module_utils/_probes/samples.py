@@ -11,10 +11,12 @@ from typing import Sequence
 from .. import _versions
 from .._discovery.identity import header_version, include_folders
 from .._families import FAMILIES, Family
+from .._files import list_folder, read_text
 from .._loader.elf import soname_of
 from .._model.check import FAILED, PASSED, SKIPPED, Check, Installed
 from .._processes import PLAIN_ENVIRONMENT, Finished
 from .children import Scratch, ordinary_user, scratch
+from .load import DRIVER_ABSENT
 
 _SAMPLE = """\
 #include <stdio.h>
@@ -40,26 +42,18 @@ _ASK = {
 _WITH_A_SAMPLE = ("cudnn", "cublas", "cusparse", "cusolver", "curand", "cufft", "nccl")
 
 # cuDNN and NCCL are often installed without a toolkit, and take only a few type names from its headers.
+# Which ones is read from their own.
 _SERVED_BY_TYPE_NAMES = ("cudnn", "nccl")
-_CUDA_HEADERS = (
-    "cuda_runtime",
-    "cuda_runtime_api",
-    "driver_types",
-    "library_types",
-    "cuda_fp16",
-    "cuda_bf16",
-    "cuda_fp8",
-)
 _TYPE_NAMES = """\
 #ifndef __LIBRARY_TYPES_H__ /* by which cuDNN 8 knows not to declare the enum itself */
 #define __LIBRARY_TYPES_H__
 #include <stddef.h>
 #include <stdint.h>
-typedef struct CUstream_st *cudaStream_t;
-typedef struct CUgraph_st *cudaGraph_t;
 typedef enum { MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL } libraryPropertyType;
-#endif
+%s#endif
 """
+_CUDA_HEADER = re.compile(r'#\s*include\s*[<"](cuda\w*\.h|\w+_types\.h)[>"]')
+_CUDA_TYPE = re.compile(r"\b(?:cuda[A-Z]\w*_t|CU[a-z]\w*)\b")
 
 
 def sample_check(item: Installed, toolkits: Sequence[str], timeout: int) -> Check | None:
@@ -82,17 +76,25 @@ def _try(item: Installed, toolkits: Sequence[str], timeout: int) -> tuple[str, s
     if cuda is None and item.component not in _SERVED_BY_TYPE_NAMES:
         return SKIPPED, f"{family.headers[0]} needs CUDA's own headers, which come with cudart and nvcc"
     with scratch(ordinary_user(item)) as folder:
-        _write_sources(folder, family, with_type_names=cuda is None)
+        _write_sources(folder, family, {} if cuda else _stand_ins(header, family))
         searches = [f"-I{header}", f"-I{cuda or 'types'}", f"-L{item.folder}", "-Xlinker", f"-rpath-link={item.folder}"]
-        built = folder.run([compiler, "sample.c", "-o", "sample", *searches, f"-l{family.stem[3:]}"], timeout)
+        # What the library itself needs, such as the driver, is for the load check to judge.
+        linking = ["-Wl,--allow-shlib-undefined", f"-l{family.stem[3:]}"]
+        built = folder.run([compiler, "sample.c", "-o", "sample", *searches, *linking], timeout)
         if built.failure and folder.run([compiler, "empty.c", "-o", "empty"], timeout).failure:
             return SKIPPED, f"{compiler} cannot build any program; is libc6-dev installed?"
         declared = header_version(header, family)
         if built.failure and declared and not _versions.agree(_versions.shorten(declared, 3), item.version):
             return FAILED, f"header mismatch: {header} is of version {declared}, and the library is {item.version}"
+        if built.failure and folder.run([compiler, "-c", "sample.c", *searches[:2]], timeout).failure:
+            # A later header may ask more of the compiler, or of CUDA's headers, than this check gives it.
+            used = f"CUDA's headers in {cuda}" if cuda else "stand-ins for CUDA's headers, which this host lacks"
+            return SKIPPED, f"the sample does not compile with {used}: {first_error(built)}"
         if built.failure:
-            return FAILED, f"a program does not build with {header}/{family.headers[0]}: {first_error(built)}"
+            return FAILED, f"a program does not link with {item.folder}/{family.stem}.so: {first_error(built)}"
         ran = folder.run(["./sample"], timeout, item.variables)
+    if DRIVER_ABSENT.search(ran.stdout + ran.stderr):
+        return SKIPPED, "the sample compiled and linked, and cannot run without NVIDIA's driver"
     return _judge(ran, item, f"{header}/{family.headers[0]}", has_cuda=cuda is not None)
 
 
@@ -110,7 +112,14 @@ def _cuda_headers(folders: Sequence[str]) -> str | None:
     return first_with("cuda_runtime_api.h", whole)
 
 
-def _write_sources(folder: Scratch, family: Family, *, with_type_names: bool) -> None:
+def _stand_ins(folder: str, family: Family) -> dict[str, str]:
+    """Each of CUDA's headers that the family's include. The sample passes none of these types, so any shape does."""
+    text = "".join(read_text(f"{folder}/{name}") for name in list_folder(folder) if family.owns_header(name))
+    types = "".join(f"typedef void *{name};\n" for name in sorted(set(_CUDA_TYPE.findall(text))))
+    return dict.fromkeys(_CUDA_HEADER.findall(text), _TYPE_NAMES % types)
+
+
+def _write_sources(folder: Scratch, family: Family, stand_ins: dict[str, str]) -> None:
     (_, prefix), (function, style) = family.macros or ("", ""), family.query or ("", "")
     parts = ("MAJOR", "MINOR", "PATCHLEVEL" if family.component == "cudnn" else "PATCH")
     macros = ", ".join(prefix + part for part in parts)
@@ -118,7 +127,7 @@ def _write_sources(folder: Scratch, family: Family, *, with_type_names: bool) ->
     files = {
         "sample.c": _SAMPLE.format(header=family.headers[0], ask=ask, macros=macros),
         "empty.c": "#include <stdio.h>\nint main(void) { return 0; }\n",
-        **{f"types/{name}.h": _TYPE_NAMES for name in _CUDA_HEADERS if with_type_names},
+        **{f"types/{name}": text for name, text in stand_ins.items()},
     }
     os.mkdir(os.path.join(folder.path, "types"))
     for name, text in files.items():
