@@ -18,7 +18,7 @@ def strings_in(path: str, pattern: bytes) -> list[str]:
     found: dict[bytes, None] = {}
     descriptor = open_regular(path)
     try:
-        start, size = _rodata(descriptor) or (0, os.fstat(descriptor).st_size)
+        start, size = section(descriptor, ".rodata") or (0, os.fstat(descriptor).st_size)
         for offset in range(start, start + min(size, _LIMIT), _CHUNK):
             data = os.pread(descriptor, min(_CHUNK + _LONGEST_MATCH, start + size - offset), offset)
             found.update((match.group(), None) for match in re.finditer(pattern, data) if match.start() < _CHUNK)
@@ -27,8 +27,8 @@ def strings_in(path: str, pattern: bytes) -> list[str]:
     return [os.fsdecode(match) for match in found]
 
 
-def _rodata(descriptor: int) -> tuple[int, int] | None:
-    """Its offset and size. The rest of a library is code, and many times larger."""
+def section(descriptor: int, title: str) -> tuple[int, int] | None:
+    """Its offset and size, so that the rest of a library, which is many times larger, need not be read."""
     try:
         magic, table, count, names = struct.unpack("<5s35xQ12xHH", os.pread(descriptor, 64, 0))
         if magic != b"\x7fELF\x02":
@@ -38,6 +38,6 @@ def _rodata(descriptor: int) -> tuple[int, int] | None:
     except (struct.error, IndexError, OverflowError, OSError):
         return None
     for name, offset, size in sections:
-        if titles.startswith(b".rodata\0", name) and offset + size <= os.fstat(descriptor).st_size:
+        if titles.startswith(title.encode() + b"\0", name) and offset + size <= os.fstat(descriptor).st_size:
             return offset, size
     return None

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from .fixes import (
     CondaInstall,
+    CondaRemove,
     Fix,
     FixStep,
     InstallComponents,
@@ -53,16 +54,14 @@ def command_for(fix: Fix, target: Target) -> str | None:
 def _command(step: FixStep, target: Target) -> str:
     match step:
         case PipInstall():
-            options = {
-                "--no-deps": not step.with_dependencies,
-                "--force-reinstall": step.reinstall,
-                "--upgrade": step.upgrade,
-            }
-            return shlex.join([*step.pip, *(option for option, is_on in options.items() if is_on), *step.requirements])
+            return _pip_install(step)
         case PipUninstall():
             return shlex.join([*step.pip, *step.projects])
         case CondaInstall():
-            return shlex.join(["conda", "install", "--prefix", step.environment, *step.packages])
+            channels = [word for channel in step.channels for word in ("--channel", channel)]
+            return shlex.join(["conda", "install", "--prefix", step.environment, *channels, *step.packages])
+        case CondaRemove():
+            return shlex.join(["conda", "remove", "--force", "--prefix", step.environment, *step.packages])
         case LibraryPath():
             return _export(step)
         case InstallComponents():
@@ -74,6 +73,22 @@ def _command(step: FixStep, target: Target) -> str:
             return shlex.join(["sudo", "apt-get", "install", *step.packages])
         case Shell():
             return step.command
+
+
+def _pip_install(step: PipInstall) -> str:
+    options = {
+        "--no-deps": not step.with_dependencies,
+        "--force-reinstall": step.reinstall,
+        "--upgrade": step.upgrade,
+        "--no-build-isolation": step.from_source,
+        "--no-cache-dir": step.from_source,  # the cache holds the wheel that does not fit
+        "--no-binary=:all:": step.from_source and not step.editable,
+    }
+    words = [*(["env", *step.variables] if step.variables else []), *step.pip]
+    words += [option for option, is_on in options.items() if is_on]
+    words += ["--index-url", step.index] if step.index else []
+    words += ["--editable"] if step.editable else []
+    return shlex.join([*words, *step.requirements])
 
 
 def _export(step: LibraryPath) -> str:

@@ -24,6 +24,10 @@ class PipInstall:
     with_dependencies: bool = False
     reinstall: bool = False
     upgrade: bool = False
+    index: str | None = None  # for builds that only their makers' own index has
+    from_source: bool = False  # compiled here, against the framework that is installed
+    editable: bool = False  # the requirement is a folder
+    variables: tuple[str, ...] = ()  # NAME=value, for the build
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,15 @@ class PipUninstall:
 
 @dataclass(frozen=True)
 class CondaInstall:
+    environment: str
+    packages: tuple[str, ...]
+    channels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CondaRemove:
+    """These packages alone, and not those that depend on them."""
+
     environment: str
     packages: tuple[str, ...]
 
@@ -68,7 +81,9 @@ class Shell:
     command: str
 
 
-FixStep = PipInstall | PipUninstall | CondaInstall | LibraryPath | InstallComponents | SystemPackages | Shell
+FixStep = (
+    PipInstall | PipUninstall | CondaInstall | CondaRemove | LibraryPath | InstallComponents | SystemPackages | Shell
+)
 Fix = tuple[FixStep, ...]  # empty where there is none
 _KINDS = {kind.__name__: kind for kind in get_args(FixStep)}
 
@@ -99,7 +114,7 @@ def install(requests: Iterable[str], cuda: str | None = None, *, take_over: bool
     return (InstallComponents(tuple(dict.fromkeys(requests)), cuda, take_over),)
 
 
-def pip_install(environment: EnvironmentFacts, *requirements: str, **options: bool) -> Fix:
+def pip_install(environment: EnvironmentFacts, *requirements: str, **options: Any) -> Fix:
     return (PipInstall(environment["path"], _pip(environment, "install"), requirements, **options),)
 
 
