@@ -15,9 +15,10 @@ from ._discovery.frameworks import Rules
 from ._discovery.hung_mounts import avoiding, find_hung_mounts
 from ._discovery.hygiene import file_faults, find_headers
 from ._discovery.libraries import distinct_folders, find_libraries, system_folders
+from ._discovery.machine import describe_machine
 from ._discovery.owners import Owners
 from ._discovery.shell import login_shell
-from ._discovery.system import describe_os, describe_tools
+from ._discovery.system import describe_os, describe_tools, find_package_manager
 from ._discovery.toolkits import find_toolkits
 from ._discovery.tracing import Tracer
 from ._errors import GpuFleetError
@@ -82,6 +83,8 @@ def _gather(
     return {
         "os": describe_os(),
         "tools": describe_tools([*found, *(environment["path"] for environment in environments)]),
+        "package_manager": find_package_manager(),
+        "machine": describe_machine(hardware, view.cache),
         "driver": hardware.driver,
         "gpus": hardware.gpus,
         "toolkits": toolkits,

@@ -1,5 +1,6 @@
 """A host built from files, audited by the real gpu_facts and diagnosis."""
 
+import re
 from types import SimpleNamespace
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._observe import gather
@@ -15,6 +16,8 @@ from .jail import Jail
 
 VENV = "/srv/venv"
 TOOLKIT = "/usr/local/cuda"
+# It refuses what would act on this machine and not on the host's files.
+_SUDO = 'case $1 in sed|tee|chmod|mknod) ;; *) [ "$(type -t "$1")" = function ] || return 1;; esac; "$@"'
 
 
 def shown(finding):
@@ -23,16 +26,20 @@ def shown(finding):
 
 
 class Host(Jail):
-    def facts(self, env=None, binaries=(), user=0):
+    def facts(self, env=None, binaries=(), user=0, environments=()):
         named = [{"path": VENV, "env": env}] if env is not None else []
+        named += [{"path": path, "env": None} for path in environments]
         programs = [{"path": path, "env": None} for path in binaries]
         rules = table("frameworks")
         return self.call(lambda: gather(Store("/opt/gpufleet"), rules, named, programs, discover=True), user=user)
 
-    def problems(self, **options):
+    def findings(self, **options):
         findings = diagnose(self.facts(**options))
         assert len({item.key for item in findings}) == len(findings), findings
-        return [shown(item) for item in findings if item.severity != "info"]
+        return [shown(item) for item in findings]
+
+    def problems(self, **options):
+        return [item for item in self.findings(**options) if item.severity != "info"]
 
     def problem(self, name, severity="error", **options):
         (finding,) = self.problems(**options)
@@ -44,6 +51,18 @@ class Host(Jail):
         script = f"{finding.fix}; echo $LD_LIBRARY_PATH"
         after = run("sh", "-c", script, env={"LD_LIBRARY_PATH": library_path}).strip()
         return self.problems(env={"LD_LIBRARY_PATH": after}) == []
+
+    def paste(self, fix, variables=None, **doubles):
+        """Run a fix in a real shell, aimed at this host's files. Returns the variables that it leaves.
+
+        Only programs that edit files may be real. The others are given, as the bodies of shell functions.
+        """
+        functions = {"ldconfig": f"/sbin/ldconfig -X -r {self.root}", "sudo": _SUDO, **doubles}
+        lines = [f"{name.replace('_', '-')}() {{ {body}; }}" for name, body in functions.items()]
+        aimed = re.sub(r"(?<=[ =])(?=/(etc|dev|proc)/)", str(self.root), fix)
+        script = "\n".join([*lines, f"{{ {aimed}; }} >&2 && env -0"])
+        left = run("bash", "-c", script, env=variables or {}, cwd=self.root)
+        return dict(item.split("=", 1) for item in left.split("\0") if item)
 
     def system_wide(self, files, folder="/usr/local"):
         self.write(files, folder)

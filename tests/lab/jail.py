@@ -28,6 +28,8 @@ class Jail:
                 self.libraries = f"/usr{path}".replace("/usr/usr", "/usr").rpartition("/")[0]
         self.path(self.libraries).mkdir(parents=True, exist_ok=True)
         self.write({"/etc/passwd": "root:x:0:0::/root:/bin/sh\n", "/dev/null": ""})
+        self.path("/dev/null").chmod(0o666)
+        self.root.chmod(0o755)
 
     def path(self, inside):
         return self.root / inside.lstrip("/")

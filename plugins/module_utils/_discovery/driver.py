@@ -5,19 +5,21 @@ from __future__ import annotations
 import csv
 import os
 import re
-import shutil
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Mapping, Sequence
 
 from .._families import split_name
-from .._files import list_folder, read_text
+from .._files import read_text
 from .._loader.cache import read_cache
 from .._model.facts import DriverFacts, GpuFacts
-from .._processes import PLAIN_ENVIRONMENT, Finished, run
+from .._model.machine import PciDevice, SmiRun
+from .._processes import Finished, run
+from .fabric import may_report_fabric, parse_fabric_states
+from .pci import find_devices, gpu_information
+from .system import find_program
 
 SMI_TIMEOUT = 15
-_NVIDIA_VENDOR = "0x10de"
-_DISPLAY_CLASS = "0x03"  # not the audio function of a card, nor an NVSwitch
 _FIELDS = "pci.bus_id,name,memory.total,driver_version"
 
 
@@ -25,38 +27,55 @@ _FIELDS = "pci.bus_id,name,memory.total,driver_version"
 class Hardware:
     driver: DriverFacts | None
     gpus: list[GpuFacts]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
+    devices: list[PciDevice]
+    smi: SmiRun | None
+    fabric_states: list[str]
 
 
 def find_nvidia_smi() -> str | None:
-    return shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=PLAIN_ENVIRONMENT["PATH"])
+    return find_program("nvidia-smi") or find_program("/usr/lib/wsl/lib/nvidia-smi")
 
 
 def describe_hardware(root: str = "", timeout: float = SMI_TIMEOUT) -> Hardware:
-    gpus = _gpus_on_the_bus(root)
+    devices = find_devices(root)
+    gpus = {device["pci"]: _as_the_kernel_has_it(device, root) for device in devices if device["kind"] == "gpu"}
     version = parse_kernel_module(read_text(f"{root}/proc/driver/nvidia/version"))
-    max_cuda, error = None, None
+    max_cuda, error, smi_run, fabric_states = None, None, None, []
     smi = find_nvidia_smi()
     if smi:
-        # Without persistence mode each call wakes every GPU, which takes seconds, so the two run together.
-        with ThreadPoolExecutor(1) as pool:
+        # Without persistence mode each call wakes every GPU, which takes seconds, so the calls run together.
+        with ThreadPoolExecutor(2) as pool:
             banner = pool.submit(run, [smi], timeout)
+            details = pool.submit(run, [smi, "-q"], timeout) if any(map(may_report_fabric, devices)) else None
             listing = _list_gpus(smi, timeout)
-        max_cuda = parse_max_cuda(banner.result().stdout)
-        error = listing.failure
-        for row, reported_version in [] if error else parse_gpu_rows(listing.stdout):
+        max_cuda, error = parse_max_cuda(banner.result().stdout), listing.failure
+        rows = [] if error else parse_gpu_rows(listing.stdout)
+        for row, reported_version in rows:
             version = version or reported_version
             gpus[row["pci"]] = row
+        smi_run = _describe_run(listing, [row["pci"] for row, _ in rows], banner.result().stdout)
+        fabric_states = parse_fabric_states(details.result().stdout) if details else []
     driver: DriverFacts | None = None
     if version:
         driver = {
             "version": version,
             "max_cuda": max_cuda,
-            "library_version": _driver_library_version(),
+            "library_version": driver_library_version(read_cache()),
             "smi_error": error,
         }
     notes = [f"nvidia-smi {error}"] if error else []
-    return Hardware(driver, [gpus[address] for address in sorted(gpus)], notes)
+    return Hardware(driver, [gpus[address] for address in sorted(gpus)], notes, devices, smi_run, fabric_states)
+
+
+def _describe_run(listing: Finished, listed: list[str], table: str) -> SmiRun:
+    return {
+        "status": listing.status,
+        "failure": listing.failure,
+        "listed": listed,
+        "mig_without_instances": "No MIG devices found" in table,
+        "compute_prohibited": table.count("Prohibited") >= len(listed) > 0,
+    }
 
 
 def parse_kernel_module(text: str) -> str | None:
@@ -94,22 +113,15 @@ def _list_gpus(smi: str, timeout: float) -> Finished:
     return listing
 
 
-def _gpus_on_the_bus(root: str) -> dict[str, GpuFacts]:
-    gpus: dict[str, GpuFacts] = {}
-    for address in list_folder(f"{root}/sys/bus/pci/devices"):
-        folder = f"{root}/sys/bus/pci/devices/{address}"
-        if read_text(f"{folder}/vendor").strip() != _NVIDIA_VENDOR:
-            continue
-        if read_text(f"{folder}/class").startswith(_DISPLAY_CLASS):
-            model = re.search(r"Model:\s*(.+)", read_text(f"{root}/proc/driver/nvidia/gpus/{address}/information"))
-            name = model.group(1).strip() if model else f"NVIDIA device {read_text(f'{folder}/device').strip()}"
-            gpus[address] = {"pci": address, "name": name, "compute_capability": None, "memory_mib": None}
-    return gpus
+def _as_the_kernel_has_it(device: PciDevice, root: str) -> GpuFacts:
+    model = re.search(r"Model:\s*(.+)", gpu_information(device["pci"], root))
+    name = model.group(1).strip() if model else f"NVIDIA device 0x{device['device_id']}"
+    return {"pci": device["pci"], "name": name, "compute_capability": None, "memory_mib": None}
 
 
-def _driver_library_version() -> str | None:
+def driver_library_version(cache: Mapping[str, Sequence[str]]) -> str | None:
     """That of NVML, which must equal the kernel module's. libcuda may be a newer one from cuda-compat."""
-    for path in read_cache().get("libnvidia-ml.so.1", [])[:1]:
+    for path in cache.get("libnvidia-ml.so.1", [])[:1]:
         suffix = split_name(os.path.basename(os.path.realpath(path)))[1]
         return suffix if "." in suffix else None
     return None

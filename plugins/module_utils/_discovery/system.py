@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import platform
 import re
+import shutil
 import sys
 from typing import Sequence
 
 from .. import _versions
 from .._files import list_folder, read_text
 from .._model.facts import Os, Tools
+from .._processes import PLAIN_ENVIRONMENT
 
 
 def describe_os(root: str = "") -> Os:
@@ -31,6 +33,16 @@ def describe_tools(prefixes: Sequence[str]) -> Tools:
     pythons = {name[len("python") :] for name in names if re.fullmatch(r"python3\.[0-9]+", name)}
     pythons.add(_versions.dotted(sys.version_info[:2]))
     return {"gcc": gcc.group(1) if gcc else None, "pythons": sorted(pythons, key=_versions.parse)}
+
+
+def find_program(name: str) -> str | None:
+    """On this session's PATH, or in the usual folders, which a user's PATH may lack."""
+    return shutil.which(name) or shutil.which(name, path=PLAIN_ENVIRONMENT["PATH"])
+
+
+def find_package_manager() -> str | None:
+    programs = {"apt": "apt-get", "dnf": "dnf", "yum": "yum", "zypper": "zypper"}
+    return next((name for name, program in programs.items() if find_program(program)), None)
 
 
 def _glibc_version() -> str | None:

@@ -11,6 +11,8 @@ def blank_facts(system: Os) -> Facts:
         **blank_records(),
         "os": system,
         "tools": {"gcc": None, "pythons": []},
+        "package_manager": None,
+        "machine": None,
         "driver": None,
         "gpus": [],
         "toolkits": [],

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...module_utils._model.facts import Facts
-from ...module_utils._model.records import SourceEntry
+from .cause import comment_out
 from .evidence import line, listed
 from .finding import ERROR, WARNING, Finding
-from .fixes import Fix, shell
+from .fixes import shell
 from .rules import Rules
 
 
@@ -24,14 +24,9 @@ def apt_source_conflict(facts: Facts) -> Iterator[Finding]:
             rivals[0]["file"],
             f"{kept['url']} is listed under different keys, which makes every apt command fail",
             [line("listed", f"{it['file']}:{it['lines'][0]} ({it['signed_by'] or 'no key'})") for it in entries],
-            tuple(step for entry in rivals for step in _comment_out(entry)),
+            tuple(step for entry in rivals for step in comment_out(entry["file"], *entry["lines"])),
             about=kept["url"],
         )
-
-
-def _comment_out(entry: SourceEntry) -> Fix:
-    first, last = entry["lines"]
-    return shell("sudo", "sed", "--in-place=.bak", f"{first},{last}s/^/# /", entry["file"])
 
 
 def apt_drift(facts: Facts) -> Iterator[Finding]:

@@ -1,14 +1,17 @@
-"""The driver's own health."""
+"""The driver's libraries against its module, and the rules of the other files that concern the driver."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...module_utils import _versions
 from ...module_utils._model.facts import Facts
 from . import fixes
+from .compat import wrong_libcuda
 from .consumers import Consumer
+from .containers import container_runtime_missing
+from .driver_health import driver_not_working, libraries_differ_from_module
 from .evidence import line
+from .fabric import fabric_not_ready
 from .finding import ERROR, WARNING, Finding
 from .fixes import Shell
 from .rules import Rules
@@ -18,10 +21,8 @@ _KERNEL_MODULE = "/proc/driver/nvidia/version"
 
 def driver_mismatch(facts: Facts) -> Iterator[Finding]:
     driver = facts["driver"]
-    if driver is None:
-        return
-    on_disk, said = driver["library_version"], driver["smi_error"] or ""
-    if "version mismatch" in said or (on_disk and not _versions.agree(on_disk, driver["version"])):
+    if driver and libraries_differ_from_module(driver):
+        on_disk, said = driver["library_version"], driver["smi_error"]
         libraries = f"its libraries are {on_disk}" if on_disk else "its libraries are of another version"
         yield Finding(
             "driver-mismatch",
@@ -61,4 +62,6 @@ def stub_driver(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
         )
 
 
-RULES = Rules(of_the_host=[driver_mismatch])
+RULES = Rules(
+    of_the_host=[driver_not_working, driver_mismatch, wrong_libcuda, fabric_not_ready, container_runtime_missing]
+)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery import dpkg, driver, owners
+from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery import dpkg, driver, fabric, owners
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.libraries import find_libraries
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.system import describe_os
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.toolkits import find_toolkits
@@ -67,6 +67,12 @@ def test_nvidias_real_output_across_driver_generations(nvidia_data):
     asked = [row[field] for field in ("pci.bus_id", "name", "memory.total [MiB]", "driver_version", "compute_cap")]
     ((gpu, _),) = driver.parse_gpu_rows(", ".join(asked))
     assert (gpu["name"], gpu["compute_capability"], gpu["memory_mib"]) == ("NVIDIA H100 80GB HBM3", "9.0", 81559)
+
+
+def test_the_fabrics_state_in_nvidias_real_output(nvidia_data):
+    files = nvidia_data.glob("samples/nvidia-smi/*_q.txt")
+    states = {file.name.partition("_")[0]: fabric.parse_fabric_states(file.read_text()) for file in files}
+    assert states == {"h100": ["Completed"], "l40s": [], "rtx2080s": []}
 
 
 def test_the_os(tmp_path):

@@ -1,0 +1,118 @@
+"""All that stands between a GPU on the bus and CUDA: the kernel, the driver's files and their services."""
+
+from __future__ import annotations
+
+from .typed import TypedDict
+
+COMMAND_LINE = "/proc/cmdline"  # the file of a ConfigLine that is on the kernel's command line
+
+
+class PciDevice(TypedDict):
+    """One of NVIDIA's, whether or not a driver has it."""
+
+    pci: str
+    kind: str  # gpu or nvswitch
+    device_id: str  # four hexadecimal digits, such as 1eb8
+    subsystem_id: str | None
+    driver: str | None  # the kernel driver that is bound: nvidia, nouveau, vfio-pci and so on
+    set_aside: bool  # for virtual machines, or excluded from NVIDIA's driver on purpose
+
+
+class ConfigLine(TypedDict):
+    file: str
+    line: int
+    text: str
+
+
+class ModuleFile(TypedDict):
+    kernel: str
+    path: str
+
+
+class DkmsModule(TypedDict):
+    name: str
+    version: str
+    built_for: list[str]  # kernel releases
+    failed_log: str | None  # DKMS moves the log away when a build succeeds
+
+
+class SecureBoot(TypedDict):
+    enabled: bool
+    signatures_enforced: bool  # by Secure Boot, lockdown or module.sig_enforce
+    key: str | None  # the certificate that DKMS signs with
+    key_enrolled: bool | None  # None where the firmware's list cannot be read
+
+
+class Kernel(TypedDict):
+    release: str
+    installed: list[str]  # the releases that have modules on disk
+    headers: bool  # those of the running one
+    loaded: list[str]  # NVIDIA's modules, and their rivals
+    module_files: list[ModuleFile]  # the main module, for each kernel that has it
+    dkms: list[DkmsModule]
+    blocked_by: list[ConfigLine]  # what keeps the module nvidia from loading
+    nouveau_blocked: bool
+    secure_boot: SecureBoot
+
+
+class DeviceNode(TypedDict):
+    path: str
+    mode: int
+    group: int
+    usable: bool  # by the user who gathered the facts
+
+
+class SmiRun(TypedDict):
+    status: int | None  # None after a time-out
+    failure: str | None
+    listed: list[str]  # the GPUs' addresses
+    mig_without_instances: bool
+    compute_prohibited: bool  # on every GPU
+
+
+class DriverInstall(TypedDict):
+    version: str | None  # of its files, loaded or not
+    open_modules: bool | None
+    packages: dict[str, str]  # dpkg's, with their versions
+    unfinished_packages: list[str]
+    from_run_file: bool
+    has_nvml: bool
+    libcuda: list[str]  # the loader's copies of libcuda.so.1, in its order
+    libcuda_link: bool  # whether -lcuda finds a libcuda.so
+    ld_so_conf: list[ConfigLine]  # the folders there that hold a libcuda.so.1
+    nvidia_modprobe: str | None  # setuid or plain
+    nodes: list[DeviceNode]
+    smi: SmiRun | None
+
+
+class Fabric(TypedDict):
+    """NVLink between the GPUs of a board, which Fabric Manager must set up before CUDA starts."""
+
+    switches: bool
+    states: list[str]  # each GPU's, as nvidia-smi has them: Completed, In Progress, or the text of a failure
+    manager_installed: bool
+    manager_version: str | None
+    manager_running: bool | None  # None where other users' processes are hidden
+
+
+class CdiSpec(TypedDict):
+    path: str
+    gone: list[str]  # the driver's libraries that it names, and that are not there
+
+
+class Containers(TypedDict):
+    engines: list[str]  # docker, podman, containerd or crio
+    toolkit: list[str]  # the programs of NVIDIA's container toolkit that are there
+    docker_runtime: str | None  # the program of the runtime nvidia in daemon.json
+    docker_runtime_exists: bool
+    oci_hook: bool
+    cdi_specs: list[CdiSpec]
+
+
+class Machine(TypedDict):
+    confinement: str | None  # container, wsl or job (a scheduler's), where not every GPU on the bus is ours
+    devices: list[PciDevice]
+    kernel: Kernel
+    install: DriverInstall
+    fabric: Fabric | None  # None where the GPUs need none
+    containers: Containers
