@@ -32,6 +32,13 @@ def load_check(item: Installed, timeout: int = DEFAULT_TIMEOUT) -> Check | None:
     return item.outcome("load", *((FAILED, reply.failure) if reply.failure else _judge(reply.answer, item, sonames)))
 
 
+def cuda_of_cudnn(item: Installed, timeout: int) -> str | None:
+    """The CUDA major that it says it was built for."""
+    question = {"libraries": [item.soname], "query": ("cudnnGetCudartVersion", "cuda")}
+    version = ask(program, question, timeout, item.variables, ordinary_user(item)).answer.get("version")
+    return _versions.dotted(version) if version else None
+
+
 def stranger_among(mapped: Sequence[str], item: Installed) -> str | None:
     """A sentence on the first file of this component that a process took from somewhere else."""
     own_files = {os.path.realpath(os.path.join(item.folder, soname)) for soname in _sonames(item)}

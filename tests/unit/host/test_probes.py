@@ -13,6 +13,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._model.check import 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.commands import command_check
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.compute import compute_checks
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.gpus import choose_gpus
+from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.programs import framework
 from ansible_collections.gpufleet.cuda.plugins.module_utils._processes import PLAIN_ENVIRONMENT
 from ansible_collections.gpufleet.cuda.plugins.module_utils._verify.mnist import mnist_check
 from lab import doubles, gpu
@@ -154,6 +155,13 @@ endif
 mnistCUDNN:
 \t$(EXEC) $(CUDA_PATH)/bin/nvcc "$(SMS)" main.cpp -o $@ -I$(CUDNN_INCLUDE_PATH) -L$(CUDNN_LIB_PATH) -lcudnn -lfreeimage
 """
+# As NVIDIA's: it wants a FreeImage folder that is not there.
+CMAKE_TOP = "cmake_minimum_required(VERSION %s)\nproject(samples CXX)\nadd_subdirectory(mnistCUDNN)\n"
+CMAKE = """\
+add_subdirectory(FreeImage)
+add_executable(mnistCUDNN main.cpp)
+target_link_libraries(mnistCUDNN PRIVATE FreeImage ${cuDNN_LIBRARY_DIR}/libcudnn.so)
+"""
 MAIN = """#include <cudnn.h>
 #include <FreeImage.h>
 #include <stdio.h>
@@ -183,18 +191,28 @@ def mnist(machine):
     }
     doubles.write_deb(machine.root / "freeimage.deb", {"Package": "libfreeimage-dev", "Version": "3.18"}, files)
 
-    def check(ending=PASSES, header="FreeImage.h"):
+    cudnn = Installed("cudnn", "9.3.0", f"{machine.root}/lib", system_wide=True)
+    library = doubles.shared_object("libcudnn.so.9", "int cudnnGetCudartVersion() { return 12060; }")
+    machine.put(doubles.chain("libcudnn", "9.3.0", library))
+
+    def check(ending=PASSES, header="FreeImage.h", toolkits=("",), cmake=None):
         tree = {
             "samples_common.mk": f"FREEIMAGE = {header}\n",
             "mnistCUDNN/Makefile": MAKEFILE,
             "mnistCUDNN/main.cpp": MAIN % ending,
             "mnistCUDNN/data/one.pgm": "P5",
+            "mnistCUDNN/mnistCUDNN": "left from another build",
         }
+        if cmake:
+            del tree["mnistCUDNN/Makefile"]
+            tree.update({"CMakeLists.txt": CMAKE_TOP % cmake, "mnistCUDNN/CMakeLists.txt": CMAKE})
         archive = doubles.tarball({f"src/cudnn_samples_v9/{name}": text.encode() for name, text in tree.items()})
         machine.put({"samples.tar.xz": archive})
         samples = {"path": f"{machine.root}/samples.tar.xz", "sha256": hashlib.sha256(archive).hexdigest()}
         gpus = choose_gpus([], busy_too=False, required=False)
-        return mnist_check({**samples, "version": "9.3.0"}, [machine.install("cudnn")], [str(machine.root)], gpus, 60)
+        return mnist_check(
+            {**samples, "version": "9.3.0"}, [cudnn], [f"{machine.root}{it}" for it in toolkits], gpus, 60
+        )
 
     return check
 
@@ -225,3 +243,35 @@ def test_mnist_is_skipped_where_apt_has_no_freeimage(machine, mnist):
     check = mnist()
     assert check.status == "skipped"
     assert "FreeImage, which apt cannot provide" in check.detail
+
+
+def test_mnist_is_built_with_a_toolkit_of_cudnns_own_cuda(machine, mnist):
+    machine.put({"13/bin/nvcc": "Cuda compilation tools, release 13.0", "version.txt": "CUDA Version 12.4.1"})
+    assert f"built with {machine.root}/bin/nvcc" in mnist(toolkits=["/13", ""]).detail
+    check = mnist(toolkits=["/13"])
+    assert check.status == "skipped"
+    assert "without nvcc 12, cuDNN's own CUDA" in check.detail
+
+
+def test_mnist_with_no_makefile_is_built_by_cmake(mnist):
+    if not shutil.which("cmake", path=PLAIN_ENVIRONMENT["PATH"]):
+        pytest.skip("this machine has no CMake")
+    assert mnist(cmake="3.10").status == "passed"
+
+
+def test_mnist_is_skipped_where_cmake_is_too_old(mnist):
+    check = mnist(cmake="99.1")
+    assert check.status == "skipped"
+    assert "takes CMake 99.1 or later" in check.detail
+
+
+def test_a_framework_that_convolves_and_cannot_compile_fails(monkeypatch):
+    def without_libdevice(_):
+        raise RuntimeError("libdevice not found")
+
+    steps = []
+    monkeypatch.setattr(framework, "convolve_tensorflow", framework.on_the_cpu)
+    monkeypatch.setattr(framework, "compile_tensorflow", without_libdevice)
+    with pytest.raises(RuntimeError, match="libdevice"):
+        framework.convolve("tensorflow", steps.append)
+    assert steps[-1] == "compiling with XLA"

@@ -16,6 +16,8 @@ def ask_version(function: Any, style: str) -> list[int] | None:
     first, second = ctypes.c_int(), ctypes.c_int()
     if style == "returned":
         return decode(function())
+    if style == "cuda":
+        return [function() // 1000]
     if style == "runtime":
         # Some runtimes answer only where there is a driver.
         return None if function(ctypes.byref(first)) else [first.value // 1000, first.value % 1000 // 10]
