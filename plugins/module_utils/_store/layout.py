@@ -17,6 +17,10 @@ Place = Callable[[str], Optional[str]]
 
 MERGED_FOLDERS = ("lib64", "include", "bin")
 
+# What XLA compiles with, as it expects them in a toolkit. Of their archives, these components keep nothing else.
+XLA_FILES = ("bin/ptxas", "nvvm/libdevice/libdevice.10.bc")
+_ONLY_FOR_XLA = ("ptxas", "libdevice")
+
 # nvcc links these into every program unless told otherwise.
 _STATIC_FOR_NVCC = ("libcudart_static.a", "libcudadevrt.a", "libculibos.a")
 # TensorRT's tarball also carries samples, models and wheels, which are no part of an installation.
@@ -57,6 +61,8 @@ def _place(parts: list[str], build: Build) -> str | None:
         # Every archive has its own LICENSE at the top. A top-level `lib` is a link into `targets`, merged above.
         return None if parts[0] in MERGED_FOLDERS else f"share/doc/{build.component}/{parts[0]}"
     path = "/".join(parts)
+    if build.component in _ONLY_FOR_XLA and path not in XLA_FILES:
+        return None
     return None if is_optional_static(path) and not build.static else path
 
 

@@ -5,11 +5,13 @@ It compares and then mends, so it also finishes whatever a killed run had begun.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 from functools import partial
 from typing import Callable, Iterator, NamedTuple
 
+from .._discovery.toolkits import DEFAULT_TOOLKIT
 from .._errors import GpuFleetError
 from .._families import FAMILIES, family_of
 from .._files import is_within, link_target, read_text, remove_if_present, replace_link, replace_text
@@ -17,6 +19,7 @@ from .._loader.cache import read_cache
 from .._processes import PLAIN_ENVIRONMENT, run
 from . import generation as generations
 from .displace import move
+from .layout import XLA_FILES
 from .state import Displaced, State
 from .store import Store
 
@@ -36,7 +39,7 @@ def pending(store: Store, state: State) -> list[str]:
 
 def publish(store: Store, state: State) -> None:
     active = state.active
-    wanted_paths = [*_toolkit_links(store, state), *([LOADER_FILE] if active and active.system_wide else [])]
+    wanted_paths = [*_links(store, state), *([LOADER_FILE] if active and active.system_wide else [])]
     wanted_moves = list(active.displaced if active else ())
     _record(store, state, {*state.outside, *wanted_paths}, [*state.displaced, *wanted_moves])
     for step in _steps(store, state):
@@ -73,11 +76,11 @@ def _steps(store: Store, state: State) -> Iterator[Step]:
     The loader learns of the new libraries before others are moved away, and others return before ours go.
     """
     active = state.active
-    links = _toolkit_links(store, state)
+    links = _links(store, state)
     moves = active.displaced if active else ()
     for path in state.outside:
-        if path != LOADER_FILE and path not in links and is_ours(store, path):
-            yield Step(f"remove {path}", partial(os.unlink, path))
+        if path != LOADER_FILE and is_ours(store, path) and link_target(path) != links.get(path):
+            yield Step(f"remove {path}", partial(_unlink, path))
     for item in reversed(state.displaced):
         if item not in moves and os.path.lexists(store.path(item.saved)) and not os.path.lexists(item.path):
             yield Step(f"restore {item.path}", partial(move, store.path(item.saved), item.path))
@@ -91,7 +94,7 @@ def _steps(store: Store, state: State) -> Iterator[Step]:
             yield Step(f"move {item.path} to {saved}", partial(move, item.path, saved))
     for path, target in links.items():
         if not os.path.lexists(path):
-            yield Step(f"link {path}", partial(os.symlink, target, path))
+            yield Step(f"link {path}", partial(_link, target, path))
     if moved:
         yield Step("run ldconfig", _run_ldconfig)
 
@@ -123,6 +126,41 @@ def _loader_steps(store: Store, state: State) -> Iterator[Step]:
     stale = {path for path in cached if is_within(path, store.prefix) and path != folder}
     if stale or not expected <= cached:
         yield Step("run ldconfig", _run_ldconfig)
+
+
+def _link(target: str, path: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    os.symlink(target, path)
+
+
+def _unlink(path: str) -> None:
+    """The folders that were made for one of XLA's files go with it."""
+    os.unlink(path)
+    depth = next((name.count("/") for name in XLA_FILES if path.endswith(f"/{name}")), 0)
+    with contextlib.suppress(OSError):
+        for _ in range(depth):
+            path = os.path.dirname(path)
+            os.rmdir(path)
+
+
+def _links(store: Store, state: State) -> dict[str, str]:
+    return {**_toolkit_links(store, state), **_links_for_xla(store, state)}
+
+
+def _links_for_xla(store: Store, state: State) -> dict[str, str]:
+    """With no variable set, XLA looks only in /usr/local/cuda. One that exists stays, and gets what it lacks."""
+    active = state.active
+    components = {build.component for _, build in state.contents(active)}
+    if not (active and active.system_wide and "ptxas" in components):
+        return {}
+    if not os.path.lexists(DEFAULT_TOOLKIT) or is_ours(store, DEFAULT_TOOLKIT):
+        target = store.path("current") if "nvcc" in components else store.path("current", generations.XLA_FOLDER)
+        return {DEFAULT_TOOLKIT: target}
+    toolkit = os.path.realpath(DEFAULT_TOOLKIT)
+    if not os.access(toolkit, os.W_OK) or is_within(toolkit, store.prefix):
+        return {}
+    # Each file has its own link: through a link to a folder, dpkg would later unpack nvcc into the store.
+    return {os.path.join(toolkit, path): store.path("current", path) for path in XLA_FILES}
 
 
 def _toolkit_links(store: Store, state: State) -> dict[str, str]:
