@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import hashlib
 import json
 import os
 import re
@@ -14,12 +15,14 @@ from urllib.parse import quote
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import list_folder
 from ...module_utils._transfer.access import Access
-from ...module_utils._transfer.download import NotServedError, download, local_path
+from ...module_utils._transfer.download import NotServedError, Response, download, local_path
 from .._knowledge.tables import Component
 from .._run_cache import RunCache
 from .transport import requests_transport
 
 NVIDIAS_SERVER = "https://developer.download.nvidia.com/compute"
+# NCCL has a manifest for each CUDA, such as redistrib_2.32.6-cuda12.9.json.
+MANIFEST_NAME = re.compile(r"redistrib_([0-9]+(?:\.[0-9]+)+(?:-cuda[0-9]+\.[0-9]+)?)\.json")
 _TEXT_LIMIT = 16 << 20  # NVIDIA's largest manifest is 60 kB, and a compressed apt index a few MB
 
 
@@ -51,7 +54,7 @@ class Mirror:
 
         def labels() -> list[str]:
             listing = self._listing(self.folder(product))
-            return sorted(set(re.findall(r"redistrib_([0-9]+(?:\.[0-9]+)+)\.json", listing)))
+            return sorted(set(MANIFEST_NAME.findall(listing)))
 
         return self._cache.once(self.folder(product), labels)
 
@@ -70,6 +73,25 @@ class Mirror:
         encoded = self._cache.once(url, fetch)
         return None if encoded is None else base64.b64decode(encoded)
 
+    def serves(self, url: str, size: int | None, sha256: str, *, by_size: bool) -> bool:
+        """Whether the file there is that one. It is read only where its size cannot settle that."""
+
+        def ask() -> bool:
+            try:
+                served = _size_of(url, self.access)
+                if served and size and (served != size or by_size):
+                    return served == size
+                digest = hashlib.sha256()
+                for chunk in read_chunks(url, self.access):
+                    digest.update(chunk)
+                return digest.hexdigest() == sha256
+            except NotServedError as error:
+                if error.status == 404:
+                    return False
+                raise
+
+        return self._cache.once(f"serves {url} {sha256}", ask)
+
     def wheel_page(self) -> str | None:
         """Our own addition to NVIDIA's layout, which mirror.yml makes."""
         page = None if self.url == NVIDIAS_SERVER else self.small_file(f"{self.url}/wheels/index.html")
@@ -83,6 +105,21 @@ class Mirror:
         with contextlib.suppress(NotServedError):
             return _bytes(folder, self.access).decode("utf-8", "replace")
         return ""
+
+
+def _size_of(url: str, access: Access) -> int | None:
+    if url.startswith("file:"):
+        return os.path.getsize(local_path(url)) if os.path.isfile(local_path(url)) else None
+    lengths: list[str] = []
+
+    @contextlib.contextmanager
+    def noting_the_length(address: str, headers: dict[str, str], way: Access) -> Iterator[Response]:
+        with requests_transport(address, headers, way) as response:
+            lengths.append(response.headers.get("Content-Length", ""))
+            yield response
+
+    next(download(url, access, noting_the_length), None)
+    return int(lengths[-1]) if lengths[-1].isdigit() else None
 
 
 def _bytes(url: str, access: Access) -> bytes:

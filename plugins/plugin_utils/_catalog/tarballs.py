@@ -41,9 +41,27 @@ class Tarballs:
                 if version and query.specifier.allows(version):
                     if entry is not None:
                         cuda = label if query.component.in_toolkit else _versions.major(query.cuda)
-                        return self._offer(product, Build(query.component.name, version, cuda, "tarball"), entry)
+                        offer = self._offer(product, Build(query.component.name, version, cuda, "tarball"), entry)
+                        if _cuda_in(label):
+                            self._require_served(offer, query, label, available)
+                        return offer
                     seen[version] = list(entries)
         raise NoBuildError(self._why_not(query, available, seen))
+
+    def _require_served(self, offer: Offer, query: Query, label: str, available: list[str]) -> None:
+        """NCCL's manifests give one address to the builds for every CUDA, and it can serve only one of them."""
+        sizes = [
+            entry.get("size")
+            for other in available
+            if other != label and _versions.parse(other) == _versions.parse(label)
+            for entry in _entries(self._mirror.manifest(query.component.product, other) or {}, query, other)[1].values()
+        ]
+        url, sha256 = str(offer.build.url), str(offer.build.sha256)
+        if not self._mirror.serves(url, offer.size, sha256, by_size=str(offer.size) not in sizes):
+            raise NoBuildError(
+                f"the builds of {offer.build.component} {offer.build.version} for every CUDA share the address {url}, "
+                f"which does not serve that for CUDA {offer.build.cuda}"
+            )
 
     def cudnn_samples(self, version: str, cuda: str | None) -> Offer:
         """They are source code: from 9 on one archive, and before that the same for each platform and CUDA."""
@@ -95,10 +113,21 @@ def _labels_to_try(query: Query, available: list[str]) -> list[str]:
         known = toolkit_versions(query.component.name)
         labels = query.releases([*available, *_guessed_labels(_versions.parse(query.cuda), available)])
         return [label for label in labels if label not in known or query.specifier.allows(known[label])]
-    labels = [*available, *_guessed_labels(query.specifier.pinned, available)]
+    major = _versions.major(query.cuda)
+    available = [label for label in available if _cuda_in(label) in ("", major)]
+    guessed = _guessed_labels(query.specifier.pinned, available)
+    labels = [*available, *guessed]
+    if query.component.product == "nccl":
+        minors = dict.fromkeys(_versions.shorten(it, 2) for it in known_labels("cuda") if _versions.agree(it, major))
+        labels += [f"{label}-cuda{minor}" for label in guessed for minor in [*minors][::-1]]
     # A label is the first three parts of the version. A fourth, where there is one, may be something else.
     fitting = (label for label in labels if query.specifier.may_allow(_versions.shorten(label, 3)))
     return sorted(fitting, key=_versions.parse, reverse=True)
+
+
+def _cuda_in(label: str) -> str:
+    """The major, where a manifest is for one CUDA."""
+    return _versions.major(label.partition("-cuda")[2])
 
 
 def _guessed_labels(wanted: _versions.Version, available: list[str]) -> list[str]:
@@ -119,6 +148,6 @@ def _entries(manifest: Mapping[str, Any], query: Query, label: str) -> tuple[str
     entry = component.get(_PLATFORMS[query.platform.architecture], {})
     if "relative_path" not in entry:
         return version, {variant.removeprefix("cuda"): archive for variant, archive in entry.items()}
-    if query.component.in_toolkit:
-        return version, {_versions.major(label): entry}
+    if query.component.in_toolkit or _cuda_in(label):
+        return version, {_cuda_in(label) or _versions.major(label): entry}
     return version, {str(major): entry for major in range(11, _LAST_CUDA_WITHOUT_VARIANTS + 1)}

@@ -7,16 +7,41 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import yaml
 
 from ...module_utils import _versions
 
+DATA = Path(__file__).parent / "data"
+
+# A row of builds.yml. `from` is no name for a field of a class.
+Releases = TypedDict(
+    "Releases",
+    {"from": str, "to": str, "python": list[str], "builds": dict[str, str | None], "source": str, "date": str},
+)
+
+
+class LabelRow(TypedDict):
+    source: str
+    date: str | None
+
+
+class CudaRow(LabelRow):
+    components: str  # NAME=VALUE, for each
+
+
+class ReleaseTables(TypedDict):
+    """releases.yml, which explains the fields."""
+
+    labels: dict[str, dict[str, LabelRow]]
+    cuda: dict[str, CudaRow]
+    wheels: dict[str, CudaRow]
+
 
 @cache
 def table(name: str) -> Any:
-    text = (Path(__file__).parent / "data" / f"{name}.yml").read_text(encoding="utf-8")
+    text = (DATA / f"{name}.yml").read_text(encoding="utf-8")
     return yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
@@ -28,7 +53,6 @@ class Component:
     archive: Sequence[str]
     product: str = "cuda"
     wheel: str | None = None
-    plain: bool = False
     wheel_since: int = 11
     apt: Sequence[Mapping[str, Sequence[str]]] = ()
     needs: Sequence[str] = ()
@@ -55,7 +79,11 @@ class Component:
         major = _versions.parse(cuda)[0]
         if self.wheel is None or major < self.wheel_since:
             return None
-        return self.wheel if self.plain and major >= 13 else f"{self.wheel}-cu{major}"
+        # A CUDA that is newer than the table names its wheels as the last one does.
+        rows = table("releases")["wheels"]
+        known = max((its for its in rows if int(its) <= major), key=int, default=None)
+        project = _by_component(rows[known]).get(self.name) if known else None
+        return project.replace(f"-cu{known}", f"-cu{major}") if project else f"{self.wheel}-cu{major}"
 
 
 @cache
@@ -68,16 +96,24 @@ def is_for_builds(package: str) -> bool:
     return bool(re.search("-(dev|headers|static)(-|$)", package))
 
 
+def label_rows(product: str) -> Mapping[str, LabelRow]:
+    """Oldest first."""
+    releases: ReleaseTables = table("releases")
+    return releases["cuda"] if product == "cuda" else releases["labels"].get(product, {})
+
+
 def known_labels(product: str) -> list[str]:
-    return list(table("releases")["labels"].get(product, "").split())
+    return list(label_rows(product))
+
+
+def _by_component(row: CudaRow) -> dict[str, str]:
+    return dict(pair.split("=") for pair in row["components"].split())
 
 
 @cache
 def toolkit_versions(component: str) -> dict[str, str]:
     """A component's version in each CUDA release, the newest release first."""
-    releases = {
-        label: dict(pair.split("=") for pair in row.split()) for label, row in table("releases")["cuda"].items()
-    }
+    releases = {label: _by_component(row) for label, row in table("releases")["cuda"].items()}
     labels = sorted(releases, key=_versions.parse, reverse=True)
     return {label: releases[label][component] for label in labels if component in releases[label]}
 

@@ -1,10 +1,12 @@
 import json
+import shutil
 
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.offers import Platform
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.pip import platform_tags
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.systems import system_for
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import components, toolkit_versions
 from lab.facts import host_facts
 from lab.mirror import Mirror
@@ -23,7 +25,7 @@ def mirror(tmp_path):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_every_archive_in_nvidias_manifests_can_be_asked_for(nvidia_plan, nvidia_data, architecture):
-    by_key = {key: row for row in components().values() if not row.part for key in row.archive}
+    by_key = {key: row for row in components().values() if not row.part and row.name != "ptxas" for key in row.archive}
     count = 0
     for file in nvidia_data.glob("redist/**/redistrib_*.json"):
         for key, item in json.loads(file.read_text()).items():
@@ -159,3 +161,62 @@ def test_pip_gets_every_tag_that_the_glibc_accepts():
     tags = platform_tags(Platform("aarch64", "2.28"))
     assert {"manylinux_2_28_aarch64", "manylinux_2_27_aarch64", "manylinux2014_aarch64"} <= set(tags)
     assert "manylinux_2_29_aarch64" not in tags
+
+
+@pytest.mark.parametrize(("cuda", "version"), [("13.2", "13.2.86"), ("13.0.3", "13.0.88"), ("13.4", "13.4.92")])
+def test_every_cuda_13_has_its_nvcc_as_a_wheel(planner, mirror, cuda, version):
+    parts = [components()[name] for name in ("nvcc", *components()["nvcc"].brings)]
+    index = {part.wheel_project("13"): list(toolkit_versions(part.name).values()) for part in parts}
+    assert planner(mirror.url, index)("nvcc", cuda=cuda, source="wheel")[0].version == version
+
+
+def test_a_cuda_past_the_table_names_its_wheels_as_the_last():
+    names = [components()[name].wheel_project(cuda) for name in ("cublas", "cudnn") for cuda in ("12", "14")]
+    assert names == ["nvidia-cublas-cu12", "nvidia-cublas", "nvidia-cudnn-cu12", "nvidia-cudnn-cu14"]
+
+
+def add_nccl(mirror, for_12, for_13):
+    """As NVIDIA does: both manifests name one address, and it serves the build that came last."""
+    mirror.add("nccl", "2.32.6-cuda12.9", "nccl", "2.32.6", for_12)
+    mirror.add("nccl", "2.32.6-cuda13.5", "nccl", "2.32.6", for_13)
+
+
+@pytest.mark.parametrize("listing", [True, False])
+@pytest.mark.parametrize("for_12", [b"of another size", b"as long"])
+def test_nccls_shared_address_never_gives_the_other_cudas_build(planner, mirror, listing, for_12):
+    add_nccl(mirror, for_12, b"cuda 13")
+    with mirror.served(listing):
+        plan = planner(mirror.url, {"nvidia-nccl-cu12": ["2.32.6"]})
+        assert [(step.source, step.cuda) for step in plan("nccl", cuda=13)] == [("tarball", "13")]
+        (step,) = plan("nccl", cuda=12)
+    assert step.archive["wheel"] == "nvidia-nccl-cu12==2.32.6"
+    assert "does not serve that for CUDA 12" in step.why
+
+
+def test_an_nccl_newer_than_our_tables_is_found_with_no_listing(planner, mirror):
+    mirror.add("nccl", "2.99.1-cuda12.9", "nccl", "2.99.1", b"a")
+    with mirror.served(listing=False):
+        assert planner(mirror.url)("nccl==2.99.1", cuda=12)[0].source == "tarball"
+
+
+@pytest.mark.parametrize(("size", "cuda", "sha256"), [(425909424, 12, "32f933a2"), (393373988, 13, "a46fcfbc")])
+def test_nvidias_nccl_manifests(planner, nvidia_data, tmp_path, size, cuda, sha256):
+    folder = tmp_path / "nvidia/nccl/redist"
+    shutil.copytree(nvidia_data / "nccl-manifests", folder, copy_function=shutil.copyfile)
+    folder.chmod(0o755)
+    (folder / "nccl/linux-x86_64").mkdir(parents=True)
+    with (folder / "nccl/linux-x86_64/nccl-linux-x86_64-2.32.6-archive.tar.xz").open("wb") as sparse:
+        sparse.truncate(size)
+    plan = planner((tmp_path / "nvidia").as_uri())
+    assert plan("nccl", cuda=cuda)[0].archive["sha256"].startswith(sha256)
+    with pytest.raises(GpuFleetError, match="share the address"):
+        plan("nccl", cuda=25 - cuda)
+
+
+@pytest.mark.parametrize(
+    ("target", "folder"),
+    [(("ubuntu", "26.04", "x86_64"), "ubuntu2604/x86_64"), (("debian", "12", "aarch64"), "debian12/sbsa")],
+)
+def test_the_newer_repositories(target, folder):
+    system = system_for(dict(zip(("id", "version", "architecture"), target, strict=True)))
+    assert system.folder(target[2]) == f"cuda/repos/{folder}"

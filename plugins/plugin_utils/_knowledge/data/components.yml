@@ -4,8 +4,7 @@
 #
 # product:     the folder of its manifests (default: cuda, whose releases are those of the toolkit)
 # archive:     its keys in a manifest
-# wheel:       its Python project, to which `-cu12` or the like is added
-# plain:       true if that suffix is dropped from CUDA 13 on
+# wheel:       its Python project, less any `-cu12`; releases.yml has the full names of the toolkit's
 # wheel_since: the first CUDA major whose wheel is complete (default: 11)
 # apt:         each way in which its packages have been named: those for the `runtime`, of which the first has the
 #              main library, for the headers (`dev`), and for `static` libraries where those are apart. {major} is the
@@ -34,14 +33,12 @@ cublas:
   apt:
     - {runtime: ["libcublas-{release}"], dev: ["libcublas-dev-{release}"]}
   wheel: nvidia-cublas
-  plain: true
 
 cusparse:
   archive: [libcusparse]
   apt:
     - {runtime: ["libcusparse-{release}"], dev: ["libcusparse-dev-{release}"]}
   wheel: nvidia-cusparse
-  plain: true
   needs: [nvjitlink]
 
 cusolver:
@@ -49,7 +46,6 @@ cusolver:
   apt:
     - {runtime: ["libcusolver-{release}"], dev: ["libcusolver-dev-{release}"]}
   wheel: nvidia-cusolver
-  plain: true
   needs: [cublas, cusparse]
 
 curand:
@@ -57,28 +53,24 @@ curand:
   apt:
     - {runtime: ["libcurand-{release}"], dev: ["libcurand-dev-{release}"]}
   wheel: nvidia-curand
-  plain: true
 
 cufft:
   archive: [libcufft]
   apt:
     - {runtime: ["libcufft-{release}"], dev: ["libcufft-dev-{release}"]}
   wheel: nvidia-cufft
-  plain: true
 
 cupti:
   archive: [cuda_cupti]
   apt:
     - {runtime: ["cuda-cupti-{release}"], dev: ["cuda-cupti-dev-{release}"]}
   wheel: nvidia-cuda-cupti
-  plain: true
 
 cudart:
   archive: [cuda_cudart]
   apt:
     - {runtime: ["cuda-cudart-{release}"], dev: ["cuda-cudart-dev-{release}"]}
   wheel: nvidia-cuda-runtime
-  plain: true
   aliases: [runtime]
 
 nvrtc:
@@ -86,14 +78,12 @@ nvrtc:
   apt:
     - {runtime: ["cuda-nvrtc-{release}"], dev: ["cuda-nvrtc-dev-{release}"]}
   wheel: nvidia-cuda-nvrtc
-  plain: true
 
 nvjitlink:
   archive: [libnvjitlink]
   apt:
     - {runtime: ["libnvjitlink-{release}"], dev: ["libnvjitlink-dev-{release}"]}
   wheel: nvidia-nvjitlink
-  plain: true
   since: "12.0"
 
 nvcc:
@@ -101,9 +91,15 @@ nvcc:
   apt:
     - {runtime: ["cuda-nvcc-{release}"]}
   wheel: nvidia-cuda-nvcc
-  plain: true
   wheel_since: 13  # earlier wheels hold ptxas, but no nvcc
   brings: [cudart, cccl, crt, nvvm, culibos]
+
+# What XLA compiles with. It is cut from nvcc's archive, which up to CUDA 12 also holds libdevice.
+ptxas:
+  archive: [cuda_nvcc]
+  wheel: nvidia-cuda-nvcc
+  brings: [libdevice]
+  elsewhere: It is a part of nvcc
 
 nccl:
   product: nccl
@@ -146,27 +142,29 @@ cccl:
   part: true
   archive: [cuda_cccl, cccl]
   wheel: nvidia-cuda-cccl
-  plain: true
 
 crt:
   part: true
   archive: [cuda_crt]
   wheel: nvidia-cuda-crt
-  plain: true
   since: "13.0"
 
 nvvm:
   part: true
   archive: [libnvvm]
   wheel: nvidia-nvvm
-  plain: true
+  since: "13.0"
+
+libdevice:
+  part: true
+  archive: [libnvvm]
+  wheel: nvidia-nvvm
   since: "13.0"
 
 culibos:
   part: true
   archive: [cuda_culibos]
   wheel: nvidia-cuda-culibos
-  plain: true
   since: "13.0"
 
 nvtx:
@@ -175,7 +173,6 @@ nvtx:
   apt:
     - {runtime: ["cuda-nvtx-{release}"]}
   wheel: nvidia-nvtx
-  plain: true
 
 profiler_api:
   part: true
@@ -183,5 +180,4 @@ profiler_api:
   apt:
     - {runtime: ["cuda-profiler-api-{release}"]}
   wheel: nvidia-cuda-profiler-api
-  plain: true
   since: "11.8"
