@@ -39,6 +39,22 @@ def highest_capability_major(cuda: str | None) -> int | None:
     return max((row["highest_major"] for row in _rows("cuda", cuda)), default=None)
 
 
+def first_cudnn_for(capability: str) -> str | None:
+    """None for a GPU that every cuDNN in the table knows, or that none does."""
+    first: str | None = table("compatibility")["cudnn_for_capability"].get(_versions.parse(capability)[0])
+    return first
+
+
+def first_cuda_for(capability: str) -> str | None:
+    rows = table("compatibility")["cuda"]
+    return next((row["from"] for row in rows if row["highest_major"] >= _versions.parse(capability)[0]), None)
+
+
+def major_in(cuda: str, component: str) -> Specifier:
+    major = table("compatibility")["odd_majors"].get(_versions.shorten(cuda, 2), {}).get(component)
+    return Specifier.equal(major) if major else Specifier()
+
+
 def newest_gcc(cuda: str) -> int | None:
     return max((row["gcc"] for row in _rows("cuda", cuda)), default=None)
 

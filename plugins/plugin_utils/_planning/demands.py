@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TypedDict
+from dataclasses import dataclass, replace
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.trace import Load, MissingLoad
 from .._diagnosis.consumers import FRAMEWORK, Consumer, component_of, consumers_of
 from .._knowledge import compatibility
-from .._knowledge.tables import table
+from .._knowledge.tables import Releases, table
 from .._requests import FrameworkRequest
 from .._specifier import Specifier
 from .host import Host
+from .limits import combined, cudnn_limits, end_of_table
 
 _OWN = ("pip", "conda")
-
-
-# A row of builds.yml. `from` is no name for a field of a class.
-Releases = TypedDict("Releases", {"from": str, "to": str, "python": list[str], "builds": dict[str, str]})
+_WITH_PTXAS = ("nvidia-cuda-nvcc", "cuda-nvcc")
 
 
 @dataclass(frozen=True)
 class Demand:
+    name: str
+    version: str
     title: str
     cuda: str
     cudnn: str | None  # what it was built with; None if it needs none from the system
@@ -39,14 +38,18 @@ class Demand:
 
     @property
     def specifier(self) -> Specifier:
-        """Every framework wants the same major, and at least the minor of its build."""
-        minor = _versions.shorten(self.cudnn, 2)
-        return Specifier.equal(self.major) & (Specifier.of(">=", minor) if "." in minor else Specifier())
+        return _serving(self.cudnn)
 
     @property
     def statement(self) -> str:
         minor = _versions.shorten(self.cudnn, 2)
         return f"{self.title} needs cuDNN {minor}" + (f" or a later {self.major}.x" if "." in minor else "")
+
+
+def _serving(cudnn: str | None) -> Specifier:
+    """Every framework wants the same major, and at least the minor of its build."""
+    minor = _versions.shorten(cudnn, 2)
+    return Specifier.equal(_versions.major(cudnn)) & (Specifier.of(">=", minor) if "." in minor else Specifier())
 
 
 def named_demands(request: FrameworkRequest, cuda: str | None, host: Host) -> list[Demand]:
@@ -66,7 +69,12 @@ def found_demands(host: Host) -> Iterator[Demand]:
         cudnn = consumer.built_with["cudnn"]
         load = consumer.loads.get(f"libcudnn.so.{_versions.major(cudnn)}")
         if load and _relies_on_system(consumer, load, host):
-            yield Demand(consumer.title, str(consumer.built_with["cuda"]), cudnn, (), False, bool(load["path"]))
+            yield replace(_demand_of(consumer, cudnn), is_named=False, is_served=bool(load["path"]))
+
+
+def _demand_of(consumer: Consumer, cudnn: str | None) -> Demand:
+    name, version = (consumer.framework["name"], consumer.framework["version"]) if consumer.framework else ("", "")
+    return Demand(name, version, consumer.title, str(consumer.built_with["cuda"]), cudnn)
 
 
 def _gpu_frameworks(host: Host) -> list[Consumer]:
@@ -88,10 +96,20 @@ def _as_installed(name: str, consumer: Consumer) -> Demand:
     """It needs what it looks for and does not get from its own environment."""
     own = {soname for soname, load in consumer.files.items() if load["origin"] in _OWN}
     lacking = {component_of(soname) for soname in consumer.loads.keys() - own}
+    if not _has_own_ptxas(consumer):
+        lacking.add("ptxas")
     cudnn = consumer.built_with["cudnn"] if "cudnn" in lacking or consumer.too_old_cudnn() else None
     uses = [component for component in table("builds")[name]["uses"] if component in lacking]
     notes = [] if uses or cudnn else [f"{consumer.title} has its own libraries, and needs none from the system."]
-    return Demand(consumer.title, str(consumer.built_with["cuda"]), cudnn, uses, notes=notes)
+    return replace(_demand_of(consumer, cudnn), uses=uses, notes=notes)
+
+
+def _has_own_ptxas(consumer: Consumer) -> bool:
+    """TensorFlow looks in NVIDIA's wheel from 2.14 on."""
+    framework, packages = consumer.framework, consumer.environment["packages"] if consumer.environment else []
+    if framework and framework["name"] == "tensorflow" and _versions.parse(framework["version"]) < (2, 14):
+        return False
+    return any(package["name"].startswith(_WITH_PTXAS) for package in packages)
 
 
 def _from_table(request: FrameworkRequest, given: str | None, host: Host) -> Demand:
@@ -113,9 +131,15 @@ def _from_table(request: FrameworkRequest, given: str | None, host: Host) -> Dem
         )
     # An open request takes the newest release that this host can run.
     row, cuda = max(fitting, key=lambda build: (*_suits(build, request, host), _versions.agree(build[1], wanted)))
-    title = f"{name} {_versions.dotted(request.specifier.pinned) if len(request.specifier.pinned) > 1 else row['to']}"
+    is_open = len(request.specifier.pinned) < 2
+    version = row["to"] if is_open else _versions.dotted(request.specifier.pinned)
+    title = f"{name} {version}"
     notes = [] if _has_python(row, host) else [_no_python(title, row, host)]
-    return Demand(title, cuda, row["builds"][cuda], entry["uses"], notes=notes)
+    if is_open and row is entry["releases"][-1]:
+        notes.append(end_of_table(title, row["date"]))
+    # A series such as 0.6 stands for its newest release.
+    newest = max(version, row["from"], key=_versions.parse)
+    return Demand(request.name, newest, title, cuda, row["builds"][cuda], entry["uses"], notes=notes)
 
 
 def _covers(row: Releases, specifier: Specifier) -> bool:
@@ -127,7 +151,12 @@ def _suits(build: tuple[Releases, str], request: FrameworkRequest, host: Host) -
     row, cuda = build
     if len(request.specifier.pinned) > 1:  # pip would install the default build, whatever the host can run
         return True, True
-    return not host.driver or compatibility.driver_runs(host.driver, cuda) is not False, _has_python(row, host)
+    cudnn = row["builds"][cuda]
+    has_cudnn = not cudnn or (combined(cudnn_limits(cuda, host)) & _serving(cudnn)).is_satisfiable()
+    lowest = compatibility.lowest_capability("cuda", cuda) or "0"
+    has_gpus = all(compatibility.is_at_least(capability, lowest) for capability in host.capabilities)
+    has_driver = not host.driver or compatibility.driver_runs(host.driver, cuda) is not False
+    return has_driver and has_gpus and has_cudnn, _has_python(row, host)
 
 
 def _has_python(row: Releases, host: Host) -> bool:

@@ -120,6 +120,12 @@ class Host:
         in_toolkits = [toolkit["version"] for toolkit in self._toolkits_best_first(cuda)]
         return next((release for release in in_toolkits + in_store if _versions.agree(release, cuda)), None)
 
+    @property
+    def xlas_toolkit(self) -> Toolkit | None:
+        """The toolkit that /usr/local/cuda leads to, if it has a compiler: XLA looks there, and not at CUDA_HOME."""
+        usual = (it for it in self.toolkits if it["default"] and it["path"].startswith("/usr/local/"))
+        return next((toolkit for toolkit in usual if toolkit["nvcc"]), None)
+
     def toolkit_for(self, component: Component, build_cuda: str, cuda: str) -> Toolkit | None:
         """The toolkit that a build belongs with: any of its major, but for a toolkit's own library only its release."""
         scope = build_cuda if component.in_toolkit else _versions.major(build_cuda)

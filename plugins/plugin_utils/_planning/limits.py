@@ -10,9 +10,11 @@ from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from .._knowledge import compatibility
 from .._knowledge.compatibility import cudnn_range, is_at_least
-from .._knowledge.tables import known_labels
+from .._knowledge.tables import Component, known_labels, label_rows
 from .._specifier import Specifier
 from .host import Host
+
+OVERRULE = "To go ahead all the same, set gpu_allow_breakage=true."
 
 
 class Limit(NamedTuple):
@@ -62,6 +64,42 @@ def cautions(cuda: str, host: Host) -> Iterator[Limit]:
         why = f"the GPU is unknown, so it is the newest that supports every GPU that CUDA {cuda} does"
         yield Limit(_for_capability(lowest) or known, why)
     yield Limit(known, "it is the newest that is known to fit this host")
+
+
+def for_newest_gpu(component: str, cuda: str, host: Host) -> Iterator[Limit]:
+    """What an open request reaches up to, so that it has code for every GPU here."""
+    for capability in host.capabilities[-1:]:
+        first = compatibility.first_cudnn_for(capability) if component == "cudnn" else None
+        if component == "ptxas" and _versions.agree(compatibility.first_cuda_for(capability), _versions.major(cuda)):
+            first = compatibility.first_cuda_for(capability)
+        if first:
+            yield Limit(Specifier.of(">=", first), f"a GPU of compute capability {capability} takes {first} or later")
+
+
+def end_of_table(title: str, date: str | None) -> str:
+    return (
+        f"{title}{f', of {date},' if date else ''} is the last release in this collection's tables. "
+        "If a newer one is out, name its version or upgrade the collection."
+    )
+
+
+def age_of_choice(component: Component, version: str, cuda: str) -> Iterator[str]:
+    """For what an open request took."""
+    rows = label_rows(component.product)
+    for label in [*rows][-1:]:
+        if _versions.parse(cuda if component.in_toolkit else version)[:3] == _versions.parse(label)[:3]:
+            title = f"CUDA {cuda}" if component.in_toolkit else f"{component.name} {_versions.shorten(version, 3)}"
+            yield end_of_table(title, rows[label]["date"])
+
+
+def cudnn_lacks_gpu(version: str, host: Host) -> Iterator[str]:
+    for capability in host.capabilities[-1:]:
+        first = compatibility.first_cudnn_for(capability)
+        if first and not is_at_least(version, first):
+            yield (
+                f"cuDNN {version} has no kernels for this host's GPU of compute capability {capability}: they came "
+                f"with {first}. Expect it to fail there or to start slowly, and use a framework that takes {first}."
+            )
 
 
 def _for_capability(capability: str) -> Specifier:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from .._diagnosis.consumers import neediest
+from .._knowledge.compatibility import major_in
 from .._knowledge.tables import Component, components, is_built_for
 from .._requests import FrameworkRequest, Request
 from .._settings import Settings
@@ -15,10 +16,9 @@ from .._specifier import Specifier
 from . import limits
 from .demands import Demand, found_demands, named_demands
 from .host import Host
-from .limits import Limit
+from .limits import OVERRULE, Limit
 
 NAMED, WANTED, BROUGHT, NEEDED, OPENED = "named", "wanted", "brought", "needed", "opened"
-_OVERRULE = "To go ahead all the same, set gpu_allow_breakage=true."
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Need:
     release: str | None = None  # the CUDA release to prefer where the host has none
     request: Request | None = None  # if the user named it
     from_apt: bool | None = None  # set for what must share a tree with a compiler
+    is_optional: bool = False  # if no source has it, the plan says so and goes on
 
     @property
     def is_dependency(self) -> bool:
@@ -49,6 +50,8 @@ class Needs:
         self._given, self._may_break, self._host = settings.cuda, settings.allow_breakage, host
         self._named = [demand for request in frameworks for demand in named_demands(request, self._given, host)]
         self._found = list(found_demands(host))
+        self._with_dependencies, self._source = settings.dependencies, settings.source
+        self.demands = [*self._named, *self._found]
         self.notes = [note for demand in self._named for note in demand.notes]
 
     def of(self, requests: Sequence[Request]) -> list[Need]:
@@ -57,7 +60,7 @@ class Needs:
             limits.require_cuda_runs(demand.cuda, f"for {demand.title}", self._host)
         needs = [need for request in requests for need in self._asked(_narrowed(request, requests))]
         self._require_no_vain_major([need for need in needs if need.component.name == "cudnn"])
-        return needs + [need for demand in self._named for need in self._wanted_by(demand)]
+        return needs + [need for demand in self._named for need in self._wanted_by(demand)] + self._for_xla()
 
     def _asked(self, request: Request) -> Iterator[Need]:
         component = components()[request.component]
@@ -77,9 +80,26 @@ class Needs:
 
     def _wanted_by(self, demand: Demand) -> Iterator[Need]:
         cuda = self._given or _versions.major(demand.cuda)
-        for name in [*(["cudnn"] if demand.cudnn else []), *demand.uses]:
-            need = Need(components()[name], Specifier(), cuda, WANTED, f"{demand.title} uses it", release=demand.cuda)
+        for name in [*(["cudnn"] if demand.cudnn else []), *(name for name in demand.uses if name != "ptxas")]:
+            specifier = major_in(demand.cuda, name)
+            need = Need(components()[name], specifier, cuda, WANTED, f"{demand.title} uses it", release=demand.cuda)
             yield self._constrained(need, Limit(Specifier(), ""), demand.major) if name == "cudnn" else need
+
+    def _for_xla(self) -> list[Need]:
+        """One ptxas serves all, since it also reads the PTX of older CUDA majors."""
+        compiling = [demand for demand in self._named if "ptxas" in demand.uses]
+        if not compiling:
+            return []
+        demand = max(compiling, key=lambda demand: _versions.parse(demand.cuda))
+        why = f"{demand.title} compiles with ptxas and libdevice"
+        if not self._with_dependencies:
+            self.notes.append(f"{why}, which gpu_dependencies=false leaves out. Add ptxas to gpu_components.")
+            return []
+        installed = [_versions.major(build["cuda"]) for build in self._host.own_builds("ptxas")]
+        cuda = max([self._given or _versions.major(demand.cuda), *installed], key=lambda it: _versions.parse(it)[0])
+        floor = limits.combined([*limits.for_newest_gpu("ptxas", cuda, self._host)])
+        name = "nvcc" if self._source == "apt" else "ptxas"  # apt has the two in one package
+        return [Need(components()[name], floor, cuda, WANTED, why, release=demand.cuda, is_optional=True)]
 
     def _require_given_cuda(self, cuda: str | None, statement: str, parts: int = 3) -> None:
         if cuda and self._given and not _versions.agree(_versions.shorten(cuda, parts), self._given):
@@ -87,7 +107,7 @@ class Needs:
 
     def _cudnn_majors(self, specifier: Specifier) -> list[str | None]:
         """An open request means each major that a framework needs."""
-        majors = dict.fromkeys(demand.major for demand in [*self._named, *self._found] if demand.cudnn)
+        majors = dict.fromkeys(demand.major for demand in self.demands if demand.cudnn)
         return [major for major in majors if (specifier & Specifier.equal(major)).is_satisfiable()] or [None]
 
     def _cuda_for(self, request: Request, cudnn_major: str | None) -> tuple[str, str]:
@@ -109,7 +129,7 @@ class Needs:
 
     def _constrained(self, need: Need, asked: Limit, major: str | None) -> Need:
         """A need for cuDNN, held to the frameworks of its major and to the host."""
-        demands = [demand for demand in [*self._named, *self._found] if demand.major == major]
+        demands = [demand for demand in self.demands if demand.major == major]
         binding = [demand for demand in demands if demand.is_named or not self._may_break]
         for demand in binding:
             if (demand.is_named or demand.is_served) and not _versions.agree(_versions.major(demand.cuda), need.cuda):
@@ -119,7 +139,7 @@ class Needs:
                     f"is gpu_cuda={_versions.major(demand.cuda)}; the other build can go into a gpu_prefix of its own, "
                     "with gpu_system_wide=false."
                 )
-        hard = [asked, *(Limit(it.specifier, it.statement, "" if it.is_named else _OVERRULE) for it in binding)]
+        hard = [asked, *(Limit(it.specifier, it.statement, "" if it.is_named else OVERRULE) for it in binding)]
         hard += limits.cudnn_limits(need.cuda, self._host)
         limits.require_agreement(hard)
         if len(asked.specifier.pinned) > 1:
@@ -131,7 +151,7 @@ class Needs:
 
     def _require_no_vain_major(self, asked: Sequence[Need]) -> None:
         """Asking for cuDNN 9 where only 8 is missed is a mistake, and installing it would hide that."""
-        demands = [demand for demand in [*self._named, *self._found] if demand.cudnn]
+        demands = [demand for demand in self.demands if demand.cudnn]
         if not asked or any(_may_serve(need, demand) for need in asked for demand in demands):
             return
         for demand in demands:

@@ -17,13 +17,15 @@ from ...module_utils._model.records import PackageSet, StoredBuild
 from .._catalog.catalog import Catalog
 from .._catalog.mirror import url_on_mirror
 from .._catalog.offers import NoBuildError, Offer, Query
+from .._knowledge.compatibility import is_at_least
 from .._knowledge.tables import components
 from .._settings import Settings
 from .._specifier import Specifier
 from .displacement import in_same_slot, package_set_of, with_displaced
 from .host import Host, PackagedBuild, version_of
-from .limits import Limit, remarks
+from .limits import Limit, age_of_choice, combined, cudnn_lacks_gpu, for_newest_gpu, remarks
 from .needs import BROUGHT, NAMED, NEEDED, OPENED, WANTED, Need, Needs
+from .pairing import Pairing
 from .plan import INSTALL, KEEP, Plan, Step
 from .removal import plan_removal
 
@@ -38,33 +40,73 @@ def make_plan(settings: Settings, facts: Facts, catalog: Catalog) -> Plan:
         return Plan(understood, plan_removal(requests, settings.cuda, host))
     if not requests and not frameworks:
         return Plan()
-    needs, planner = Needs(frameworks, settings, host), _Planner(settings, host, catalog)
+    needs = Needs(frameworks, settings, host)
+    pairing = Pairing(needs.demands, host)
+    planner = _Planner(settings, host, catalog, pairing)
     planner.plan(needs.of(requests))
     steps = with_displaced(planner.steps, host)
     installs = [step for step in steps if step.action == INSTALL]
     notes = [*needs.notes, *(note for it in installs for note in remarks(it.component, it.version, it.cuda, host))]
+    notes += [note for it in planner.steps if it.component == "cudnn" for note in cudnn_lacks_gpu(it.version, host)]
+    notes += [*planner.notes, *pairing.remarks(planner.steps, may_break=settings.allow_breakage)]
+    notes += _where_xla_looks(planner.steps, host)
     understood = ", ".join(map(str, [*requests, *frameworks]))
     return Plan(understood + (f" for CUDA {settings.cuda}" if settings.cuda else ""), steps, [*dict.fromkeys(notes)])
 
 
+def _where_xla_looks(steps: list[Step], host: Host) -> Iterator[str]:
+    toolkit = host.xlas_toolkit
+    if toolkit and any(step.component == "ptxas" and step.action == INSTALL for step in steps):
+        yield (
+            f"/usr/local/cuda stays with {toolkit['path']}, so XLA uses the new ptxas only in jobs that source "
+            f"{host.facts['store']['prefix']}/current/env.sh."
+        )
+
+
 class _Planner:
-    def __init__(self, settings: Settings, host: Host, catalog: Catalog) -> None:
-        self._settings, self._host, self._catalog = settings, host, catalog
+    def __init__(self, settings: Settings, host: Host, catalog: Catalog, pairing: Pairing) -> None:
+        self._settings, self._host, self._catalog, self._pairing = settings, host, catalog, pairing
         self.steps: list[Step] = []
+        self.notes: list[str] = []
 
     def plan(self, needs: list[Need]) -> None:
         """Breadth first, so that what the user named is settled before anything that it only implies."""
         queue = list(needs)
         while queue:
-            queue.sort(key=lambda need: _ORDER[need.kind])
+            # Within a kind, an open request comes last, so that it can suit the others.
+            queue.sort(key=lambda need: (_ORDER[need.kind], need.kind == NAMED and not need.specifier))
             need = queue.pop(0)
             if not need.component.archive:
                 queue += self._members_of(need)
             elif not any(self._already_meets(step, need) for step in self.steps):
-                step = self._keep_stored(need) or self._keep_unmanaged(need) or self._install(need)
+                try:
+                    step = self._step_for(need)
+                except NoBuildError as error:
+                    self._go_without(need, error)
+                    continue
                 self._require_free_slot(step)
                 self.steps.append(step)
                 queue += self._implied_by(step, need) if step.is_ours else []
+
+    def _step_for(self, need: Need) -> Step:
+        stored = self._keep_stored(need)
+        if stored and need.kind == WANTED and need.component.name == "cudnn":
+            # Ours gives way if it makes a bad pair, since a later minor serves all that an earlier one did.
+            for limit in self._pairing.limits("cudnn", need.cuda, self.steps):
+                specifier = need.specifier & limit.specifier
+                if specifier.is_satisfiable() and not specifier.allows(stored.version):
+                    with contextlib.suppress(NoBuildError):
+                        return self._install(replace(need, specifier=specifier))
+        return stored or self._keep_unmanaged(need) or self._install(need)
+
+    def _go_without(self, need: Need, error: NoBuildError) -> None:
+        if need.kind == NAMED:
+            raise error
+        missing = f"{need.component.name} is missing ({need.why}). {error}"
+        if not need.is_optional:
+            way_out = " To install without it, set gpu_dependencies=false." if need.is_dependency else ""
+            raise GpuFleetError(missing + way_out) from error
+        self.notes.append(missing)
 
     def _already_meets(self, step: Step, need: Need) -> bool:
         in_right_place = step.is_ours or need.kind != BROUGHT
@@ -171,6 +213,9 @@ class _Planner:
                 version = toolkit["version"]
                 if toolkit["nvcc"] and need.specifier.allows(version) and _versions.agree(version, need.cuda):
                     return Step(name, version, version, "manual", KEEP, f"{need.why}; {toolkit['path']} has it")
+        xlas = self._host.xlas_toolkit if name == "ptxas" else None
+        if xlas and need.specifier.allows(xlas["version"]) and is_at_least(xlas["version"], _versions.major(need.cuda)):
+            return Step(name, xlas["version"], xlas["version"], "manual", KEEP, f"{need.why}; {xlas['path']} has it")
         for library in self._host.unmanaged(name):
             if need.is_met_by(version_of(library), library["cuda"]) and self._is_usable(library, need):
                 why = f"{need.why}; {library['path']}, which someone else installed, serves"
@@ -188,6 +233,8 @@ class _Planner:
     def _install(self, need: Need) -> Step:
         offer, choice = self._best_offer(need)
         build = offer.build
+        if need.kind != BROUGHT and len(need.specifier.pinned) < 2 and "." not in need.cuda:
+            self.notes += age_of_choice(need.component, build.version, build.cuda)
         reasons = [need.why + ("" if need.kind in (NAMED, BROUGHT) else ", and the host lacks it"), *choice]
         reasons += [
             f"it replaces {old['version']} for CUDA {old['cuda']}"
@@ -212,19 +259,26 @@ class _Planner:
 
     def _best_offer(self, need: Need) -> tuple[Offer, list[str]]:
         query, source = self._query(need), self._settings.source
-        for preference in [*self._runtimes_without_headers(need), *need.preferences]:
+        for preference in self._preferences(need):
             narrower = replace(query, specifier=need.specifier & preference.specifier)
             if narrower.specifier.is_satisfiable():
                 with contextlib.suppress(NoBuildError):
                     offer, passed_over = self._catalog.find(narrower, source)
-                    return offer, [preference.why, *passed_over]
-        try:
-            return self._catalog.find(query, source)
-        except NoBuildError as error:
-            if need.kind == NAMED:
-                raise
-            way_out = " To install without it, set gpu_dependencies=false." if need.is_dependency else ""
-            raise GpuFleetError(f"{need.component.name} is missing ({need.why}). {error}{way_out}") from error
+                    if need.is_met_by(offer.build.version, offer.build.cuda):
+                        return offer, [preference.why, *passed_over]
+        return self._catalog.find(query, source)
+
+    def _preferences(self, need: Need) -> Iterator[Limit]:
+        """First those that also avoid known faults, and only then those that do not."""
+        name, usual = need.component.name, [*self._runtimes_without_headers(need), *need.preferences]
+        safeguards = [*self._pairing.limits(name, need.cuda, self.steps), *for_newest_gpu(name, need.cuda, self._host)]
+        safeguards = [limit for limit in safeguards if (limit.specifier & need.specifier).is_satisfiable()]
+        if safeguards and len(need.specifier.pinned) < 3:
+            safe = combined(safeguards)
+            for limit in usual:
+                yield Limit(limit.specifier & safe, "; ".join(it.why for it in [limit, *safeguards]))
+            yield Limit(safe, "; ".join(limit.why for limit in safeguards))
+        yield from usual
 
     def _runtimes_without_headers(self, need: Need) -> Iterator[Limit]:
         for library in () if self._settings.replace_unmanaged else self._host.unmanaged(need.component.name):
@@ -233,7 +287,7 @@ class _Planner:
 
     def _query(self, need: Need) -> Query:
         host, ruled_out = self._host, {}
-        preferred = host.preferred_release(need.cuda) or need.release
+        preferred = self._pairing.release(need.cuda, host.preferred_release(need.cuda) or need.release, self.steps)
         obstacle = host.obstacle_to_apt(need.component, need.specifier, max(preferred or "", need.cuda, key=len))
         if self._settings.download_on == "controller" and self._settings.source == "auto":
             obstacle = obstacle or "apt downloads on the host, and gpu_download_on is controller"

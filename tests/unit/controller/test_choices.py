@@ -19,7 +19,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.planner im
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.suggestion import suggestion
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._requests import parse_request
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
-from lab.facts import after, environment, host_facts, load, toolkit, with_gpu
+from lab.facts import after, environment, host_facts, library, load, toolkit, with_gpu
 from lab.mirror import Mirror
 
 
@@ -97,7 +97,7 @@ TF_2_16 = {"environments": [environment("tensorflow", "2.16.1", "12.3", "8.9.6")
         ("", {"frameworks": "tensorflow==2.16", "cuda": 11}, {}, "built for CUDA 12.3.*gpu_cuda=12"),
         ("", {"frameworks": "tensorflow==2.14,tensorflow==2.16"}, {}, "same names"),
         ("", {"frameworks": "torch==2.14+cu126"}, with_gpu("3.7"), "5.0 or higher"),
-        ("", {"frameworks": "tensorflow==2.99"}, {}, "unknown: the tables cover TensorFlow from 2.4 to 2.21"),
+        ("", {"frameworks": "tensorflow==2.99"}, {}, "unknown: the tables cover TensorFlow from 2.4.0 to 2.22"),
         ("", {"frameworks": "tensorflaw"}, {}, "Did you mean tensorflow"),
         ("cudnn", {}, host_facts(toolkits=[toolkit("11.8", False), toolkit("12.6", False)]), "Which is meant"),
     ],
@@ -108,7 +108,7 @@ def test_what_cannot_work_is_refused_with_both_sides(plan, components, variables
 
 
 @pytest.mark.parametrize(
-    ("components", "variables", "facts", "chosen"),
+    ("components", "variables", "facts", "versions"),
     [
         ("cudnn", {"cuda": 12}, with_gpu("7.0"), ["9.10.2.1"]),
         ("cudnn", {"cuda": 12}, with_gpu("9.0"), ["9.28.1.1"]),
@@ -126,8 +126,139 @@ def test_what_cannot_work_is_refused_with_both_sides(plan, components, variables
         ("", {"frameworks": "tensorflow"}, with_gpu("7.5", "470.82.01"), ["8.7.0.1"]),
     ],
 )
-def test_the_cudnn_that_is_chosen(plan, components, variables, facts, chosen):
-    assert [version for version, _ in cudnn(plan(components, facts, **variables))] == chosen
+def test_the_cudnn_that_is_chosen(plan, components, variables, facts, versions):
+    assert [version for version, _ in cudnn(plan(components, facts, **variables))] == versions
+
+
+def chosen(steps):
+    return {step.component: step.version for step in steps}
+
+
+def with_gpus(count, capability="8.0", **others):
+    facts = with_gpu(capability, **others)
+    return {**facts, "gpus": facts["gpus"] * count}
+
+
+def notes(plan, settings, facts, **variables):
+    return " ".join(make_plan(settings(**variables), facts, plan.catalog).notes)
+
+
+def with_python(facts):
+    return {**facts, "tools": {"gcc": None, "pythons": ["3.12"]}}
+
+
+@pytest.mark.parametrize(
+    ("framework", "facts", "expected"),
+    [
+        ("tensorflow==2.22.1", {}, [("9.10.2.1", "12")]),
+        ("jax==0.11.1", {}, [("9.8.0.1", "12")]),
+        ("jax==0.11.2", {}, [("9.10.2.1", "12")]),
+        ("jax==0.12.1", {}, [("9.10.2.1", "12")]),
+        ("jax", with_python(with_gpu("9.0")), [("9.10.2.1", "12")]),
+        ("jax[cuda13]==0.7.2", {}, [("9.12.0.1", "13")]),
+        ("torch==2.11", {}, [("9.19.1.1", "13")]),
+        ("torch", with_python(with_gpu("7.0")), [("9.10.2.1", "12")]),  # the newest build that has Volta
+        ("torch", with_python(with_gpu("9.0", "620.1")), [("9.28.1.1", "13")]),
+        ("ctranslate2==4.9", {}, []),
+        ("tensorflow==2.18", with_gpu("10.0"), [("9.28.1.1", "12")]),  # 9.3 does not know that GPU
+    ],
+)
+def test_todays_frameworks(plan, framework, facts, expected):
+    assert cudnn(plan([], facts, frameworks=framework)) == expected
+
+
+def test_onnx_runtime_gets_what_it_opens_late(plan):
+    steps = plan([], with_gpu("9.0"), frameworks="onnxruntime==1.32")
+    assert {"cudnn", "cufft", "nvrtc"} <= set(chosen(steps))
+    assert {parse(step.cuda)[0] for step in steps} == {13}
+
+
+def test_tensorflow_2_4_is_not_given_a_cusolver_that_it_cannot_load(plan):
+    with pytest.raises(GpuFleetError, match="no cusolver==10 for CUDA 11"):
+        plan([], frameworks="tensorflow==2.4")
+
+
+@pytest.mark.parametrize(
+    ("frameworks", "facts", "expected"),
+    [
+        ("tensorflow==2.18", {}, {"ptxas": "12.5.82"}),
+        ("tensorflow==2.18", with_gpu("10.0"), {"ptxas": "12.9.86"}),
+        ("tensorflow==2.18,jax==0.10", {}, {"ptxas": "12.5.82"}),
+        ("jax[cuda13]==0.12", {}, {"ptxas": "13.5.79", "libdevice": "13.5.79"}),
+        ("torch==2.5", {}, {}),
+    ],
+)
+def test_xla_gets_ptxas_and_libdevice(plan, frameworks, facts, expected):
+    steps = plan([], facts, frameworks=frameworks)
+    assert {name: its for name, its in chosen(steps).items() if name in ("ptxas", "libdevice")} == expected
+
+
+def test_a_toolkit_where_xla_looks_serves_unless_it_is_too_old(plan, settings):
+    steps = plan([], host_facts(toolkits=[toolkit("12.4")]), frameworks="tensorflow==2.18")
+    assert [step.action for step in steps if step.component == "ptxas"] == ["keep"]
+    said = notes(plan, settings, host_facts(toolkits=[toolkit("11.8")]), frameworks="tensorflow==2.18")
+    assert "/usr/local/cuda stays with /usr/local/cuda-11.8" in said
+
+
+@pytest.mark.parametrize(("packages", "is_planned"), [([], True), (["nvidia-cuda-nvcc-cu12"], False)])
+def test_an_installed_framework_gets_ptxas_unless_it_has_its_own(plan, packages, is_planned):
+    venv = environment("tensorflow", "2.18.0", "12.5", "9.3.0")
+    venv["packages"] = [{"name": name, "version": "12.5.82", "origin": "pip"} for name in packages]
+    assert ("ptxas" in chosen(plan([], host_facts(environments=[venv]), frameworks="tensorflow"))) == is_planned
+
+
+def test_a_lock_file_from_before_ptxas_still_serves(plan, settings, tmp_path):
+    facts, lock = host_facts(), LockFile(str(tmp_path / "gpu.lock"), RunCache(tmp_path / "first"))
+    first = make_plan(settings(frameworks="tensorflow==2.18"), facts, plan.catalog)
+    first.steps = [step for step in first.steps if step.component != "ptxas"]
+    lock.record(facts["os"], first, None)
+    later = make_plan(settings(frameworks="tensorflow==2.18"), facts, lock.catalog(facts["os"], "https://moved"))
+    assert chosen(later.steps) == chosen(first.steps)
+    assert "ptxas is missing" in " ".join(later.notes)
+
+
+@pytest.mark.parametrize(
+    ("components", "variables", "facts", "expected"),
+    [
+        ("", {"frameworks": "jax==0.10"}, {}, {"cudnn": "9.8.0.1", "cublas": "12.8.5.5", "cusolver": "11.7.3.90"}),
+        ("cudnn==9.3", {"cuda": 12}, {}, {"cublas": "12.8.5.5"}),
+        ("cudnn==9.3,toolkit", {"cuda": 12}, {}, {"cublas": "12.8.5.5", "nvcc": "12.8.93"}),
+        ("cublas,cudnn==9.3", {"cuda": 12}, {}, {"cublas": "12.8.5.5"}),
+        ("cudnn==9.10", {"cuda": 12}, {}, {"cublas": "12.9.2.10"}),
+        ("cublas==12.9", {"frameworks": "jax==0.10"}, {}, {"cudnn": "9.10.2.1"}),
+        ("", {"frameworks": "jax==0.10"}, host_facts(libraries=[library("cublas", "12.9.1.4")]), {"cudnn": "9.10.2.1"}),
+    ],
+)
+def test_a_bad_pair_is_avoided(plan, components, variables, facts, expected):
+    assert expected.items() <= chosen(plan(components, facts, **variables)).items()
+
+
+def test_a_bad_pair_that_we_installed_is_mended(plan):
+    facts = with_gpus(2, store=after(plan("cudnn==9.8,cublas==12.9", cuda=12))["store"])
+    assert cudnn(plan([], facts, frameworks="jax==0.10")) == [("9.28.1.1", "12")]
+
+
+def test_a_bad_pair_that_is_asked_for_is_said_or_refused(plan, settings):
+    request = {"components": "cudnn==9.8,cublas==12.9", "cuda": 12}
+    assert "cudnn 9.8.0 with cublas 12.9.2, where matrix products" in notes(plan, settings, with_gpus(2), **request)
+    assert notes(plan, settings, with_python(with_gpus(1)), **request, frameworks="jax==0.10") == ""
+    with pytest.raises(GpuFleetError, match=r"JAX 0\.10 would refuse to use the GPU"):
+        notes(plan, settings, with_gpus(2), **request, frameworks="jax==0.10")
+
+
+@pytest.mark.parametrize(
+    ("variables", "facts", "note"),
+    [
+        ({"frameworks": "tensorflow==2.16"}, with_gpu("10.0"), "cuDNN 8.9.7.1 has no kernels for this host's GPU"),
+        ({"components": "cudnn==8", "cuda": 12}, with_gpu("12.0"), "capability 12.0: they came with 9.7"),
+        ({"frameworks": "jax"}, with_python(host_facts()), "JAX 0.12, of 2026-11-18, is the last release in"),
+        ({"components": "cudnn", "cuda": 12}, with_gpu("9.0"), "cudnn 9.28.1, of 2026-"),
+        ({"components": "cublas", "cuda": 13}, with_gpu("9.0"), "CUDA 13.5.1, of 2026-12-07, is the last release"),
+        ({"frameworks": "jax==0.10", "dependencies": False}, host_facts(), "Add ptxas to gpu_components"),
+    ],
+)
+def test_what_may_not_be_enough_is_said(plan, settings, variables, facts, note):
+    assert note in notes(plan, settings, facts, **variables)
 
 
 def test_an_installed_framework_beats_the_table(plan):
@@ -202,8 +333,8 @@ def test_every_plan_meets_every_constraint_and_is_a_fixed_point(plan):
         for request in map(parse_request, filter(None, components)):
             assert any(it.component == request.component and request.specifier.allows(it.version) for it in steps), seed
         for _, row in frameworks:
-            built = [(parse(its)[0], parse(needed)) for its, needed in row["builds"].items()]
-            assert any(
+            built = [(parse(its)[0], parse(needed)) for its, needed in row["builds"].items() if needed]
+            assert not built or any(
                 its == int(major) and needed[0] == parse(version)[0] and parse(version) >= needed
                 for its, needed in built
                 for version, major in cudnn(steps)

@@ -96,8 +96,12 @@ def test_the_next_releases_are_added_once_and_no_row_is_lost(rewrite, tmp_path):
 
     builds, releases = (yaml.safe_load((tmp_path / name).read_text()) for name in ("builds.yml", "releases.yml"))
     assert builds["tensorflow"]["releases"][-1] == {
-        "from": "3.0.0", "to": "3.0", "python": ["3.14", "3.14"],
-        "builds": {"14.1": "9.40"}, "source": "wheel", "date": "2030-01-02",
+        "from": "3.0.0",
+        "to": "3.0",
+        "python": ["3.14", "3.14"],
+        "builds": {"14.1": "9.40"},
+        "source": "wheel",
+        "date": "2030-01-02",
     }
     assert builds["jax"]["releases"][-1]["builds"] == {"14": "9.41"}
     assert builds["torch"]["releases"][-1]["builds"] == {"14.0": "9.42"}

@@ -35,6 +35,15 @@ cudnn:
   - {from: "9.12", to: "9.25", cuda: [12, 13], lowest: "7.5", glibc: "2.28"}
   - {from: "9.26", to: "9.28", cuda: [12, 13], lowest: "7.5", glibc: "2.28", drivers: {"13": 615.71.09}}
 
+# The first cuDNN with kernels for each major of compute capability above 9.0, where cuDNN 8 ends.
+# Sources: NVIDIA's support matrices for 8.9.1 and 9.0; the cuDNN of PyTorch's first build for Blackwell.
+cudnn_for_capability: {10: "9.7", 11: "9.7", 12: "9.7"}
+
+# Libraries whose major, and so whose file name, in one CUDA release is not that of the later ones.
+# Source: cuda_config.h in TensorFlow 2.4's wheel.
+odd_majors:
+  "11.0": {cusolver: "10"}
+
 # cuDNN's sub-libraries, by the release that brought them. A major starts afresh. Source: the published wheels.
 cudnn_parts:
   "8.0": [ops_infer, ops_train, cnn_infer, cnn_train, adv_infer, adv_train]
