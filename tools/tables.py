@@ -22,6 +22,8 @@ from .frameworks import framework_rows
 from .index import Index, TablesError
 from .releases import read_manifests, updated
 
+_WIDTH = 160  # ansible-lint's
+
 
 def rewrite(folder: Path, index: Index, mirrors: Sequence[str]) -> list[Path]:
     """The files that changed. Nothing is written until all is read."""
@@ -74,7 +76,8 @@ def _builds_lines(builds: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
         yield f"\n{name}:"
         yield from (f"  {key}: {_flow(value)}" for key, value in entry.items() if key != "releases")
         yield "  releases:"
-        yield from (f"    - {_flow(row)}" for row in entry["releases"])
+        for line in (f"    - {_flow(row)}" for row in entry["releases"]):
+            yield line if len(line) <= _WIDTH else line.replace(", source:", ",\n       source:")
 
 
 def main() -> None:

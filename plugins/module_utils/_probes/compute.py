@@ -61,6 +61,11 @@ def _compute(name: str, gpu: Gpu, item: Installed | None, user: User | None, tim
     }
     reply = ask(program, question, timeout, {**gpu.variables, **(item.variables if item else {})}, user)
     failure = reply.failure or (stranger_among(reply.answer["mapped"], item) if item else None)
-    detail = failure or f"{', '.join(reply.answer['computed'])}: the same numbers as on the CPU"
-    check = Check(name, FAILED if failure else PASSED, detail, needs_gpu=True)
+    if failure:
+        status, detail = FAILED, failure
+    elif "lacks" in reply.answer:  # a later release may drop a function, and be sound
+        status, detail = SKIPPED, f"this release has no {reply.answer['lacks']}, which the check calls"
+    else:
+        status, detail = PASSED, f"{', '.join(reply.answer['computed'])}: the same numbers as on the CPU"
+    check = Check(name, status, detail, needs_gpu=True)
     return replace(check, subject=item.folder, component=item.component, version=item.version) if item else check

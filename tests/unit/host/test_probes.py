@@ -98,6 +98,14 @@ def test_a_sick_gpu_blames_no_library(machine):
     assert {check.blames for check in checks} == {None}
 
 
+def test_a_release_that_has_dropped_a_function_is_not_at_fault(machine):
+    cublas = machine.install("cublas")
+    machine.put(doubles.math_library("cublas", cublas.version))
+    _, check = machine.compute(cublas)
+    assert (check.status, check.blames) == ("skipped", None)
+    assert "has no cublasCreate_v2" in check.detail
+
+
 def test_a_full_gpu_blames_no_library(machine):
     _, check = machine.compute(machine.install("cublas", fault_in="cublasCreate_v2", fault=3))
     assert (check.status, check.blames) == ("failed", None)

@@ -52,7 +52,9 @@ class Gpu:
         """An argument that is a string is the name of a constant."""
         component = next(key for key, functions in self._question["functions"].items() if name in functions)
         self._step(f"calling {name}")
-        function = getattr(self._libraries[component], name)
+        function = getattr(self._libraries[component], name, None)
+        if function is None:
+            raise NotImplementedError(name)
         function.argtypes = [_TYPES[letter] for letter in self._question["functions"][component][name]]
         status = function(*(self._question["constants"][item] if isinstance(item, str) else item for item in arguments))
         if status:
@@ -260,7 +262,11 @@ def answer(question: dict[str, Any], step: Callable[[str], None]) -> dict[str, A
     gpu, computed = Gpu(question, step), []
     if question["soname"]:
         gpu.open(question["component"], question["soname"])
-    for title, got, expected in globals()[question["component"]](gpu):
+    try:
+        comparisons = list(globals()[question["component"]](gpu))
+    except NotImplementedError as function:
+        return {"lacks": str(function)}
+    for title, got, expected in comparisons:
         step(f"comparing {title} with the CPU's")
         for index, (one, other) in enumerate(zip(got, expected)):
             if not math.isclose(one, other, rel_tol=0, abs_tol=1e-3):

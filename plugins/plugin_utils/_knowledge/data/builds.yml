@@ -40,9 +40,12 @@ torch:
     - {from: 2.5.0, to: "2.5", python: ["3.9", "3.13"], builds: {"12.4": "9.1", "12.1": "9.1", "11.8": "9.1"}, source: wheel + RELEASE.md, date: "2024-10-29"}
     - {from: 2.6.0, to: "2.6", python: ["3.9", "3.13"], builds: {"12.4": "9.1", "12.6": "9.5", "11.8": "9.1"}, source: wheel + RELEASE.md, date: "2025-01-29"}
     - {from: 2.7.0, to: "2.7", python: ["3.9", "3.13"], builds: {"12.6": "9.5", "12.8": "9.7", "11.8": "9.1"}, source: wheel + RELEASE.md, date: "2025-06-04"}
-    - {from: 2.8.0, to: "2.8", python: ["3.9", "3.13"], builds: {"12.8": "9.10", "12.6": "9.10", "12.9": "9.10"}, source: wheel + RELEASE.md, date: "2025-08-06"}
-    - {from: 2.9.0, to: "2.9", python: ["3.10", "3.14"], builds: {"12.8": "9.10", "12.6": "9.10", "13.0": "9.13"}, source: wheel + RELEASE.md, date: "2025-11-12"}
-    - {from: 2.10.0, to: "2.10", python: ["3.10", "3.14"], builds: {"12.8": "9.10", "12.6": "9.10", "13.0": "9.15"}, source: wheel + RELEASE.md, date: "2026-03-11"}
+    - {from: 2.8.0, to: "2.8", python: ["3.9", "3.13"], builds: {"12.8": "9.10", "12.6": "9.10", "12.9": "9.10"},
+       source: wheel + RELEASE.md, date: "2025-08-06"}
+    - {from: 2.9.0, to: "2.9", python: ["3.10", "3.14"], builds: {"12.8": "9.10", "12.6": "9.10", "13.0": "9.13"},
+       source: wheel + RELEASE.md, date: "2025-11-12"}
+    - {from: 2.10.0, to: "2.10", python: ["3.10", "3.14"], builds: {"12.8": "9.10", "12.6": "9.10", "13.0": "9.15"},
+       source: wheel + RELEASE.md, date: "2026-03-11"}
     - {from: 2.11.0, to: "2.11", python: ["3.10", "3.14"], builds: {"13.0": "9.19", "12.6": "9.10"}, source: wheel + RELEASE.md, date: "2026-03-23"}
     - {from: 2.12.0, to: "2.13", python: ["3.10", "3.14"], builds: {"13.0": "9.20", "12.6": "9.10"}, source: wheel + RELEASE.md, date: "2026-07-08"}
     - {from: 2.14.0, to: "2.14", python: ["3.10", "3.14"], builds: {"13.0": "9.24", "12.6": "9.10"}, source: wheel + RELEASE.md, date: "2026-09-30"}
