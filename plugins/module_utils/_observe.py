@@ -10,13 +10,15 @@ from typing import Iterator, Sequence
 
 from ._discovery.consumers import Consumers, library_path
 from ._discovery.driver import describe_hardware
-from ._discovery.environments import environments_in, prefix_of, search_usual_places
+from ._discovery.environments import environments_in, prefix_of
 from ._discovery.frameworks import Rules
-from ._discovery.hung_mounts import avoiding, find_hung_mounts
+from ._discovery.hung_mounts import avoiding, find_hung_mounts, mount_reached
 from ._discovery.hygiene import file_faults, find_headers
+from ._discovery.jit import serves_xla
 from ._discovery.libraries import distinct_folders, find_libraries, system_folders
 from ._discovery.machine import describe_machine
 from ._discovery.owners import Owners
+from ._discovery.search import notes_on, search_usual_places
 from ._discovery.shell import login_shell
 from ._discovery.system import describe_os, describe_tools, find_package_manager
 from ._discovery.toolkits import find_toolkits
@@ -26,7 +28,7 @@ from ._loader.elf import Elf, ElfError
 from ._loader.planned import PlannedView
 from ._loader.view import View
 from ._model.environment import EnvironmentFacts, NamedPath
-from ._model.facts import Facts
+from ._model.facts import Facts, Uninspected
 from ._model.planned import PlannedFile
 from ._model.trace import BinaryFacts, Trace
 from ._recorded import Records
@@ -43,9 +45,15 @@ def gather(
     planned: Sequence[PlannedFile] = (),
 ) -> Facts:
     hung = find_hung_mounts()
-    with avoiding(hung):
+    with avoiding(hung) as wanted:
         facts = _gather(store, rules, environments, binaries, discover, planned)
     facts["notes"] += [f"The mount {folder} does not answer, so nothing there was inspected." for folder in hung]
+    explained = {mount_reached(item["path"], hung) for item in facts["uninspected"] if hung}
+    facts["uninspected"] += [
+        {"kind": "mount", "path": mount, "cause": f"it does not answer, and hides {path}", "absent": False}
+        for mount, path in wanted.items()
+        if mount not in explained
+    ]
     return _as_utf8(facts)
 
 
@@ -59,24 +67,24 @@ def _gather(
 ) -> Facts:
     search = search_usual_places() if discover else None  # it runs while nvidia-smi does
     hardware, records = describe_hardware(), Records(store)
-    notes = hardware.notes
+    notes, unseen = hardware.notes, _Unseen()
     toolkits = find_toolkits([records.generation] if records.generation and records.has_compiler else [])
     view, owners, login = PlannedView(planned) if planned else View(), Owners(records.builds_by_folder()), login_shell()
     tracer = Tracer(view, owners, rules)
     consumers = Consumers(tracer, owners, rules, login)
 
-    found, search_notes = search.result() if search else ([], [])
-    notes += search_notes
+    found, searched = search.result() if search else ([], None)
+    notes += notes_on(searched) if searched else ()
     others = ["/usr", *found] if discover else []
-    environments = list(_environments(consumers, records, named_environments, others, notes))
-    binaries = list(_binaries(consumers, named_binaries, notes))
+    environments = list(_environments(consumers, records, named_environments, others, unseen))
+    binaries = list(_binaries(consumers, named_binaries, unseen))
 
     in_store = [f"{records.generation}/lib64"] if records.generation else []
     folders = distinct_folders([*system_folders(view.cache, toolkits), *in_store, *consumers.folders])
     libraries = find_libraries(folders, owners, view.cache, toolkits)
     libraries = [row for row in libraries if not view.is_gone(row["path"])]
     system: Trace = {"loads": {}, "faults": []}
-    with _noting(notes, "The system's libraries"):
+    with unseen.noting("system", "The system's libraries"):
         system = tracer.system([row["soname"] for row in libraries if row["on_loader_path"]], login)
     includes = [f"{toolkit['path']}/include" for toolkit in toolkits if toolkit["default"]]
     recorded = records.describe()
@@ -88,6 +96,7 @@ def _gather(
         "driver": hardware.driver,
         "gpus": hardware.gpus,
         "toolkits": toolkits,
+        "xla_roots": [toolkit["path"] for toolkit in toolkits if serves_xla(toolkit["path"])],
         "libraries": libraries,
         "environments": environments,
         "binaries": binaries,
@@ -95,45 +104,64 @@ def _gather(
         "headers": find_headers([*login.entries("CPATH"), *includes]),
         "file_faults": list(file_faults(folders)),
         **recorded,
-        "notes": [*notes, *(record["message"] for record in recorded["unreadable_records"])],
+        "search": searched,
+        "uninspected": unseen.items,
+        "notes": [*notes, *unseen.notes, *(record["message"] for record in recorded["unreadable_records"])],
     }
 
 
-@contextlib.contextmanager
-def _noting(notes: list[str], subject: str) -> Iterator[None]:
-    """One damaged thing must not cost the other facts."""
-    try:
-        yield
-    except (OSError, ValueError, ElfError, GpuFleetError) as error:
-        reason = getattr(error, "strerror", None) or str(error)
-        notes.append(f"{subject} could not be inspected: {reason.rstrip('.')}.")
+class _Unseen:
+    def __init__(self) -> None:
+        self.items: list[Uninspected] = []
+        self.notes: list[str] = []
+
+    @contextlib.contextmanager
+    def noting(self, kind: str, path: str) -> Iterator[None]:
+        """One damaged thing must not cost the other facts."""
+        try:
+            yield
+        except (OSError, ValueError, ElfError, GpuFleetError) as error:
+            cause = (getattr(error, "strerror", None) or str(error)).rstrip(".")
+            is_absent = isinstance(error, FileNotFoundError) and not os.path.lexists(path)
+            self.items.append({"kind": kind, "path": path, "cause": cause, "absent": is_absent})
+            self.notes.append(f"{path} could not be inspected: {cause}.")
 
 
 def _environments(
-    consumers: Consumers, records: Records, named: Sequence[NamedPath], found: Sequence[str], notes: list[str]
+    consumers: Consumers, records: Records, named: Sequence[NamedPath], found: Sequence[str], unseen: _Unseen
 ) -> Iterator[EnvironmentFacts]:
     wanted = [(prefix_of(os.path.expanduser(item["path"])), item["env"], True) for item in named]
     taken = {os.path.realpath(prefix) for prefix, _, _ in wanted}
     others = distinct_folders(prefix for prefix in found if prefix.startswith("/") and "\0" not in prefix)
     wanted += [(prefix, None, False) for prefix in others if os.path.realpath(prefix) not in taken]
     for prefix, variables, is_named in wanted:
-        with _noting(notes, prefix):
+        with unseen.noting("environment", prefix):
             environments = environments_in(prefix)
             if not environments and (is_named or os.path.exists(f"{prefix}/pyvenv.cfg")):
-                os.listdir(prefix)
-                raise GpuFleetError("it has no lib/python3.*/site-packages that can be read")
+                _raise_if_unreadable(prefix)
+                if is_named:
+                    raise GpuFleetError("it has no lib/python3.*/site-packages")
             for environment in environments:
                 for site in environment.own_sites:
                     os.listdir(site)
                 described = consumers.environment(environment, variables, records.repairs_of(prefix), named=is_named)
                 if described:
                     yield described
+                if described and not environment.python and os.path.islink(f"{prefix}/bin/python"):
+                    raise GpuFleetError(f"its Python, {os.path.realpath(f'{prefix}/bin/python')}, is gone or closed")
 
 
-def _binaries(consumers: Consumers, named: Sequence[NamedPath], notes: list[str]) -> Iterator[BinaryFacts]:
+def _raise_if_unreadable(prefix: str) -> None:
+    if "lib" in os.listdir(prefix):
+        for name in os.listdir(f"{prefix}/lib"):
+            if name.startswith("python3."):
+                os.listdir(f"{prefix}/lib/{name}")
+
+
+def _binaries(consumers: Consumers, named: Sequence[NamedPath], unseen: _Unseen) -> Iterator[BinaryFacts]:
     for item in named:
         path = os.path.expanduser(item["path"])
-        with _noting(notes, path):
+        with unseen.noting("program", path):
             Elf(path).close()  # for the reason, if it is no program
             yield consumers.binary(path, item["env"])
 

@@ -36,13 +36,19 @@ def _ask(folder: str) -> None:
 
 
 @contextlib.contextmanager
-def avoiding(folders: Sequence[str]) -> Iterator[None]:
-    """Calls on paths there fail at once. Any profile, link or RPATH may lead there, so `os` itself is guarded."""
+def avoiding(folders: Sequence[str]) -> Iterator[dict[str, str]]:
+    """Calls on paths there fail at once. Any profile, link or RPATH may lead there, so `os` itself is guarded.
+
+    Yields, for each mount that is met, the first path there that was wanted.
+    """
+    wanted: dict[str, str] = {}
     originals = {name: getattr(os, name) for name in ("lstat", "stat", "listdir", "scandir", "open") if folders}
 
     def guarded(name: str) -> Callable[..., Any]:
         def call(path: Any, *arguments: Any, **options: Any) -> Any:
-            if isinstance(path, str) and _leads_into(path, folders):
+            mount = mount_reached(path, folders) if isinstance(path, str) else None
+            if mount:
+                wanted.setdefault(mount, path)
                 raise OSError(errno.ETIMEDOUT, "its mount does not answer", path)
             return originals[name](path, *arguments, **options)
 
@@ -51,13 +57,13 @@ def avoiding(folders: Sequence[str]) -> Iterator[None]:
     for name in originals:
         setattr(os, name, guarded(name))
     try:
-        yield
+        yield wanted
     finally:
         for name, original in originals.items():
             setattr(os, name, original)
 
 
-def _leads_into(path: str, folders: Sequence[str]) -> bool:
+def mount_reached(path: str, folders: Sequence[str]) -> str | None:
     """Follows links a step at a time, as the kernel does, and stops at the top of a hung mount."""
     at, parts, links = "/", os.path.join(os.getcwd(), path).split("/"), 0
     while parts and at not in folders and links < _MAX_LINKS and "\0" not in path:
@@ -67,4 +73,4 @@ def _leads_into(path: str, folders: Sequence[str]) -> bool:
             at = step
         else:
             at, parts, links = "/" if target.startswith("/") else at, [*target.split("/"), *parts], links + 1
-    return at in folders
+    return at if at in folders else None

@@ -16,6 +16,8 @@ from .._loader.strings import strings_in
 from .._model.compilers import Toolkit, ToolkitFiles
 
 DEFAULT_TOOLKIT = "/usr/local/cuda"
+LIBDEVICE, PTXAS = "nvvm/libdevice/libdevice.10.bc", "bin/ptxas"
+_DEBIANS_NVCC = "lib/nvidia-cuda-toolkit/bin/nvcc"  # what its script /usr/bin/nvcc runs
 _USUAL_PLACES = ("/usr/local/cuda*", "/opt/cuda*", "/usr/lib/cuda")
 
 
@@ -33,9 +35,15 @@ def find_toolkits(extra: Sequence[str] = (), root: str = "") -> list[Toolkit]:
     ]
 
 
+def include_folders(path: str) -> list[str]:
+    return [
+        f"{path}/include",
+        *sorted(glob.glob(f"{glob.escape(path)}/targets/*/include")),
+    ]  # conda has only the latter
+
+
 def toolkit_files(path: str) -> ToolkitFiles:
-    folders = [f"{path}/include", *glob.glob(f"{glob.escape(path)}/targets/*/include")]  # conda has only the latter
-    headers = {name for folder in folders for name in list_folder(folder)}
+    headers = {name for folder in include_folders(path) for name in list_folder(folder)}
     return {
         "path": path,
         "nvcc": os.path.isfile(f"{path}/bin/nvcc"),
@@ -56,7 +64,8 @@ def toolkit_version(path: str) -> str | None:
         found = re.search(pattern, read_text(f"{path}/{name}"))
         if found:
             return _versions.shorten(found.group(1), 2)
-    return _from_header(path) or nvcc_version(f"{path}/bin/nvcc") or _from_runtime(path)
+    compiler = nvcc_version(f"{path}/bin/nvcc") or nvcc_version(f"{path}/{_DEBIANS_NVCC}")
+    return compiler or header_release(f"{path}/include/cuda.h") or _from_runtime(path)
 
 
 def nvcc_version(nvcc: str) -> str | None:
@@ -66,8 +75,8 @@ def nvcc_version(nvcc: str) -> str | None:
     return None
 
 
-def _from_header(path: str) -> str | None:
-    found = re.search(r"#\s*define\s+CUDA_VERSION\s+([0-9]{4,5})\b", read_text(f"{path}/include/cuda.h", 1 << 16))
+def header_release(header: str) -> str | None:
+    found = re.search(r"#\s*define\s+CUDA(?:RT)?_VERSION\s+([0-9]{4,5})\b", read_text(header, 1 << 16))
     return f"{int(found.group(1)) // 1000}.{int(found.group(1)) % 1000 // 10}" if found else None
 
 

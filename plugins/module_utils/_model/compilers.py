@@ -21,7 +21,56 @@ class ChosenToolkit(ToolkitFiles):
     chosen_by: str  # CUDA_HOME, CUDA_PATH, PATH or default
 
 
-class Compilers(TypedDict):
+class OtherNvcc(TypedDict):
+    path: str  # the toolkit's
+    version: str | None
+
+
+class RuntimeHeader(TypedDict):
+    path: str
+    version: str
+
+
+class BuildSearch(TypedDict):
+    """What a build of an extension for torch would pick, whether or not one is installed."""
+
+    toolkit: ChosenToolkit
+    hidden_on_path: list[OtherNvcc]
+    runtime_header: RuntimeHeader | None
+    uses_default_gcc: bool
+
+
+class XlaSearch(TypedDict):
+    framework: str
+    roots: list[str]  # where it looks, in order
+    libdevice: str | None
+    ptxas: str | None
+    wheel_folder: str  # where NVIDIA's wheel puts the two
+    unseen_roots: list[str]  # folders of the environment that have both, and where it does not look
+    stray_libdevice: str | None  # as conda's cudatoolkit has it, under no root
+
+
+class TritonSearch(TypedDict):
+    version: str
+    needed_by: list[str]  # the packages that do not run without it
+    came_with_torch: bool
+    cc_variable: str | None
+    compiler: str | None
+    python: str  # such as python3.11
+    include: str  # where Python.h belongs
+    python_h: str | None
+    needs_libcuda_link: bool  # it links with -lcuda, and no variable leads to a libcuda.so
+
+
+class _Searches(TypedDict, total=False):
+    """The facts that release 0.1 cached lack these."""
+
+    build: BuildSearch | None
+    xla: list[XlaSearch]
+    triton: TritonSearch | None
+
+
+class Compilers(_Searches):
     """The part of an environment's facts that is about compiling."""
 
     toolkit: ChosenToolkit | None  # None where nothing compiles

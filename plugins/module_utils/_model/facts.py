@@ -62,6 +62,25 @@ class FileFault(TypedDict):
     target: str
 
 
+class Uninspected(TypedDict):
+    """Something that was named or recognised, and could not be judged."""
+
+    kind: str  # environment, program, system or mount
+    path: str
+    cause: str
+    absent: bool  # nothing is there, as when a name is misspelt
+
+
+class SearchFacts(TypedDict):
+    """Where the search for environments stopped. The lists have the first five folders."""
+
+    timed_out_at: str | None
+    unreadable: list[str]
+    unreadable_count: int
+    not_entered: list[str]
+    not_entered_count: int
+
+
 class Facts(RecordedFacts):
     os: Os
     tools: Tools
@@ -70,10 +89,13 @@ class Facts(RecordedFacts):
     driver: DriverFacts | None
     gpus: list[GpuFacts]
     toolkits: list[Toolkit]
+    xla_roots: list[str]  # the toolkits that have libdevice and ptxas
     libraries: list[Library]
     environments: list[EnvironmentFacts]
     binaries: list[BinaryFacts]
     system: SystemTrace
     headers: list[Header]
     file_faults: list[FileFault]
+    search: SearchFacts | None  # None if there was none
+    uninspected: list[Uninspected]
     notes: list[str]

@@ -1,0 +1,110 @@
+"""What XLA and Triton find when they compile at run time."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shutil
+from typing import Sequence
+
+from .. import _versions
+from .._files import read_text
+from .._model.compilers import TritonSearch, XlaSearch
+from .distributions import Site
+from .environments import Environment, venv_config
+from .frameworks import Framework
+from .shell import Shell
+from .toolkits import DEFAULT_TOOLKIT, LIBDEVICE, PTXAS
+
+_DATA_FOLDER = re.compile(r"""--xla_gpu_cuda_data_dir=(?:"([^"]*)"|'([^']*)'|(\S*))""")
+_REQUIRES_TRITON = re.compile(r"(?m)^Requires-Dist: (?:pytorch-)?triton(?![\w-])(?!.*extra)")
+# They run Triton's kernels whatever the job does, and get Triton through torch or name it only as an extra.
+_BUILT_ON_TRITON = {"vllm", "sglang", "unsloth", "liger-kernel", "mamba-ssm", "fla-core", "lmdeploy"}
+
+
+def search_as_xla(framework: Framework, environment: Environment, path: str, shell: Shell) -> XlaSearch:
+    roots = _xla_roots(framework, environment, shell)
+    # XLA settles on the first root that has the folder, whether or not the file is in it.
+    with_folder = [root for root in roots if os.path.isdir(os.path.dirname(f"{root}/{LIBDEVICE}"))]
+    libdevices = [f"{root}/{LIBDEVICE}" for root in with_folder[:1]]
+    programs = [*(f"{root}/{PTXAS}" for root in roots), shutil.which("ptxas", path=path) or ""]
+    wheel = _wheel_folder(framework)
+    return {
+        "framework": framework.name,
+        "roots": roots,
+        "libdevice": next(filter(os.path.isfile, libdevices), None),
+        "ptxas": next(filter(os.path.isfile, programs), None),
+        "wheel_folder": wheel,
+        "unseen_roots": [root for root in (wheel, environment.path) if root not in roots and serves_xla(root)],
+        "stray_libdevice": next(filter(os.path.isfile, [f"{environment.path}/lib/libdevice.10.bc"]), None),
+    }
+
+
+def serves_xla(root: str) -> bool:
+    return all(os.path.isfile(f"{root}/{name}") for name in (LIBDEVICE, PTXAS))
+
+
+def _wheel_folder(framework: Framework) -> str:
+    major = _versions.parse(framework.built_with["cuda"])[0]
+    return f"{framework.distribution.site}/nvidia/{f'cu{major}' if major >= 13 else 'cuda_nvcc'}"
+
+
+def _xla_roots(framework: Framework, environment: Environment, shell: Shell) -> list[str]:
+    """As CandidateCudaRoots answers in the wheels of TensorFlow 2.11 to 2.20. XLA never reads CUDA_HOME."""
+    flags = ["".join(groups) for groups in _DATA_FOLDER.findall(shell.variables.get("XLA_FLAGS", ""))][-1:]
+    version, wheel, prefix = _versions.parse(framework.distribution.version), _wheel_folder(framework), environment.path
+    if framework.name == "jax":
+        # JAX sets the flag itself, over the user's.
+        first = shell.variables.get("CUDA_ROOT") or (wheel if os.path.isdir(wheel) else "".join(flags))
+        roots = [first, DEFAULT_TOOLKIT, wheel, *(["/opt/cuda", prefix] if version >= (0, 6) else [])]
+    else:
+        roots = [
+            *flags,
+            f"{DEFAULT_TOOLKIT}-{_versions.shorten(framework.built_with['cuda'], 2)}" if version < (2, 18) else "",
+            DEFAULT_TOOLKIT,
+            "/opt/cuda" if version >= (2, 19) else "",
+            wheel if version >= (2, 14) else "",
+            prefix if version >= (2, 19) else "",
+        ]
+    # conda's own builds have the environment as their toolkit.
+    package = "jaxlib" if framework.name == "jax" else "tensorflow-base"
+    roots += [prefix] if glob.glob(f"{glob.escape(prefix)}/conda-meta/{package}-[0-9]*.json") else []
+    return [root for root in dict.fromkeys(roots) if root.startswith("/")]
+
+
+def search_as_triton(environment: Environment, sites: Sequence[Site], path: str, shell: Shell) -> TritonSearch | None:
+    """Triton brings ptxas and libdevice, but builds a module in C before it starts its first kernel."""
+    distributions = {item.name: item for site in reversed(sites) for item in site.distributions}
+    triton = distributions.get("triton") or distributions.get("pytorch-triton")
+    python = re.search(r"/(python3\.[0-9]+t?)\b", " ".join([*environment.own_sites, environment.python or ""]))
+    if not (triton and python):
+        return None
+    wanted = shell.variables.get("CC", "").split()[:1] or ["gcc", "clang"]
+    includes = [f"{base}/include/{python[1]}{flags}" for base in _base_prefixes(environment) for flags in ("", "m")]
+    folders = [*includes, *shell.entries("CPATH"), *shell.entries("C_INCLUDE_PATH")]
+    source = read_text(f"{triton.site}/triton/backends/nvidia/driver.py", 1 << 12)
+    is_given_libcuda = any(
+        os.path.exists(f"{folder}/libcuda.so")
+        for folder in (*shell.entries("TRITON_LIBCUDA_PATH"), *shell.entries("LIBRARY_PATH"))
+    )
+    torch = distributions.get("torch")
+    return {
+        "version": triton.version,
+        "needed_by": sorted(_BUILT_ON_TRITON & distributions.keys()),
+        "came_with_torch": bool(torch and _REQUIRES_TRITON.search(torch.metadata())),
+        "cc_variable": shell.variables.get("CC") or None,
+        "compiler": next(filter(None, (shutil.which(name, path=path) for name in wanted)), None),
+        "python": python[1],
+        "include": includes[0],
+        "python_h": next(filter(os.path.isfile, (f"{folder}/Python.h" for folder in folders)), None),
+        "needs_libcuda_link": "libraries = ['cuda']" in source and not is_given_libcuda,
+    }
+
+
+def _base_prefixes(environment: Environment) -> list[str]:
+    """Where the Python itself is installed. A venv has no headers of its own."""
+    home = venv_config(environment.path).get("home")
+    real = os.path.dirname(os.path.dirname(os.path.realpath(environment.python or f"{environment.path}/bin/python")))
+    is_a_copy = home and real == os.path.realpath(environment.path)
+    return [*([] if is_a_copy else [real]), *([os.path.dirname(os.path.realpath(home))] if home else [])]

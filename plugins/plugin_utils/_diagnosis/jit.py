@@ -1,0 +1,130 @@
+"""Compiling at run time, which fails only once a job gets to it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+
+from ...module_utils import _versions
+from ...module_utils._model.compilers import TritonSearch, XlaSearch
+from ...module_utils._model.environment import EnvironmentFacts
+from ...module_utils._model.facts import Facts
+from . import fixes
+from .consumers import title_of
+from .driver_health import has_gpus_for_cuda
+from .evidence import line, listed
+from .finding import ERROR, INFO, WARNING, Finding
+from .fixes import Fix, Shell
+from .system_packages import system_install
+
+_KERAS_COMPILES_SINCE = (2, 11)  # its optimizers use XLA unasked
+
+
+def jit_incomplete(facts: Facts) -> Iterator[Finding]:
+    if has_gpus_for_cuda(facts):
+        for environment in facts["environments"]:
+            yield from _xla(environment, facts)
+            yield from _triton(environment, facts)
+
+
+def _finds_no(absent: Sequence[str]) -> str:
+    return f"it finds no {' and no '.join(absent)}"
+
+
+def _xla(environment: EnvironmentFacts, facts: Facts) -> Iterator[Finding]:
+    frameworks = {framework["name"]: framework for framework in environment["frameworks"]}
+    for search in environment.get("xla", []):
+        absent = [name for name, path in (("libdevice", search["libdevice"]), ("ptxas", search["ptxas"])) if not path]
+        if not absent:
+            continue
+        framework = frameworks[search["framework"]]
+        is_optional = framework["name"] != "jax" and _versions.parse(framework["version"]) < _KERAS_COMPILES_SINCE
+        unseen = [*search["unseen_roots"], *filter(None, [search["stray_libdevice"]])]
+        yield Finding(
+            "jit-incomplete",
+            INFO if is_optional else ERROR,
+            environment["path"],
+            f"{title_of(framework)} in {environment['path']} cannot compile with XLA: {_finds_no(absent)}",
+            [
+                line("looks", f"for nvvm/libdevice and bin/ptxas in {', '.join(search['roots'])}"),
+                *(line("unused", f"{path} (XLA does not look there)") for path in unseen),
+            ],
+            _complete_xla(facts, environment, search, str(framework["built_with"]["cuda"])),
+            about=framework["name"],
+        )
+
+
+def _complete_xla(facts: Facts, environment: EnvironmentFacts, search: XlaSearch, cuda: str) -> Fix:
+    major = _versions.major(cuda)
+    toolkits = [
+        it["path"]
+        for it in facts["toolkits"]
+        if it["path"] in facts["xla_roots"] and _versions.agree(it["version"], major)
+    ]
+    at_hand = [*search["unseen_roots"], *toolkits]
+    if at_hand:
+        return _aim_xla(search, at_hand[0])
+    if int(major) < 11:  # there is no wheel
+        return ()
+    # For CUDA 11 every later ptxas serves, and not every minor has a wheel.
+    version = "==11.8.*" if major == "11" else f"=={_versions.shorten(cuda, 2)}.*"
+    projects = ["nvidia-cuda-nvcc", "nvidia-nvvm"] if int(major) >= 13 else [f"nvidia-cuda-nvcc-cu{major}"]
+    install = fixes.pip_install(environment, *(project + version for project in projects))
+    return install if search["wheel_folder"] in search["roots"] else install + _aim_xla(search, search["wheel_folder"])
+
+
+def _aim_xla(search: XlaSearch, root: str) -> Fix:
+    if search["framework"] == "jax":
+        return (Shell(f"export CUDA_ROOT={shlex.quote(root)}"),)
+    flag = "--xla_gpu_cuda_data_dir=" + (f'"{root}"' if " " in root else root)
+    return (Shell('export XLA_FLAGS="${XLA_FLAGS:+$XLA_FLAGS }"' + shlex.quote(flag)),)
+
+
+def _triton(environment: EnvironmentFacts, facts: Facts) -> Iterator[Finding]:
+    triton = environment.get("triton")
+    if triton is None:
+        return
+    absent, evidence, apt, rpm = [], [], [], []
+    others: Fix = ()
+    if not triton["compiler"]:
+        absent.append("C compiler")
+        if triton["cc_variable"]:
+            evidence.append(line("set", f"CC={triton['cc_variable']}, which is not there"))
+            others += (Shell("unset CC"),)
+        if not (triton["cc_variable"] and facts["tools"]["gcc"]):
+            apt, rpm = ["gcc", "libc6-dev"], ["gcc"]
+    is_systems = triton["include"].startswith("/usr/include/")
+    if not triton["python_h"]:
+        absent.append("Python.h")
+        source = f"the package {triton['python']}-dev, or -devel" if is_systems else "a Python that has its headers"
+        evidence += [line("looks", f"in {triton['include']}"), line("from", source)]
+        name = triton["python"].replace(".", "") if facts["package_manager"] == "zypper" else triton["python"]
+        apt, rpm = [*apt, f"{name}-dev"], [*rpm, f"{name}-devel"]
+    install = facts["machine"]["install"] if facts["machine"] else None
+    if triton["needs_libcuda_link"] and install and install["libcuda"] and not install["libcuda_link"]:
+        absent.append("libcuda.so to link with")
+        others += fixes.shell(
+            "sudo", "ln", "-s", "libcuda.so.1", f"{os.path.dirname(install['libcuda'][0])}/libcuda.so"
+        )
+    if not absent:
+        return
+    packages = system_install(facts, apt=apt, rpm=rpm)
+    can_be_fixed = (packages or not apt) and (triton["python_h"] or is_systems)
+    yield Finding(
+        "jit-incomplete",
+        _severity(environment, triton),
+        environment["path"],
+        f"Triton {triton['version']} in {environment['path']} cannot start a kernel: {_finds_no(absent)}",
+        [*evidence, line("for", listed(triton["needed_by"] or ["torch.compile", "any other kernel in Triton"]))],
+        packages + others if can_be_fixed else (),
+        about="triton",
+    )
+
+
+def _severity(environment: EnvironmentFacts, triton: TritonSearch) -> str:
+    """torch brings Triton to every environment, and runs without it. A host with no compiler is meant to."""
+    if triton["needed_by"]:
+        return ERROR
+    is_unasked = triton["came_with_torch"] and not environment["named"]
+    return INFO if is_unasked and not (triton["compiler"] or triton["cc_variable"]) else WARNING
