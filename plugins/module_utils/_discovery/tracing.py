@@ -7,8 +7,9 @@ import re
 from typing import Sequence
 
 from .._families import family_of, split_name
+from .._loader.late import open_late
 from .._loader.model import NOT_FOUND, Fault, Loaded, Process
-from .._loader.recipes import open_cudnn_parts, play
+from .._loader.recipes import play
 from .._loader.view import Image, View
 from .._model.framework import FrameworkTrace
 from .._model.trace import Load, LoadFault, MissingLoad, Trace
@@ -55,6 +56,11 @@ class Tracer:
                     trace = self._describe(self._finish(both))
                     if _files(trace, alone) != _files(alone, alone) or trace["faults"] != alone["faults"]:
                         after[other.name] = trace
+            for call, steps in item.rule.get("calls", {}).items():
+                called = imported[item.name].fork()
+                play(called, steps, item.installation(sites, self._rules))
+                if len(called.loaded) > len(imported[item.name].loaded):
+                    after[call] = self._describe(self._finish(self._play(called, item, "use", sites)))
             traces[item.name] = {**alone, "after": after}
         return traces
 
@@ -78,7 +84,7 @@ class Tracer:
         return process
 
     def _finish(self, process: Process) -> Process:
-        open_cudnn_parts(process, self._rules["optional_cudnn_parts"], self._version)
+        open_late(process, self._rules, self._version)
         process.try_open(DRIVER)
         return process
 

@@ -1,4 +1,4 @@
-"""Plays a framework's way of loading its libraries, and then cuDNN's, on the model.
+"""Plays a framework's way of loading its libraries on the model.
 
 The recipes come from the controller. frameworks.yml there explains each kind of step.
 """
@@ -8,23 +8,21 @@ from __future__ import annotations
 import glob
 import os
 import re
-from typing import Any, Callable, Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from .. import _versions
 from .._files import read_text
-from .model import Loaded, Process
+from .late import is_in_span
+from .model import Process
 
 Step = Mapping[str, Any]
-
-# cuDNN, also under the name that auditwheel gives a vendored copy: libcudnn-74a4c495.so.9.1.0.
-_CUDNN_MAIN = re.compile(r"libcudnn(?:-[0-9a-f]+)?\.so\.([0-9]+)")
-_CUDNN_PART = rb"libcudnn_[a-z_]{1,60}(?=\.so)"
 
 
 class Installation(NamedTuple):
     site: str  # the folder that holds the framework
     sites: Sequence[str]  # sys.path
     sonames: Mapping[str, Sequence[str]]  # of each component, for the CUDA and cuDNN that it was built with
+    versions: Mapping[str, Any]  # its `release`, and the `cuda` and `cudnn` that it was built with
 
 
 def matches(folder: str, pattern: str) -> list[str]:
@@ -33,13 +31,20 @@ def matches(folder: str, pattern: str) -> list[str]:
 
 def play(process: Process, steps: Sequence[Step], where: Installation) -> None:
     for step in steps:
-        condition = step.get("if")
-        if condition and condition["contains"] not in "".join(map(read_text, matches(where.site, condition["file"]))):
+        if not _holds(step.get("if", {}), where):
             continue
         if "preload" in step:
             _preload(process, step["preload"], where)
         for path in matches(where.site, step["load"])[:1] if "load" in step else ():
             _load(process, path, step, where)
+
+
+def _holds(condition: Mapping[str, Any], where: Installation) -> bool:
+    if not all(is_in_span(version, condition[key]) for key, version in where.versions.items() if key in condition):
+        return False
+    if "file" not in condition:
+        return True
+    return any(condition["contains"] in read_text(path) for path in matches(where.site, condition["file"]))
 
 
 def _load(process: Process, path: str, step: Step, where: Installation) -> None:
@@ -53,41 +58,20 @@ def _load(process: Process, path: str, step: Step, where: Installation) -> None:
         for soname in where.sonames.get(component, ()):
             process.open(soname, opener)
     for component in step.get("may_open", ()):
-        for soname in where.sonames.get(component, ()):
+        for soname in [component] if ".so" in component else where.sonames.get(component, ()):
             process.try_open(soname, opener)
 
 
 def _preload(process: Process, components: Sequence[str], where: Installation) -> None:
     for soname in (soname for component in components for soname in where.sonames.get(component, ())):
-        copies = (path for site in where.sites for path in matches(site, f"nvidia/*/lib/{soname}"))
-        path = next(copies, None)
+        path = next((path for site in where.sites for path in _in_wheels(site, soname, where)), None)
         if path:
             process.try_open(path)
 
 
-def open_cudnn_parts(process: Process, optional: Sequence[str], version_of: Callable[[str], str | None]) -> None:
-    """cuDNN's main library is a shim that opens the others when they are first called, each by a full search."""
-    for shim in list(process.loaded):
-        found = _CUDNN_MAIN.match(shim.image.soname or "")
-        if found is None:
-            continue
-        major = int(found.group(1))
-        version = _versions.parse(version_of(shim.path))[:3]
-        # 9 tries libcudnn_graph.so.9.1.0, then .so.9.1, .so.9 and .so.
-        longer = [f".so.{_versions.dotted(version[:length])}" for length in range(len(version), 1, -1)]
-        endings = [*longer, f".so.{major}", ".so"] if major >= 9 else [f".so.{major}"]
-        parts = _open_parts(process, shim, endings, major, optional)
-        if "libcudnn_graph" in parts:  # which opens the engines
-            _open_parts(process, parts["libcudnn_graph"], endings, major, [*optional, "libcudnn_graph"])
-
-
-def _open_parts(
-    process: Process, opener: Loaded, endings: Sequence[str], major: int, optional: Sequence[str]
-) -> dict[str, Loaded]:
-    parts = {}
-    for stem in process.view.mentions(opener.image, _CUDNN_PART):
-        name = next((stem + ending for ending in endings if process.finds(stem + ending, opener)), None)
-        part = process.open(name or f"{stem}.so.{major}", opener) if name or stem not in optional else None
-        if part:
-            parts[stem] = part
-    return parts
+def _in_wheels(site: str, soname: str, where: Installation) -> list[str]:
+    """From CUDA 13 on, the wheels share one folder. Only a build for that CUDA looks there, and it does so last."""
+    paths = matches(site, f"nvidia/*/lib/{soname}")
+    shared = f"/nvidia/cu{_versions.major(where.versions['cuda'])}/lib"
+    apart = [path for path in paths if not re.search(r"/nvidia/cu[0-9]+/lib$", os.path.dirname(path))]
+    return apart + [path for path in paths if os.path.dirname(path).endswith(shared)]

@@ -6,26 +6,19 @@ from collections.abc import Iterator
 
 from ...module_utils import _versions
 from ...module_utils._model.facts import Facts
-from .._knowledge import compatibility
-from . import fixes
-from .consumers import Consumer, rule_of
+from .._knowledge import architectures, compatibility
+from . import fixes, frameworks
+from .consumers import Consumer
 from .evidence import line
 from .finding import ERROR, WARNING, Finding
 from .fixes import Fix
+from .other_builds import build_that_suits, capabilities_of
 from .rules import Rules
 
 
 def _cuda_of(consumer: Consumer) -> str | None:
     runtimes = [load["version"] for load in consumer.found("cudart").values()]
     return consumer.built_with["cuda"] or next((_versions.shorten(version, 2) for version in runtimes), None)
-
-
-def _build_for(consumer: Consumer, cuda: str | None) -> Fix:
-    """A command that installs the framework's build for an older CUDA."""
-    build = rule_of(consumer.framework).get("builds", {}).get(cuda) if consumer.framework else None
-    return (
-        fixes.pip_install(consumer.environment, build, with_dependencies=True) if build and consumer.environment else ()
-    )
 
 
 def driver_too_old(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
@@ -40,7 +33,7 @@ def driver_too_old(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
         return
     floor, older = compatibility.oldest_driver(cuda), compatibility.newest_cuda_for_driver(driver)
     compat = f"cuda-compat-{_versions.shorten(cuda, 2).replace('.', '-')}" if "." in cuda else "cuda-compat"
-    fix = _build_for(consumer, older)
+    fix = build_that_suits(consumer, facts)
     if not fix and consumer.subject is None and older:
         fix = fixes.install(["toolkit"], older)
     yield Finding(
@@ -58,12 +51,14 @@ def driver_too_old(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
 
 
 def gpu_unsupported(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
-    gpus = {gpu["compute_capability"]: gpu["name"] for gpu in facts["gpus"] if gpu["compute_capability"]}
+    gpus = capabilities_of(facts)
     if not (gpus and consumer.loads):
         return
     cuda, cudnn = _cuda_of(consumer), consumer.cudnn()
     oldest, newest = min(gpus, key=_versions.parse), max(gpus, key=_versions.parse)
     subject = consumer.subject or str((cudnn or next(iter(consumer.loads.values())))["path"])
+    code = consumer.framework.get("architectures", []) if consumer.framework else []
+    has = [line("has", f"code for {' '.join(code)}")] if code else []
 
     def finding(severity: str, capability: str, problem: str, fix: Fix, evidence: list[str]) -> Finding:
         gpu = f"the {gpus[capability]} (compute capability {capability})"
@@ -74,23 +69,32 @@ def gpu_unsupported(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
         is_too_old = lowest and _versions.parse(oldest) < _versions.parse(lowest)
         return [line("needs", f"compute capability {lowest} or higher")] if is_too_old else []
 
-    highest = compatibility.highest_capability_major(cuda)
+    without_code = [capability for capability in gpus if code and not architectures.runs_on(code, capability)]
+    highest, first_cudnn = compatibility.highest_capability_major(cuda), compatibility.first_cudnn_for(newest)
+    is_newer = highest and _versions.parse(newest)[0] > highest and not architectures.has_machine_code(code, newest)
     if needs := too_old_for("cuda", cuda):
-        older = _versions.major(compatibility.newest_for_capability("cuda", oldest))
-        yield finding(ERROR, oldest, f"uses CUDA {cuda}, which has dropped", _build_for(consumer, older), needs)
+        fix = build_that_suits(consumer, facts)
+        yield finding(ERROR, oldest, f"uses CUDA {cuda}, which has dropped", fix, [*needs, *has])
+    elif without_code:
+        yield finding(ERROR, without_code[0], "has no code for", build_that_suits(consumer, facts), has)
     elif cudnn and (needs := too_old_for("cudnn", cudnn["version"])):
         last = compatibility.newest_for_capability("cudnn", oldest)
         fix = fixes.replace_copy(consumer, cudnn, "cudnn", f"=={last}") if last else ()
         problem = f"loads cuDNN {_versions.shorten(cudnn['version'], 3)}, which has dropped"
         yield finding(ERROR, oldest, problem, fix, [*consumer.show(cudnn), *needs])
-    elif highest and _versions.parse(newest)[0] > highest:
-        fix = ()
-        if consumer.environment and consumer.framework:
-            fix = fixes.pip_install(
-                consumer.environment, consumer.framework["package"], with_dependencies=True, upgrade=True
-            )
-        note = line("note", "it runs there only if it carries PTX, which is then compiled at each start")
-        yield finding(WARNING, newest, f"uses CUDA {cuda}, which is older than", fix, [note])
+    elif is_newer:
+        note = line("note", f"it runs there only {'by its' if code else 'if it carries'} PTX, which is slow to compile")
+        fix = build_that_suits(consumer, facts)
+        yield finding(WARNING, newest, f"uses CUDA {cuda}, which is older than", fix, [*has, note])
+    elif cudnn and cudnn["version"] and first_cudnn and not compatibility.is_at_least(cudnn["version"], first_cudnn):
+        major = _versions.parse(first_cudnn)[0]
+        fix = build_that_suits(consumer, facts)
+        if _versions.agree(cudnn["version"], str(major)):
+            fix = fixes.replace_copy(consumer, cudnn, "cudnn", f">={first_cudnn},<{major + 1}")
+        problem = f"loads cuDNN {_versions.shorten(cudnn['version'], 3)}, which is older than"
+        yield finding(
+            WARNING, newest, problem, fix, [*consumer.show(cudnn), line("needs", f"cuDNN {first_cudnn} or later")]
+        )
 
 
-RULES = Rules(of_a_consumer=[driver_too_old, gpu_unsupported])
+RULES = Rules(of_a_consumer=[driver_too_old, gpu_unsupported, *frameworks.RULES.of_a_consumer])

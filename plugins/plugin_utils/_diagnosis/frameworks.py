@@ -1,0 +1,102 @@
+"""A framework's build is not one for this host's GPUs, or cannot be read, or its cuDNN asks for a name in vain."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from ...module_utils import _versions
+from ...module_utils._files import is_within
+from ...module_utils._loader.late import NO_SUCH_NAME
+from ...module_utils._model.facts import Facts
+from ...module_utils._model.framework import CPU, CUDA
+from ...module_utils._model.trace import LoadFault
+from ...module_utils._nvidia_names import is_cuda_package
+from . import fixes
+from .consumers import Consumer, component_of
+from .evidence import line, listed
+from .finding import ERROR, INFO, WARNING, Finding
+from .fixes import Fix
+from .other_builds import build_that_suits
+from .rules import Rules
+
+_UNREAD = {"cuda": "which CUDA it is built for", "cudnn": "which cuDNN it needs", "libraries": "what it loads"}
+
+
+def cpu_build(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
+    environment, framework = consumer.environment, consumer.framework
+    if not (facts["gpus"] and environment and framework and framework.get("built_for") == CPU):
+        return
+    names = [it["name"] for it in environment["packages"] if is_cuda_package(it["name"].removeprefix("nvidia-"))]
+    yield Finding(
+        "cpu-build",
+        WARNING if environment.get("named") or names else INFO,
+        environment["path"],
+        f"{consumer.title} is built for the CPU alone, so it will not use the {facts['gpus'][0]['name']}",
+        [
+            line("build", f"{framework['package']} {framework['version']}"),
+            *([line("beside", listed(names[:4]))] if names else []),
+        ],
+        build_that_suits(consumer, facts),
+    )
+
+
+def unread_build(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
+    framework = consumer.framework
+    if not (framework and framework.get("unread") and (facts["gpus"] or framework["built_for"] == CUDA)):
+        return
+    unknown = listed(_UNREAD[what] for what in framework["unread"])
+    yield Finding(
+        "not-inspected",
+        WARNING,
+        str(consumer.subject),
+        f"{consumer.title} could not be judged: its files do not tell {unknown}",
+        [
+            line("cause", "its files are damaged or unreadable, or this build is laid out in a way that is not known"),
+            line("next", "reinstall it if it does not import; else upgrade this collection"),
+        ],
+        about="build",
+    )
+
+
+def name_not_found(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
+    for fault in consumer.faults:
+        name, opener = str(fault["soname"]), str(fault["needed_by"])
+        if fault["kind"] != NO_SUCH_NAME or not facts["gpus"]:  # with no GPU, that part is never opened
+            continue
+        copy = fault["path"] or _copy_elsewhere(consumer, facts, name)
+        state = "which this host has only under another name" if copy else "which this host lacks"
+        yield Finding(
+            "library-unreachable" if copy else "library-missing",
+            ERROR,
+            consumer.subject or opener,
+            f"{consumer.title} stops when cuDNN opens {name}, {state}",
+            [line("for", opener), *([line("unused", copy)] if copy else [])],
+            _provide(consumer, fault, copy),
+            about=name,
+        )
+
+
+def _copy_elsewhere(consumer: Consumer, facts: Facts, name: str) -> str | None:
+    if driver := consumer.files.get(f"{name}.1"):
+        return driver["path"]
+    copies = [it for it in facts["libraries"] if it["component"] == component_of(name) and consumer.can_use(it)]
+    cuda = _versions.major(consumer.built_with["cuda"])
+    return next((it["path"] for it in copies if not cuda or _versions.major(it["version"]) == cuda), None)
+
+
+def _provide(consumer: Consumer, fault: LoadFault, copy: str | None) -> Fix:
+    """A link with no version fakes no soname: it is the one that a -dev package has."""
+    name, component = str(fault["soname"]), component_of(str(fault["soname"]))
+    if copy is None:
+        return fixes.install([component], _versions.major(consumer.built_with["cuda"]) or None) if component else ()
+    opener = str(fault["needed_by"])
+    environment = consumer.environment
+    homes = environment["sites"] if environment else []
+    prefixes = [environment["path"]] if environment and environment["kind"] == "conda" else []
+    if any(is_within(opener, home) for home in [*homes, *prefixes]):
+        return fixes.shell("ln", "-s", copy, os.path.join(os.path.dirname(opener), name))
+    return fixes.shell("sudo", "ln", "-s", copy, f"/usr/local/lib/{name}") + fixes.shell("sudo", "ldconfig")
+
+
+RULES = Rules(of_a_consumer=[cpu_build, unread_build, name_not_found])
