@@ -87,6 +87,7 @@ def _gather(
     with unseen.noting("system", "The system's libraries"):
         system = tracer.system([row["soname"] for row in libraries if row["on_loader_path"]], login)
     includes = [f"{toolkit['path']}/include" for toolkit in toolkits if toolkit["default"]]
+    roots = [*(toolkit["path"] for toolkit in toolkits), records.generation]
     recorded = records.describe()
     return {
         "os": describe_os(),
@@ -96,7 +97,7 @@ def _gather(
         "driver": hardware.driver,
         "gpus": hardware.gpus,
         "toolkits": toolkits,
-        "xla_roots": [toolkit["path"] for toolkit in toolkits if serves_xla(toolkit["path"])],
+        "xla_roots": [root for root in dict.fromkeys(roots) if root and serves_xla(root)],
         "libraries": libraries,
         "environments": environments,
         "binaries": binaries,

@@ -30,7 +30,12 @@ def find_toolkits(extra: Sequence[str] = (), root: str = "") -> list[Toolkit]:
     found = {path: version for path, version in versions.items() if version}
     default = os.path.realpath(root + DEFAULT_TOOLKIT)
     return [
-        {"version": version, **toolkit_files(path), "default": path == default or len(found) == 1}
+        {
+            "version": version,
+            **toolkit_files(path),
+            "default": path == default or len(found) == 1,
+            "linked": path == default,
+        }
         for path, version in found.items()
     ]
 

@@ -11,7 +11,11 @@ class ToolkitFiles(TypedDict):
     headers: list[str]  # the components whose headers it has
 
 
-class Toolkit(ToolkitFiles):
+class _Linked(TypedDict, total=False):
+    linked: bool  # /usr/local/cuda leads to it. The facts that release 0.1 cached do not say
+
+
+class Toolkit(ToolkitFiles, _Linked):
     version: str
     default: bool
 

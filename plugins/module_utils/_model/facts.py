@@ -89,7 +89,7 @@ class Facts(RecordedFacts):
     driver: DriverFacts | None
     gpus: list[GpuFacts]
     toolkits: list[Toolkit]
-    xla_roots: list[str]  # the toolkits that have libdevice and ptxas
+    xla_roots: list[str]  # of the toolkits and the current generation, those that have libdevice and ptxas
     libraries: list[Library]
     environments: list[EnvironmentFacts]
     binaries: list[BinaryFacts]

@@ -57,16 +57,17 @@ def _xla(environment: EnvironmentFacts, facts: Facts) -> Iterator[Finding]:
 
 def _complete_xla(facts: Facts, environment: EnvironmentFacts, search: XlaSearch, cuda: str) -> Fix:
     major = _versions.major(cuda)
-    toolkits = [
-        it["path"]
-        for it in facts["toolkits"]
-        if it["path"] in facts["xla_roots"] and _versions.agree(it["version"], major)
-    ]
-    at_hand = [*search["unseen_roots"], *toolkits]
+    store = facts["store"]
+    roots = [it["path"] for it in facts["toolkits"] if _versions.agree(it["version"], major)]
+    if any(it["component"] == "ptxas" and _versions.agree(it["version"], major) for it in store["builds"]):
+        roots.append(str(store["generation"]))
+    at_hand = [*search["unseen_roots"], *(root for root in roots if root in facts["xla_roots"])]
     if at_hand:
         return _aim_xla(search, at_hand[0])
     if int(major) < 11:  # there is no wheel
         return ()
+    if environment["kind"] == "system":
+        return fixes.install(["ptxas"], major)
     # For CUDA 11 every later ptxas serves, and not every minor has a wheel.
     version = "==11.8.*" if major == "11" else f"=={_versions.shorten(cuda, 2)}.*"
     projects = ["nvidia-cuda-nvcc", "nvidia-nvvm"] if int(major) >= 13 else [f"nvidia-cuda-nvcc-cu{major}"]

@@ -96,6 +96,8 @@ def test_toolkits_however_they_show_their_version(tmp_path, monkeypatch):
     write_tree(tmp_path / "usr/local", files)
     found = {toolkit["version"]: toolkit["default"] for toolkit in find_toolkits(root=str(tmp_path))}
     assert found == {"10.1": False, "11.8": True, "12.4": False, "12.6": False, "13.0": False}
+    write_tree(tmp_path / "one/usr/local", {"cuda-a/version.txt": "CUDA Version 10.1.243\n"})
+    assert [(it["default"], it["linked"]) for it in find_toolkits(root=f"{tmp_path}/one")] == [(True, False)]
 
 
 def libraries_in(*folders):
