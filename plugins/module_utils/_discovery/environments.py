@@ -22,7 +22,9 @@ class Environment(NamedTuple):
         return list(dict.fromkeys([*self.own_sites, *self.inherited_sites]))
 
     def activation_scripts(self) -> list[str]:
-        return [f"{self.path}/bin/activate", *matches(self.path, "etc/conda/activate.d/*.sh")]
+        """In the order in which they take effect. conda also keeps variables as JSON."""
+        stored = [*matches(self.path, "etc/conda/env_vars.d/*.json"), f"{self.path}/conda-meta/state"]
+        return [f"{self.path}/bin/activate", *stored, *matches(self.path, "etc/conda/activate.d/*.sh")]
 
 
 def prefix_of(path: str) -> str:

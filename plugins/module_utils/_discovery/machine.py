@@ -17,6 +17,7 @@ from .containers import describe_containers
 from .driver import Hardware, driver_library_version
 from .fabric import describe_fabric
 from .kernel import config_lines, describe_kernel
+from .libraries import distinct_folders
 from .system import find_program
 
 _CONTAINER_MARKS = (
@@ -59,8 +60,9 @@ def _describe_install(hardware: Hardware, kernel: Kernel, cache: Mapping[str, Se
     nvml, modprobe = driver_library_version(cache), find_program("nvidia-modprobe")
     has_traces = hardware.devices or nvml or kernel["dkms"] or kernel["module_files"]
     packages = dpkg.packages(lambda name: bool(_DRIVER_PACKAGE.match(name))) if has_traces else {}
-    candidates = [*cache.get("libcuda.so.1", []), *(f"{folder}/libcuda.so.1" for folder in default_folders())]
-    libcuda = [path for path in dict.fromkeys(candidates) if os.path.exists(path)]
+    defaults = default_folders()
+    candidates = [*cache.get("libcuda.so.1", []), *(f"{folder}/libcuda.so.1" for folder in defaults)]
+    libcuda = distinct_folders(filter(os.path.exists, candidates))
     listed = config_lines(["/etc/ld.so.conf", *sorted(glob.glob("/etc/ld.so.conf.d/*.conf"))])
     return {
         "version": nvml or next((module["version"] for module in reversed(kernel["dkms"])), None),
@@ -73,9 +75,11 @@ def _describe_install(hardware: Hardware, kernel: Kernel, cache: Mapping[str, Se
         "has_nvml": "libnvidia-ml.so.1" in cache,
         "libcuda": libcuda,
         "libcuda_link": any(
-            os.path.exists(f"{folder}/libcuda.so") for folder in (*map(os.path.dirname, libcuda), *default_folders())
+            os.path.exists(f"{folder}/libcuda.so") for folder in (*map(os.path.dirname, libcuda), *defaults)
         ),
-        "ld_so_conf": [line for line in listed if os.path.exists(f"{line['text']}/libcuda.so.1")],
+        "ld_so_conf": [
+            it for it in listed if it["text"] not in defaults and os.path.exists(f"{it['text']}/libcuda.so.1")
+        ],
         "nvidia_modprobe": modprobe and ("setuid" if os.stat(modprobe).st_mode & stat.S_ISUID else "plain"),
         "nodes": _device_nodes(),
         "smi": hardware.smi,

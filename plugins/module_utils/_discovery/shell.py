@@ -6,7 +6,9 @@ the usual cause of trouble. Only plain assignments count. Conditions are taken a
 
 from __future__ import annotations
 
+import contextlib
 import glob
+import json
 import os
 import pwd
 import re
@@ -36,7 +38,10 @@ class Shell:
     def after(self, files: Iterable[str], **variables: str) -> Shell:
         shell = Shell({**self.variables, **variables}, dict(self.set_in), set(self._files))
         for file in files:
-            shell._read(file)
+            if file.endswith((".json", "/conda-meta/state")):
+                shell._read_condas(file)
+            else:
+                shell._read(file)
         return shell
 
     def replaced_by(self, variables: Mapping[str, str]) -> Shell:
@@ -46,6 +51,17 @@ class Shell:
     def entries(self, name: str) -> list[str]:
         listed = re.split("[:;]", self.variables.get(name, ""))
         return list(dict.fromkeys(entry for entry in listed if entry.startswith("/")))
+
+    def _read_condas(self, file: str) -> None:
+        """What `conda env config vars set` has stored, or a package. conda expands nothing in it."""
+        with contextlib.suppress(ValueError, AttributeError, RecursionError):
+            stored = json.loads(read_text(file, _FILE_LIMIT))
+            for name, value in stored.get("env_vars", stored).items():
+                if value == "***unset***":
+                    continue
+                self.variables[name] = str(value)[:_VALUE_LIMIT]
+                if name == "LD_LIBRARY_PATH":
+                    self.set_in.update(dict.fromkeys(self.entries(name), file))
 
     def _read(self, file: str) -> None:
         if file in self._files or len(self._files) >= _MAX_FILES:

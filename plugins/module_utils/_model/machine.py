@@ -79,7 +79,7 @@ class DriverInstall(TypedDict):
     has_nvml: bool
     libcuda: list[str]  # the loader's copies of libcuda.so.1, in its order
     libcuda_link: bool  # whether -lcuda finds a libcuda.so
-    ld_so_conf: list[ConfigLine]  # the folders there that hold a libcuda.so.1
+    ld_so_conf: list[ConfigLine]  # the folders there that hold a libcuda.so.1, but for the loader's own
     nvidia_modprobe: str | None  # setuid or plain
     nodes: list[DeviceNode]
     smi: SmiRun | None

@@ -58,7 +58,7 @@ def _taken_off_the_path(facts: Facts, consumer: Consumer, load: Load) -> tuple[F
     if load["entry"]:
         return fixes.library_path_without(consumer, [load["entry"]]), []
     install = facts["machine"]["install"] if facts["machine"] else None
-    if install is None or load["via"] != "cache" or len(set(map(os.path.dirname, install["libcuda"]))) < 2:
+    if install is None or load["via"] != "cache" or len(install["libcuda"]) < 2:  # no other would take its place
         return (), []
     lines = [it for it in install["ld_so_conf"] if os.path.normpath(it["text"]) == os.path.dirname(load["path"])]
     edits = tuple(step for it in lines for step in comment_out(it["file"], it["line"]))

@@ -72,6 +72,21 @@ def test_an_activation_script_and_the_path_complete_xla(host):
     assert host.problems() == []
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {f"{VENV}/conda-meta/state": '{"env_vars": {"XLA_FLAGS": "--xla_gpu_cuda_data_dir=/data/xla"}}'},
+        {"/root/.bashrc": 'export XLA_FLAGS=--xla_gpu_cuda_data_dir=/data/xla"${XLA_FLAGS:+ $XLA_FLAGS}"\n'},
+    ],
+)
+def test_the_flag_is_seen_where_people_set_it(host, setting):
+    environment(host, venvs.tensorflow("2.18.0", "9.3.0.75"))
+    host.write(FOR_XLA, "/data/xla")
+    host.problem(INCOMPLETE)
+    host.write(setting)
+    assert host.problems() == []
+
+
 def test_nothing_compiles_on_a_host_with_no_gpu(host):
     frameworks = venvs.tensorflow("2.18.0", "9.3.0.75"), distribution("triton", "3.1.0", {})
     host.write(venv(*frameworks, cuda_wheels(), cudnn_wheel("9.3.0.75")), VENV)

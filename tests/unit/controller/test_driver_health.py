@@ -355,6 +355,14 @@ def test_a_libcuda_that_an_earlier_driver_left(host):
     assert "libcuda 535.104.05" in host.problem("driver-mismatch").message
 
 
+def test_the_systems_own_folder_is_never_taken_off_the_path(host):
+    gpu_server(host)
+    host.write(machines.driver_library("libcuda", "535.104.05"), host.libraries)
+    host.write(machines.driver_library("libcuda", "580.65.06"), "/opt/driver")
+    host.ldconfig(host.libraries, "/opt/driver")
+    assert host.problem("driver-mismatch").fix is None
+
+
 def fabric(state, status="N/A"):
     return f"GPU 0\n    Fabric\n        State     : {state}\n        Status    : {status}\n" * 8
 
