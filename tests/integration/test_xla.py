@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab import real
+from lab import doubles, gpu, real, venvs
 
 LIBDEVICE = "/usr/local/cuda/nvvm/libdevice/libdevice.10.bc"
 KERNEL = r".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry nothing() { ret; }\n"
@@ -32,3 +32,14 @@ def test_usr_local_cuda_gets_what_it_lacks_and_never_moves(remote, host, mirror,
 
     remote.play(gpu_components="ptxas", gpu_state="absent").ok()
     assert host.sh(OUTSIDE) == before
+
+
+def test_a_host_built_from_the_plan_audits_clean(remote, host, mirror):
+    """With doubles of the GPU and of TensorFlow."""
+    mirror.add("cuda", "12.5.1", "cuda_nvcc", "12.5.82", real.tarball("nvidia-cuda-nvcc-cu12==12.5.82"))
+    host.put("/usr/local", doubles.tar(gpu.driver()))
+    host.sh("ldconfig")
+    wheels = venvs.cuda_wheels(), venvs.cudnn_wheel("9.3.0.75")
+    venvs.put_environment(host, "/srv/venv", venvs.tensorflow("2.18.0", "9.3.0.75"), *wheels)
+    assert "jit-incomplete" in remote.play("playbooks/audit.yml").findings()
+    assert "jit-incomplete" not in remote.play(gpu_frameworks="tensorflow", gpu_dependencies=True).ok().findings()

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
+from ...module_utils._files import is_within
 from ...module_utils._model.trace import Load, MissingLoad
 from .._diagnosis.consumers import FRAMEWORK, Consumer, component_of, consumers_of
-from .._knowledge import compatibility
 from .._knowledge.tables import Releases, table
 from .._requests import FrameworkRequest
 from .._specifier import Specifier
@@ -17,7 +17,6 @@ from .host import Host
 from .limits import combined, cudnn_limits, end_of_table
 
 _OWN = ("pip", "conda")
-_WITH_PTXAS = ("nvidia-cuda-nvcc", "cuda-nvcc")
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def _as_installed(name: str, consumer: Consumer) -> Demand:
     """It needs what it looks for and does not get from its own environment."""
     own = {soname for soname, load in consumer.files.items() if load["origin"] in _OWN}
     lacking = {component_of(soname) for soname in consumer.loads.keys() - own}
-    if not _has_own_ptxas(consumer):
+    if not _has_own_ptxas(name, consumer):
         lacking.add("ptxas")
     cudnn = consumer.built_with["cudnn"] if "cudnn" in lacking or consumer.too_old_cudnn() else None
     uses = [component for component in table("builds")[name]["uses"] if component in lacking]
@@ -104,12 +103,16 @@ def _as_installed(name: str, consumer: Consumer) -> Demand:
     return replace(_demand_of(consumer, cudnn), uses=uses, notes=notes)
 
 
-def _has_own_ptxas(consumer: Consumer) -> bool:
-    """TensorFlow looks in NVIDIA's wheel from 2.14 on."""
-    framework, packages = consumer.framework, consumer.environment["packages"] if consumer.environment else []
-    if framework and framework["name"] == "tensorflow" and _versions.parse(framework["version"]) < (2, 14):
+def _has_own_ptxas(name: str, consumer: Consumer) -> bool:
+    """Whether XLA finds it, and libdevice, inside the environment."""
+    if consumer.environment is None:
         return False
-    return any(package["name"].startswith(_WITH_PTXAS) for package in packages)
+    homes = [consumer.environment["path"], *consumer.environment["sites"]]
+    return any(
+        all(any(is_within(path or "", home) for home in homes) for path in (search["ptxas"], search["libdevice"]))
+        for search in consumer.environment.get("xla", [])
+        if search["framework"] == name
+    )
 
 
 def _from_table(request: FrameworkRequest, given: str | None, host: Host) -> Demand:
@@ -153,10 +156,7 @@ def _suits(build: tuple[Releases, str], request: FrameworkRequest, host: Host) -
         return True, True
     cudnn = row["builds"][cuda]
     has_cudnn = not cudnn or (combined(cudnn_limits(cuda, host)) & _serving(cudnn)).is_satisfiable()
-    lowest = compatibility.lowest_capability("cuda", cuda) or "0"
-    has_gpus = all(compatibility.is_at_least(capability, lowest) for capability in host.capabilities)
-    has_driver = not host.driver or compatibility.driver_runs(host.driver, cuda) is not False
-    return has_driver and has_gpus and has_cudnn, _has_python(row, host)
+    return host.runs(cuda) and has_cudnn, _has_python(row, host)
 
 
 def _has_python(row: Releases, host: Host) -> bool:

@@ -13,6 +13,7 @@ from ...module_utils._model.records import InstalledSet, StoredBuild
 from .._catalog.offers import Platform
 from .._converters import Assumptions
 from .._diagnosis.consumers import FRAMEWORK, consumers_of
+from .._knowledge import compatibility
 from .._knowledge.systems import ARCHITECTURES
 from .._knowledge.tables import Component, is_built_for
 from .._specifier import Specifier
@@ -55,6 +56,12 @@ class Host:
                 "Leave it out with --limit or gpu_hosts."
             )
         return Platform(system["architecture"], system["glibc"])
+
+    def runs(self, cuda: str) -> bool:
+        """Whether its driver and all its GPUs do, as far as they are known."""
+        lowest = compatibility.lowest_capability("cuda", cuda) or "0"
+        has_driver = not self.driver or compatibility.driver_runs(self.driver, cuda) is not False
+        return has_driver and all(compatibility.is_at_least(capability, lowest) for capability in self.capabilities)
 
     def own_builds(self, component: str) -> list[OwnBuild]:
         return [build for build in self.builds if build["component"] == component]
@@ -123,8 +130,7 @@ class Host:
     @property
     def xlas_toolkit(self) -> Toolkit | None:
         """The toolkit that /usr/local/cuda leads to, if it has a compiler: XLA looks there, and not at CUDA_HOME."""
-        usual = (it for it in self.toolkits if it["default"] and it["path"].startswith("/usr/local/"))
-        return next((toolkit for toolkit in usual if toolkit["nvcc"]), None)
+        return next((it for it in self.toolkits if it.get("linked", it["default"]) and it["nvcc"]), None)
 
     def toolkit_for(self, component: Component, build_cuda: str, cuda: str) -> Toolkit | None:
         """The toolkit that a build belongs with: any of its major, but for a toolkit's own library only its release."""

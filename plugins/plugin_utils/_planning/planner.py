@@ -214,6 +214,7 @@ class _Planner:
                 if toolkit["nvcc"] and need.specifier.allows(version) and _versions.agree(version, need.cuda):
                     return Step(name, version, version, "manual", KEEP, f"{need.why}; {toolkit['path']} has it")
         xlas = self._host.xlas_toolkit if name == "ptxas" else None
+        xlas = xlas if xlas and self._host.runs(xlas["version"]) else None
         if xlas and need.specifier.allows(xlas["version"]) and is_at_least(xlas["version"], _versions.major(need.cuda)):
             return Step(name, xlas["version"], xlas["version"], "manual", KEEP, f"{need.why}; {xlas['path']} has it")
         for library in self._host.unmanaged(name):

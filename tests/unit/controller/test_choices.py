@@ -200,10 +200,21 @@ def test_a_toolkit_where_xla_looks_serves_unless_it_is_too_old(plan, settings):
     assert "/usr/local/cuda stays with /usr/local/cuda-11.8" in said
 
 
-@pytest.mark.parametrize(("packages", "is_planned"), [([], True), (["nvidia-cuda-nvcc-cu12"], False)])
-def test_an_installed_framework_gets_ptxas_unless_it_has_its_own(plan, packages, is_planned):
+@pytest.mark.parametrize(("gpu", "action"), [(("8.0",), "keep"), (("7.0",), "install"), (("8.0", "550.1"), "install")])
+def test_a_later_cudas_ptxas_serves_only_where_that_cuda_runs(plan, gpu, action):
+    steps = plan([], with_gpu(*gpu, toolkits=[toolkit("13.0")]), frameworks="tensorflow==2.18")
+    assert [step.action for step in steps if step.component == "ptxas"] == [action]
+
+
+def test_a_sole_toolkit_that_usr_local_cuda_does_not_lead_to_does_not_serve_xla(plan):
+    steps = plan([], host_facts(toolkits=[{**toolkit("12.4"), "linked": False}]), frameworks="tensorflow==2.18")
+    assert [step.action for step in steps if step.component == "ptxas"] == ["install"]
+
+
+@pytest.mark.parametrize(("libdevice", "is_planned"), [(None, True), ("/srv/venv/libdevice.10.bc", False)])
+def test_an_installed_framework_gets_ptxas_unless_it_has_its_own(plan, libdevice, is_planned):
     venv = environment("tensorflow", "2.18.0", "12.5", "9.3.0")
-    venv["packages"] = [{"name": name, "version": "12.5.82", "origin": "pip"} for name in packages]
+    venv["xla"] = [{"framework": "tensorflow", "ptxas": "/srv/venv/bin/ptxas", "libdevice": libdevice}]
     assert ("ptxas" in chosen(plan([], host_facts(environments=[venv]), frameworks="tensorflow"))) == is_planned
 
 
