@@ -1,38 +1,46 @@
 ---
 # Ansible skips later plays for hosts that failed, and all of them when every host did. So the first play only
 # records failures, and the second writes the report and then fails those hosts.
-- name: Do the job
+- name: Run the job
   hosts: "{{ gpu_hosts | default('all') }}"
   serial: "{{ gpu_serial | default('100%') }}"
   gather_facts: false
   ignore_unreachable: true
   vars:
-    __gpu_changes_hosts: "{{ __gpu_job not in ['audit', 'verify'] }}"
+    __gpu_role: gpufleet.cuda.{{ 'gpu_deepspeed' if __gpu_job == 'deepspeed' else 'gpu' }}
+    __gpu_entry_point: "{{ 'main' if __gpu_job in ['install', 'deepspeed'] else __gpu_job }}"
   tasks:
-    - name: Stop after a batch that failed
-      ansible.builtin.meta: end_play
-      when: >-
-        ansible_play_hosts_all | difference(ansible_play_batch) | map('extract', hostvars)
-        | selectattr('__gpu_stops_later_batches', 'defined') | selectattr('__gpu_stops_later_batches') | length > 0
-
-    - name: Do the job and record its failure
+    - name: Run the job and record its failure
       block:
-        - name: Do the job as root
-          ansible.builtin.include_tasks:
-            file: ../tasks/batch.yml
-            apply:
-              become: true
-          when: __gpu_changes_hosts and gpu_system_wide | default(true) | bool
+        - name: See what the job needs
+          gpufleet.cuda._batch:
+            step: begin
+          register: __gpu_begun
 
-        # With no `become` here, --become and the inventory decide.
-        - name: Do the job as the user who connects
-          ansible.builtin.include_tasks: ../tasks/batch.yml
-          when: not (__gpu_changes_hosts and gpu_system_wide | default(true) | bool)
+        - name: Run the job
+          ansible.builtin.include_role:
+            name: "{{ __gpu_role }}"
+            tasks_from: "{{ __gpu_entry_point }}"
+            apply:
+              become: "{{ __gpu_begun.become }}"
+          when: not (__gpu_begun.drain or __gpu_begun.resume)
+
+        - name: Run the job between draining and resuming
+          ansible.builtin.include_tasks:
+            file: ../tasks/out_of_service.yml
+            apply:
+              become: "{{ __gpu_begun.become }}"
+          when: (__gpu_begun.drain or __gpu_begun.resume) is truthy
       rescue:
-        - name: Keep the failure for the report
+        - name: Record the failure
+          gpufleet.cuda._batch:
+            step: fail
+            failure: "{{ ansible_failed_result | default({'msg': 'A file of tasks could not be loaded, as is told above.'}) }}"
+          register: __gpu_recorded
+
+        - name: Keep it for the report
           ansible.builtin.set_fact:
-            __gpu_failure: "{{ ansible_failed_result }}"
-            __gpu_stops_later_batches: "{{ __gpu_changes_hosts }}"
+            gpu_result: "{{ __gpu_recorded.result }}"
 
 - name: Report
   hosts: "{{ gpu_hosts | default('all') }}"

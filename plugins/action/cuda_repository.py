@@ -5,14 +5,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._ansible.fetching_action import FetchingAction
+from ..plugin_utils._ansible.job_action import JobAction
 from ..plugin_utils._catalog.repository import repository_options
 
 
-class ActionModule(FetchingAction):
+class ActionModule(JobAction):
     """Works out the repository for the host's OS, and fetches its key."""
 
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        mirror = self.mirror()
+        mirror = self.upstream().mirror
         options = repository_options(arguments, self.facts["os"] if self.facts else None, mirror)
         return self.call("cuda_repository", {**options, "mirror_access": mirror.access.to_option()})

@@ -3,85 +3,35 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
-from ..module_utils._errors import GpuFleetError
-from ..module_utils._model.environment import EnvironmentFacts, NamedPath
-from ..module_utils._model.facts import Facts
 from ..module_utils._named_paths import named_paths
-from ..plugin_utils._ansible.action import run_cache
-from ..plugin_utils._ansible.fetching_action import FetchingAction
-from ..plugin_utils._catalog.pip import Pip
-from ..plugin_utils._knowledge.tables import table
-from ..plugin_utils._planning.host import Host
-from ..plugin_utils._planning.repairs import Repair, findings_in, new_errors, plan_repair
+from ..module_utils._steps.repair import ARGUMENT_SPEC
+from ..plugin_utils._ansible.job_action import JobAction, ending_of
+from ..plugin_utils._jobs.repair import repair
+from ..plugin_utils._settings import Settings
 
 
-class ActionModule(FetchingAction):
-    """Audits, repairs, audits again, and takes back what that shows to be worse."""
-
-    ARGUMENTS: ClassVar[dict[str, Any]] = {
-        "environments": {"type": "list", "elements": "raw", "default": []},
-        "state": {"type": "str", "choices": ["present", "rollback"], "default": "present"},
-        "run": {"type": "str", "required": True},
-        "when_busy": {"type": "str", "default": "refuse"},
-    }
+class ActionModule(JobAction):
+    ARGUMENTS: ClassVar[dict[str, Any]] = ARGUMENT_SPEC
 
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        named = named_paths("environments", arguments["environments"])
-        if not named:
-            raise GpuFleetError("A repair changes only the environments that you name. Give them in gpu_environments.")
-        first = self.call("gpu_repair", arguments)  # it clears an interrupted repair, and expands the paths
-        if first.get("failed") or arguments["state"] == "rollback":
-            return first
-        before, variables = self._observe(named), dict(zip(first["prefixes"], named, strict=True))
-        for path in set(variables) - {environment["path"] for environment in before["environments"]}:
-            raise GpuFleetError(f"{path} is no Python environment that can be read. Correct gpu_environments.")
-        repairs = [self._plan(row, before, variables[row["path"]]["env"]) for row in before["environments"]]
-        entries = [self._entry(repair, before) for repair in repairs if repair.addresses]
-        result = self.call("gpu_repair", {**arguments, "repairs": entries}) if entries else first
-        changes = [*first["changes"], *(result.get("changes", []) if entries else [])]
-        result |= {"changed": bool(changes), "changes": changes, "notes": [it for each in repairs for it in each.notes]}
-        if not entries or self._task.check_mode:
-            return result
-        return result | self._take_back_if_worse([entry["path"] for entry in entries], before, arguments)
-
-    def _observe(self, named: list[NamedPath]) -> Facts:
-        where = {"prefix": self.variable("gpu_prefix", "/opt/gpufleet"), "environments": named, "discover": False}
-        result = self.call("gpu_facts", {**where, "rules": table("frameworks")})
-        if result.get("failed"):
-            raise GpuFleetError(f"The environments could not be audited: {result.get('msg')}")
-        return cast("Facts", result["ansible_facts"]["gpufleet"])
-
-    def _plan(self, environment: EnvironmentFacts, facts: Facts, variables: dict[str, Any] | None) -> Repair:
-        def published(project: str) -> list[str]:
-            return Pip(run_cache(), self.mirror()).versions(project, Host(facts).platform)
-
-        return plan_repair(environment, facts, published, self.target, has_own_variables=variables is not None)
-
-    def _entry(self, repair: Repair, facts: Facts) -> dict[str, Any]:
-        wheels: list[dict[str, Any]] = [
-            {"requirement": f"{name}=={version}"} for name, version in repair.install.items()
-        ]
-        for wheel in () if self._task.check_mode else wheels:
-            file, wheel["sha256"] = self.downloads().wheel(wheel["requirement"], Host(facts).platform)
-            wheel["path"] = self.send(file, wheel["sha256"])
-        return {
-            "wheels": wheels,
-            **{key: getattr(repair, key) for key in ("path", "site", "remove", "library_path", "script")},
+        if arguments["state"] != "present" or arguments["repairs"]:
+            return self.call("gpu_repair", arguments)
+        settings = Settings(
+            prefix=self.variable("gpu_prefix", Settings.prefix),
+            cache_dir=self.variable("gpu_cache_dir", Settings.cache_dir),
+            environments=named_paths("environments", arguments["environments"]),
+            discover=False,
+            when_busy=arguments["when_busy"],
+            system_wide=arguments["system_wide"],
+        )
+        job = self.job("repair", settings, run=arguments["run"])
+        job.attempt(repair)
+        answer = {
+            "changed": job.result["changed"],
+            "changes": job.result["changes"],
+            "notes": job.result["notes"],
+            "diff": job.diffs,
         }
-
-    def _take_back_if_worse(self, paths: list[str], before: Facts, arguments: dict[str, Any]) -> dict[str, Any]:
-        after = self._observe(named_paths("environments", arguments["environments"]))
-        errors = {path: new_errors(findings_in(path, before), findings_in(path, after)) for path in paths}
-        worse = [path for path in paths if errors[path]]
-        if not worse:
-            return {}
-        undone = self.call(
-            "gpu_repair", {**arguments, "environments": worse, "state": "taken_back", "when_busy": "proceed"}
-        )
-        said = "; ".join(error.message for path in worse for error in errors[path])
-        ending = (
-            f"Undoing it failed: {undone['msg']}" if undone.get("failed") else "It was undone. Mend this one by hand."
-        )
-        return {"failed": True, "msg": f"The repair made things worse: {said}. {ending}"}
+        return answer | ending_of(job.result)

@@ -3,16 +3,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
-from ..plugin_utils._ansible.action import ControllerAction, run_cache
-from ..plugin_utils._settings import VARIABLES, parse_settings
-from ..plugin_utils._slips import near_misses
+from ..plugin_utils._ansible.action import run_cache
+from ..plugin_utils._ansible.job_action import JobAction
 
 
-class ActionModule(ControllerAction):
+class ActionModule(JobAction):
+    _requires_connection = False
+    ARGUMENTS: ClassVar[dict[str, Any]] = {}
+
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        for miss in near_misses(self.variables):
-            self._display.warning(miss.warning)
-        settings = parse_settings({name: self.variable(name) for name in VARIABLES if name in self.variables})
-        return {"settings": {**settings.as_result(), "run": run_cache().run_id()}}
+        return {"settings": {**self.settings().as_result(), "run": run_cache().run_id()}}

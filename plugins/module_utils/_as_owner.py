@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import traceback
 from typing import Any, Callable
 
 from ._errors import GpuFleetError
@@ -38,6 +39,8 @@ def as_user(uid: int, work: Callable[[], Any]) -> Any:
     with os.fdopen(reading) as pipe:
         answer = json.loads(pipe.read() or '{"error": "The work was cut short. Run again, which finishes it."}')
     os.waitpid(child, 0)
+    if "traceback" in answer:
+        raise RuntimeError(f"The process of user {uid} failed:\n{answer['traceback']}")
     if "error" in answer:
         raise GpuFleetError(answer["error"])
     return answer["result"]
@@ -48,5 +51,7 @@ def _attempt(work: Callable[[], Any]) -> dict[str, Any]:
         return {"result": work()}
     except GpuFleetError as error:
         return {"error": str(error)}
-    except (OSError, ValueError) as error:
+    except (OSError, UnicodeError) as error:
         return {"error": f"{error}. Mend that on the host and run again."}
+    except Exception:  # a fault of ours, which running again would not mend
+        return {"traceback": traceback.format_exc()}

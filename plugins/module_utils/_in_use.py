@@ -17,6 +17,11 @@ from ._files import is_within, list_folder, read_bytes, read_text
 _DELETED = " (deleted)"
 
 
+class Use(NamedTuple):
+    path: str
+    users: str  # in words
+
+
 class _Mapping(NamedTuple):
     device: int
     inode: int
@@ -72,6 +77,10 @@ def users_of(paths: Sequence[str]) -> dict[str, list[str]]:
             if any(map(target.holds, searched)) or any(target.is_mapped_by(pid, item) for item in mappings):
                 users[target.path].append(f"{read_text(f'/proc/{pid}/comm').strip()} (pid {pid})")
     return dict(users)
+
+
+def first_use(paths: Sequence[str]) -> Use | None:
+    return next((Use(path, ", ".join(users)) for path, users in users_of(paths).items()), None)
 
 
 def _identities(paths: Sequence[str]) -> Iterator[tuple[int, int]]:

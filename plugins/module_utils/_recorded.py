@@ -3,27 +3,49 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from dataclasses import asdict
 from typing import Iterator, Sequence, cast
 
+from ._apt import ledger as package_record
 from ._apt.facts import describe_apt
 from ._apt.ledger import Ledger
 from ._errors import RecordError
+from ._history import Known, Place, Record, runs_from
 from ._model.build import Build
-from ._model.records import LastRuns, RecordedFacts, StoredBuild, StoreFacts, UnreadableRecord
-from ._repair.records import describe_repairs
+from ._model.records import (
+    DONE,
+    ENVIRONMENT,
+    GONE,
+    JOURNAL,
+    PACKAGES,
+    STORE,
+    UNDONE,
+    UNREADABLE,
+    LastRuns,
+    RecordedFacts,
+    StoredBuild,
+    StoreFacts,
+    UnreadableRecord,
+)
+from ._repair.records import repairs_in
+from ._repair.swap import FOLDER
+from ._runs import SYSTEM_JOURNAL, Entry, read_journal, time_in_name, user_journal
 from ._store.state import State
-from ._store.store import Store
+from ._store.store import Store, system_wide_prefix
 
 
 class Records:
     def __init__(self, store: Store) -> None:
-        self._store, self._state, self._ledger = store, State(), Ledger()
+        self._store, self._ledger = store, Ledger()
         self._unreadable: list[UnreadableRecord] = []
-        with self._reading("store"):
-            self._state = store.load()
-        with self._reading("packages"):
-            self._ledger = Ledger.load()
+        self._records: dict[Place, Record] = {}
+        self._entries: list[Entry] = []
+        for journal in (SYSTEM_JOURNAL, user_journal()):
+            with self._reading(JOURNAL):
+                self._entries += read_journal(journal)
+        self._state = self._read_store(store)
+        self._read_packages()
         self.generation = store.generation_folder(self._state.current) if self._state.current else None
 
     @property
@@ -37,14 +59,56 @@ class Records:
         }
 
     def repairs_of(self, environment: str) -> LastRuns:
-        return describe_repairs(environment)
+        newest = {known.state: run for run, known in self._read_environment(environment).runs.items()}
+        return {"last_run": newest.get(DONE), "undone_run": newest.get(UNDONE)}
 
     def describe(self) -> RecordedFacts:
+        elsewhere: list[Place] = [(STORE, system_wide_prefix()), *((it.kind, it.path) for it in self._entries)]
+        for kind, path in elsewhere:
+            if kind == STORE and path and (kind, path) not in self._records:
+                self._read_store(Store(path), path)
+            elif kind == ENVIRONMENT and path:
+                self._read_environment(path, path)
+        entries = [entry for entry in self._entries if (entry.kind, entry.path) in self._records]
         return {
             "apt": describe_apt(self._ledger),
             "store": self._describe_store(),
+            "runs": runs_from(sorted(entries, key=lambda entry: entry.time), self._records),
             "unreadable_records": self._unreadable,
         }
+
+    def _read_store(self, store: Store, key: str | None = None) -> State:
+        state, lost = State(), cast("str | None", UNREADABLE)
+        with self._reading(STORE):
+            state, lost = store.load(), None
+        runs = _known(store.state_file, state.undo.run if state.undo else None, state.undone, state.changed_at)
+        is_journaled = any((entry.kind, entry.path) == (STORE, store.prefix) for entry in self._entries)
+        system_wide = is_journaled or any(generation.system_wide for generation in state.generations)
+        writable = os.geteuid() == 0 or (not system_wide and _is_mine(store.prefix))
+        self._records[STORE, key or store.prefix] = Record(store.state_file, runs, system_wide, writable, lost)
+        return state
+
+    def _read_packages(self) -> None:
+        lost: str | None = UNREADABLE
+        with self._reading(PACKAGES):
+            self._ledger, lost = Ledger.load(), None
+        runs = _known(package_record.PATH, self._ledger.last_run, self._ledger.undone_run)
+        self._records[PACKAGES, None] = Record(package_record.PATH, runs, True, os.geteuid() == 0, lost)
+
+    def _read_environment(self, prefix: str, key: str | None = None) -> Record:
+        place = ENVIRONMENT, key or os.path.realpath(prefix)
+        if place not in self._records:
+            runs: dict[str, Known] = {}
+            lost: str | None = UNREADABLE
+            with self._reading(ENVIRONMENT), contextlib.suppress(OSError):  # closed to this user, or on a hung mount
+                for repair in repairs_in(prefix):
+                    # One that is in none of this user's journals was made by its owner, unless it is older than those.
+                    someone_elses = repair.is_journaled and not _is_mine(prefix)
+                    runs[repair.run] = Known(UNDONE if repair.is_undone else DONE, repair.time, someone_elses)
+                lost = None if os.path.isdir(prefix) else GONE
+            writable = os.geteuid() == 0 or os.access(prefix, os.W_OK)
+            self._records[place] = Record(f"{prefix}/{FOLDER}", runs, False, writable, lost)
+        return self._records[place]
 
     def _describe_store(self) -> StoreFacts:
         state = self._state
@@ -52,6 +116,7 @@ class Records:
             "prefix": self._store.prefix,
             "generation": self.generation,
             "system_wide": bool(state.active and state.active.system_wide),
+            "private": os.geteuid() != 0 and _is_mine(self._store.state_file),
             "last_run": state.undo.run if state.undo else None,
             "undone_run": state.undone,
             "builds": [
@@ -61,8 +126,20 @@ class Records:
         }
 
     @contextlib.contextmanager
-    def _reading(self, part: str) -> Iterator[None]:
+    def _reading(self, kind: str) -> Iterator[None]:
         try:
             yield
         except RecordError as error:
-            self._unreadable.append({"part": part, "file": error.path, "message": str(error)})
+            self._unreadable.append({"kind": kind, "file": error.path, "message": str(error)})
+
+
+def _known(file: str, done: str | None, undone: str | None, changed_at: float | None = None) -> dict[str, Known]:
+    """Of a record that remembers one run. One that it has undone matters only until the next."""
+    run = undone if done is None else done
+    if run is None:
+        return {}
+    return {run: Known(UNDONE if done is None else DONE, changed_at or time_in_name(run) or os.path.getmtime(file))}
+
+
+def _is_mine(path: str) -> bool:
+    return os.path.exists(path) and os.stat(path).st_uid == os.geteuid()

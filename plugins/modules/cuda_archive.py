@@ -186,79 +186,14 @@ generation:
   sample: /opt/gpufleet/generations/2
 """
 
-from typing import Any
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._store.request import Outcome, Request, archive_from
-from ..module_utils._store.store import Store
-from ..module_utils._store.transaction import converge, roll_back
-from ..module_utils._transfer.access import ACCESS_OPTION, Access
-from ..module_utils._wiring import errors_fail
-
-ARCHIVE_SPEC = {
-    "component": {"type": "str", "required": True},
-    "version": {"type": "str"},
-    "cuda": {"type": "str"},
-    "url": {"type": "str"},
-    "wheel": {"type": "str"},
-    "path": {"type": "path"},
-    "remove": {"type": "bool", "default": False},
-    "sha256": {"type": "str"},
-    "size": {"type": "int"},
-    "dev": {"type": "bool", "default": True},
-    "static": {"type": "bool", "default": False},
-    "toolkit": {"type": "path"},
-    "dependency": {"type": "bool", "default": False},
-}
-ARGUMENT_SPEC = {
-    "prefix": {"type": "path", "default": "/opt/gpufleet"},
-    "state": {"type": "str", "choices": ["present", "absent", "rollback"], "default": "present"},
-    "archives": {"type": "list", "elements": "dict", "default": [], "options": ARCHIVE_SPEC},
-    "remove": {"type": "list", "elements": "dict", "default": []},
-    "system_wide": {"type": "bool", "default": True},
-    "replace_unmanaged": {"type": "bool", "default": False},
-    "when_busy": {"type": "str", "choices": ["refuse", "proceed"], "default": "refuse"},
-    "keep_generations": {"type": "int", "default": 3},
-    "run": {"type": "str"},
-    "timeout": {"type": "int", "default": 120},
-    "download_on": {"type": "str", "choices": ["host", "controller"], "default": "host"},
-    "cache_dir": {"type": "str", "default": "~/.cache/gpufleet"},
-    "mirror_access": ACCESS_OPTION,
-}
-
-
-def apply(params: dict[str, Any], check_mode: bool) -> Outcome:
-    store, state, archives = Store(params["prefix"]), params["state"], params["archives"]
-    leaving = [*params["remove"], *(archives if state == "absent" else [])]
-    request = Request(
-        archives=[archive_from(item) for item in archives] if state == "present" else [],
-        remove=[(item.get("component"), item.get("version")) for item in leaving],
-        run=params["run"] or "",
-        system_wide=params["system_wide"],
-        replace_unmanaged=params["replace_unmanaged"],
-        when_busy=params["when_busy"],
-        keep_generations=params["keep_generations"],
-        timeout=params["timeout"],
-        access=Access.from_option(params["mirror_access"]) if params["mirror_access"] else None,
-    )
-    return (roll_back if state == "rollback" else converge)(store, request, check_mode=check_mode)
+from ..module_utils._steps.store import ARGUMENT_SPEC, run
+from ..module_utils._steps.wiring import run_in
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
-    with errors_fail(module):
-        outcome = apply(module.params, module.check_mode)
-    if outcome.wanted:  # the action plugin calls again, with these or with the way to the mirror
-        module.exit_json(changed=False, wanted=outcome.wanted)
-    module.exit_json(
-        changed=bool(outcome.changes),
-        changes=outcome.changes,
-        notes=outcome.notes,
-        installed=outcome.after,
-        generation=outcome.generation,
-        diff={side: "".join(f"{line}\n" for line in getattr(outcome, side)) for side in ("before", "after")},
-    )
+    run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

@@ -120,63 +120,14 @@ changes:
   elements: str
 """
 
-import re
-from typing import Any
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._apt.packages import Request, converge
-from ..module_utils._apt.repository import Repository
-from ..module_utils._errors import GpuFleetError
-from ..module_utils._transfer.access import ACCESS_OPTION
-from ..module_utils._wiring import errors_fail
-
-PACKAGE_SPEC = {
-    "name": {"type": "str", "required": True},
-    "version": {"type": "str", "required": True},
-    "sha256": {"type": "str"},
-    "pinned": {"type": "bool", "default": True},
-}
-SET_SPEC = {
-    "component": {"type": "str", "required": True},
-    "version": {"type": "str", "required": True},
-    "cuda": {"type": "str", "default": ""},
-    "dev": {"type": "bool", "default": True},
-    "static": {"type": "bool", "default": False},
-    "packages": {"type": "list", "elements": "dict", "default": [], "options": PACKAGE_SPEC},
-}
-ARGUMENT_SPEC = {
-    "state": {"type": "str", "choices": ["present", "absent", "rollback"], "default": "present"},
-    "sets": {"type": "list", "elements": "dict", "default": [], "options": SET_SPEC},
-    "tools": {"type": "list", "elements": "str", "default": []},
-    "replace_unmanaged": {"type": "bool", "default": False},
-    "when_busy": {"type": "str", "choices": ["refuse", "proceed"], "default": "refuse"},
-    "lock_timeout": {"type": "int", "default": 600},
-    "run": {"type": "str"},
-    "repository": {"type": "dict"},
-    "mirror_access": ACCESS_OPTION,
-}
-
-
-def request_from(params: dict[str, Any]) -> Request:
-    words = [it[key] for item in params["sets"] for it in item["packages"] for key in ("name", "version")]
-    for word in [*words, *params["tools"]]:
-        # They become apt's arguments and lines of its preferences.
-        if not re.fullmatch(r"[a-z0-9][A-Za-z0-9.+~:-]*(?<!-)", word):
-            raise GpuFleetError(f"{word!r} is no name or version of a package. Write it as apt shows it.")
-    given = params["repository"]
-    repository = Repository.from_options({**given, "mirror_access": params["mirror_access"]}) if given else None
-    options = {key: params[key] for key in ("state", "sets", "tools", "replace_unmanaged", "when_busy", "lock_timeout")}
-    return Request(**options, run=params["run"] or "", repository=repository)
+from ..module_utils._steps.packages import ARGUMENT_SPEC, run
+from ..module_utils._steps.wiring import run_in
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
-    with errors_fail(module):
-        outcome = converge(request_from(module.params), check_mode=module.check_mode)
-    sides = {"before": outcome.before, "after": outcome.after}
-    diff = {side: "".join(f"{name} {its}\n" for name, its in sorted(pins.items())) for side, pins in sides.items()}
-    module.exit_json(changed=bool(outcome.changes), changes=outcome.changes, diff=diff)
+    run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

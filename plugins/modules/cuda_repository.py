@@ -55,36 +55,12 @@ changes:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._apt.commands import exclusive
-from ..module_utils._apt.repository import Repository, apply, edits_for, is_secret
-from ..module_utils._files import read_bytes, read_text
-from ..module_utils._transfer.access import ACCESS_OPTION
-from ..module_utils._wiring import errors_fail
-
-ARGUMENT_SPEC = {
-    "url": {"type": "str"},
-    "key_file": {"type": "str"},
-    "key": {"type": "str", "no_log": False},
-    "fingerprint": {"type": "str"},
-    "mirror_access": ACCESS_OPTION,
-}
-
-
-def diff_of(path: str, content: bytes) -> dict[str, str]:
-    is_hidden = is_secret(path, content + read_bytes(path)) or path.endswith(".gpg")
-    before, after = ("", "(not shown)\n") if is_hidden else (read_text(path), content.decode("utf-8", "replace"))
-    return {"before_header": path, "after_header": path, "before": before, "after": after}
+from ..module_utils._steps.repository import ARGUMENT_SPEC, run
+from ..module_utils._steps.wiring import run_in
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
-    with errors_fail(module), exclusive():
-        edits = edits_for(Repository.from_options(module.params))
-        diff = [diff_of(path, content) for path, content in edits.items()]
-        if not module.check_mode:
-            apply(edits)
-    changes = [f"{'write' if content else 'remove'} {path}" for path, content in edits.items()]
-    module.exit_json(changed=bool(edits), changes=changes, diff=diff)
+    run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

@@ -64,42 +64,14 @@ checks:
   elements: dict
 """
 
-import os
-import pwd
-from dataclasses import asdict
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._model.check import FAILED
-from ..module_utils._verify.deepspeed import compile_check, write_env
-from ..module_utils._wiring import errors_fail
-
-ARGUMENT_SPEC = {
-    "user": {"type": "str"},
-    "environment": {"type": "path"},
-    "variables": {"type": "dict", "default": {}},
-    "toolkits": {"type": "list", "elements": "dict", "default": []},
-    "timeout": {"type": "int", "default": 120},
-}
+from ..module_utils._steps.deepspeed import ARGUMENT_SPEC, run
+from ..module_utils._steps.wiring import run_in
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
-    params = module.params
-    user = params["user"] or os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
-    folder = params["environment"] and os.path.join(params["environment"], "bin")
-    variables = {str(name): str(value) for name, value in params["variables"].items()}
-    with errors_fail(module):
-        file = write_env(user, folder, variables, check_mode=module.check_mode)
-    compilers = sorted((item for item in params["toolkits"] if item["nvcc"]), key=lambda item: not item["default"])
-    checks = (
-        [] if module.check_mode else [compile_check(compilers[0]["path"] if compilers else None, params["timeout"])]
-    )
-    changes = [f"write {file['path']}"] if file["before"] != file["after"] else []
-    result = {"changed": bool(changes), "changes": changes, "checks": [asdict(check) for check in checks]}
-    for check in (check for check in checks if check.status == FAILED):
-        module.fail_json(msg=f"DeepSpeed could not compile its ops here: {check.detail}.", **result)
-    module.exit_json(**result, diff={"before": file["before"], "after": file["after"]})
+    run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

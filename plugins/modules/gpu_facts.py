@@ -154,31 +154,13 @@ import gc
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._named_paths import named_paths
-from ..module_utils._observe import gather
-from ..module_utils._store.store import Store
-from ..module_utils._wiring import errors_fail
-
-ARGUMENT_SPEC = {
-    "prefix": {"type": "path", "default": "/opt/gpufleet"},
-    "environments": {"type": "list", "elements": "raw", "default": []},
-    "binaries": {"type": "list", "elements": "raw", "default": []},
-    "discover": {"type": "bool", "default": True},
-    "planned": {"type": "list", "elements": "dict", "default": []},
-    "rules": {"type": "dict"},
-}
+from ..module_utils._steps.observe import ARGUMENT_SPEC, run
+from ..module_utils._steps.wiring import run_in
 
 
 def main() -> None:
     gc.disable()  # it makes many objects, keeps them all, and ends
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
-    params = module.params
-    rules = params.pop("rules")  # or Ansible sends them back with the result
-    with errors_fail(module):
-        environments, binaries = (named_paths(option, params[option]) for option in ("environments", "binaries"))
-        store, options = Store(params["prefix"]), {key: params[key] for key in ("discover", "planned")}
-        facts = gather(store, rules, environments, binaries, **options)
-    module.exit_json(changed=False, ansible_facts={"gpufleet": facts})
+    run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

@@ -21,9 +21,8 @@ attributes:
     support: full
 options:
   settings:
-    description: The result of M(gpufleet.cuda.gpu_settings).
+    description: The result of M(gpufleet.cuda.gpu_settings). By default, the variables are read.
     type: dict
-    required: true
 """
 
 EXAMPLES = r"""

@@ -31,7 +31,7 @@ options:
   state:
     description:
       - V(rollback) undoes the repair that O(run) made.
-      - V(taken_back) does the same and leaves no mark of it. The action plugin uses that.
+      - V(taken_back) does the same and leaves no mark of it.
     type: str
     choices: [present, rollback, taken_back]
     default: present
@@ -45,10 +45,51 @@ options:
     choices: [refuse, proceed]
     default: refuse
   repairs:
-    description: What to do in each environment. The action plugin works this out from the facts.
+    description: What to do in each environment. By default this is worked out from the facts.
     type: list
     elements: dict
     default: []
+    suboptions:
+      path:
+        description: The environment.
+        type: str
+        required: true
+      site:
+        description: Its site-packages, for O(repairs[].wheels) and O(repairs[].remove).
+        type: str
+      wheels:
+        description: The wheels to install there.
+        type: list
+        elements: dict
+        default: []
+        suboptions:
+          requirement:
+            description: The project and its version.
+            type: str
+            required: true
+          path:
+            description: The wheel on the host. Check mode does without it.
+            type: str
+          sha256:
+            description: Its SHA-256.
+            type: str
+      remove:
+        description: The projects to remove from there.
+        type: list
+        elements: str
+        default: []
+      library_path:
+        description: Folders for E(LD_LIBRARY_PATH), for as long as the environment is active.
+        type: list
+        elements: str
+        default: []
+      script:
+        description: The activation script that gets O(repairs[].library_path).
+        type: str
+  system_wide:
+    description: Whether root lists the repair among the host's runs. Otherwise it is listed among the user's own.
+    type: bool
+    default: true
 """
 
 EXAMPLES = r"""
@@ -75,46 +116,14 @@ notes:
   elements: str
 """
 
-import os
-import re
-from typing import Any, Iterator
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._discovery.environments import prefix_of
-from ..module_utils._errors import GpuFleetError
-from ..module_utils._named_paths import named_paths
-from ..module_utils._repair.repair import recover, repair, undo
-from ..module_utils._wiring import errors_fail
-
-ARGUMENT_SPEC = {
-    "environments": {"type": "list", "elements": "raw", "default": []},
-    "state": {"type": "str", "choices": ["present", "rollback", "taken_back"], "default": "present"},
-    "run": {"type": "str", "required": True},
-    "when_busy": {"type": "str", "choices": ["refuse", "proceed"], "default": "refuse"},
-    "repairs": {"type": "list", "elements": "dict", "default": []},
-}
-
-
-def apply(params: dict[str, Any], prefixes: list[str], check_mode: bool) -> Iterator[str]:
-    run, when_busy, state = params["run"], params["when_busy"], params["state"]
-    if not re.fullmatch(r"\w[\w-]*", run):
-        raise GpuFleetError(f"The run is named {run!r}. Use only letters, digits and hyphens.")
-    for prefix in prefixes:
-        yield from recover(prefix, check_mode=check_mode)
-        if state != "present":
-            yield from undo(prefix, run, when_busy, is_rollback=state == "rollback", check_mode=check_mode)
-    for item in params["repairs"]:
-        yield from repair(item, run, when_busy, check_mode=check_mode)
+from ..module_utils._steps.repair import ARGUMENT_SPEC, run
+from ..module_utils._steps.wiring import run_in
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
-    with errors_fail(module):
-        named = named_paths("environments", module.params["environments"])
-        prefixes = [prefix_of(os.path.expanduser(item["path"])) for item in named]
-        changes = list(apply(module.params, prefixes, module.check_mode))
-    module.exit_json(changed=bool(changes), changes=changes, prefixes=prefixes, diff={"prepared": "\n".join(changes)})
+    run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

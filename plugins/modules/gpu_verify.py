@@ -146,57 +146,14 @@ checks:
       blames: null
 """
 
-from dataclasses import asdict
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._model.check import FAILED, SKIPPED, Check
-from ..module_utils._verify.ladder import climb
-from ..module_utils._wiring import errors_fail
-
-LIBRARY_SPEC = {
-    "component": {"type": "str", "required": True},
-    "version": {"type": "str", "required": True},
-    "path": {"type": "path", "required": True},
-}
-COMMAND_SPEC = {
-    "cmd": {"type": "str", "required": True},
-    "name": {"type": "str"},
-    "rc": {"type": "int", "default": 0},
-    "output": {"type": "str"},
-    "user": {"type": "str"},
-    "needs_gpu": {"type": "bool", "default": False},
-    "timeout": {"type": "int"},
-}
-ARGUMENT_SPEC = {
-    "prefix": {"type": "path", "default": "/opt/gpufleet"},
-    "libraries": {"type": "list", "elements": "dict", "options": LIBRARY_SPEC},
-    "toolkits": {"type": "list", "elements": "path"},
-    "checksums": {"type": "bool", "default": True},
-    "timeout": {"type": "int", "default": 120},
-    "gpus": {"type": "list", "elements": "str", "default": []},
-    "busy_gpus": {"type": "bool", "default": False},
-    "require_gpu": {"type": "bool", "default": False},
-    "frameworks": {"type": "bool", "default": False},
-    "environments": {"type": "list", "elements": "raw", "default": []},
-    "mnist": {"type": "bool", "default": False},
-    "mnist_samples": {"type": "dict", "default": {}},
-    "commands": {"type": "list", "elements": "dict", "default": [], "options": COMMAND_SPEC},
-}
+from ..module_utils._steps.verify import ARGUMENT_SPEC, run
+from ..module_utils._steps.wiring import run_in
 
 
 def main() -> None:
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
-    withheld = module.params["commands"] if module.check_mode else []
-    with errors_fail(module):
-        checks = list(climb({**module.params, "commands": []} if withheld else module.params))
-    checks += [
-        Check(item["name"] or item["cmd"], SKIPPED, "this is check mode", item["needs_gpu"]) for item in withheld
-    ]
-    failures = [f"The check '{check.name}' failed: {check.detail}." for check in checks if check.status == FAILED]
-    if failures:
-        module.fail_json(msg=" ".join(failures), checks=[asdict(check) for check in checks])
-    module.exit_json(changed=False, checks=[asdict(check) for check in checks])
+    run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -83,6 +85,19 @@ def paths(name: str, value: Any) -> list[NamedPath]:
         is_one = isinstance(entry, Mapping) or (entry is not value and not _is_blank(entry))
         entries += [entry] if is_one else strings(name, entry)
     return named_paths(name, entries)
+
+
+def dictionary(name: str, value: Any) -> dict[str, Any]:
+    """`-e name='{"a": 1}'` and `-e name=a=1,b=2` are strings."""
+    if isinstance(value, Mapping) or _is_blank(value):
+        return dict(value) if isinstance(value, Mapping) else {}
+    with contextlib.suppress(ValueError, TypeError, AttributeError):
+        return dict(
+            json.loads(value)
+            if value.lstrip().startswith("{")
+            else (it.strip().split("=", 1) for it in value.split(","))
+        )
+    raise GpuFleetError(f"{name} is no dictionary. Write it as {{NAME: value}}.")
 
 
 def mirror_url(name: str, value: Any) -> str:

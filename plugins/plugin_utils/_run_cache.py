@@ -46,6 +46,10 @@ class RunCache:
     def exclusive(self, key: str) -> contextlib.AbstractContextManager[None]:
         return locked(self._file(key).with_suffix(".turn"))
 
+    def folder(self, key: str) -> Path:
+        self._file(key).mkdir(parents=True, exist_ok=True)
+        return self._file(key)
+
     def known(self, key: str) -> Any:
         """The answer if there is one already, else None."""
         return self.once(key, lambda: None) if self._file(key).exists() else None
@@ -58,6 +62,6 @@ class RunCache:
 
 
 def _new_run_id() -> str:
-    """Ids sort in the order of their runs, which is how a rollback tells the last."""
+    """Ids sort in the order of their runs."""
     now = datetime.now(timezone.utc)
     return f"{now:%Y%m%dT%H%M%SZ}-{now.microsecond // 10_000:02}{secrets.token_hex(2)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..module_utils._errors import GpuFleetError
@@ -47,10 +47,14 @@ def near_misses(variables: Mapping[str, Any]) -> list[NearMiss]:
     return [NearMiss(name, f"gpu_{meant}") for name, meant in found if meant]
 
 
-def require_no_harmful_slip(command_line: Mapping[str, Any], is_set: Callable[[str], bool]) -> None:
-    """What is given with -e is meant for this run. Where our variable is set too, the other is the user's own."""
+def require_no_harmful_slip(
+    command_line: Mapping[str, Any], variables: Mapping[str, Any], *, is_our_playbook: bool
+) -> None:
+    """What is given with -e is meant for this run. `variables` are as they were written, before any templating."""
+    narrowing = _NARROWING if is_our_playbook else _NARROWING - set(_OF_THE_PLAYBOOKS)
     for miss in near_misses(command_line):
-        if miss.meant.removeprefix("gpu_") in _NARROWING and not is_set(miss.meant):
+        feeds_ours = re.search(rf"\b{re.escape(miss.name)}\b", str(variables.get(miss.meant, "")))
+        if miss.meant.removeprefix("gpu_") in narrowing and not (feeds_ours or miss.meant in command_line):
             raise GpuFleetError(
                 f"-e gives {miss.name}, which is not a variable of gpufleet.cuda, so nothing was changed. "
                 f"Did you mean {miss.meant}? If {miss.name} is your own, set it in the inventory."

@@ -88,7 +88,7 @@ def test_a_failed_batch_stops_the_later_ones_and_its_run_can_be_undone(local):
     local.environment["PATH"] += f":{scontrol.parent}"
     report = local.play(gpu_components="cudnn==9.3", gpu_serial=1).report
     calls = scontrol.with_suffix(".log").read_text().splitlines()
-    assert calls == ["nodename=a state=drain", "nodename=a state=resume", "nodename=b state=drain"]
+    assert calls == ["nodename=a state=drain", "nodename=a state=resume"]  # b's plan is refused
     assert [entry["changed"] for entry in report["hosts"].values()] == [False, True, False, False]
     assert report["hosts"]["down"]["status"] == "unreachable"
     assert "Not attempted" in report["hosts"]["c"]["error"]

@@ -57,8 +57,8 @@ def test_a_shadowed_cudnn_is_repaired_as_its_owner_and_rolled_back(remote, host)
     assert "overrides the pin ==9.1.0.70 of torch 2.5.1" in run.output
     assert host.sh(f"find {VENV} ! -user alice") == ""
 
-    assert f"a repair of {VENV}" in remote.play("playbooks/rollback.yml", gpu_environments="").error()
-    undone = remote.play("playbooks/rollback.yml").ok()
+    undone = remote.play("playbooks/rollback.yml", gpu_environments="").ok()
+    assert "Nothing to roll back" not in undone.output
     assert host.sh(FILES) == before
     assert len(undone.host["facts"]["store"]["builds"]) == 1
     assert remote.play("playbooks/rollback.yml").ok().changed == 0

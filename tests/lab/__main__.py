@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import fleet, hosts, images, kills
+from . import fleet, hosts, images, kills, stateful
 from .cache import CHECKOUT, Unavailable, cached, in_ci, run
 
 
@@ -53,6 +53,7 @@ def fuzz(seconds):
 
 COMMANDS = {
     "kills": kill_at_random,
+    "sequences": lambda count, seed=1: print(stateful.play(count, seed)),
     "fuzz": fuzz,
     "pytest-3.7": pytest_on_python_37,
     "lint-docs": lint_docs,

@@ -7,6 +7,7 @@ import re
 from typing import Iterator, Mapping
 
 from .._discovery import dpkg
+from .._files import read_text
 from .._model.records import AptFacts, Drift
 from .._nvidia_names import cuda_major_of, is_cuda_package
 from .._processes import run
@@ -24,6 +25,7 @@ def describe_apt(ledger: Ledger) -> AptFacts | None:
     return {
         "installed": installed,
         "sets": [{**item, "intact": _is_intact(pinned([item]), installed)} for item in ledger.sets],
+        "earlier_sets": ledger.earlier_sets,
         "last_run": ledger.last_run,
         "undone_run": ledger.undone_run,
         "conflicts": [
@@ -50,3 +52,9 @@ def _drift(packages: Mapping[str, dpkg.Package]) -> Iterator[Drift]:
     for name, old, new in re.findall(r"(?m)^([^\s:]+)\S*:\n +Installed: (\S+)\n +Candidate: (\S+)", policy):
         if cuda_major_of(version=new) not in (None, cuda_major_of(version=old)):
             yield {"package": name, "installed": old, "candidate": new}
+
+
+def own_files(ledger: Ledger) -> set[str]:
+    """The real paths of the files in the packages that we installed."""
+    lists = (f"{dpkg.FOLDER}/info/{name}{end}.list" for name in pinned(ledger.sets) for end in ("", ":amd64", ":arm64"))
+    return {os.path.realpath(path) for file in lists for path in read_text(file).splitlines()}

@@ -25,7 +25,7 @@ class Ledger:
     earlier_sets: list[PackageSet] = field(default_factory=list)  # as they were before that run
     undone_run: str | None = None
     is_unfinished: bool = False  # dpkg has begun on these sets, and has not been seen to end well
-    toolkit: str | None = None  # where /usr/local/cuda led, for as long as dpkg may have moved it
+    toolkit: str | None = None  # where /usr/local/cuda led before dpkg began, until it has been pointed back there
 
     @classmethod
     def load(cls) -> Ledger:

@@ -12,12 +12,13 @@ from typing import Iterator, Mapping, Sequence
 
 from .. import _versions
 from .._discovery import dpkg
-from .._errors import GpuFleetError
-from .._files import list_folder, read_text, remove_if_present, replace_link, replace_text
-from .._in_use import users_of
-from .._model.records import PackageSet
+from .._errors import BusyError, GpuFleetError
+from .._files import link_target, list_folder, read_text, remove_if_present, replace_link, replace_text
+from .._in_use import first_use
+from .._model.records import BEGUN, DONE, UNDONE, PackageSet
 from .._nvidia_names import is_cuda_package, is_driver_package
 from .._processes import run
+from .._runs import Note, no_note
 from . import sources
 from .commands import DEFAULT_LOCK_TIMEOUT, Apt, Move, exclusive, sandbox
 from .ledger import Ledger, pinned, slot_of_set
@@ -37,6 +38,7 @@ class Request:
     when_busy: str = "refuse"
     lock_timeout: int = DEFAULT_LOCK_TIMEOUT
     repository: Repository | None = None  # for check mode, in which it may not have been added
+    note: Note = no_note
 
 
 @dataclass
@@ -53,16 +55,25 @@ def converge(request: Request, *, check_mode: bool) -> Outcome:
         after = _ledger_after(ledger, request) if request.state != "rollback" or is_undoable else ledger
         outcome, pins = Outcome(pinned(ledger.sets), pinned(after.sets)), _pins(pinned(after.sets))
         wanted = _wanted(ledger, after, request)
+        is_new_change = request.state != "rollback" and (after.sets, after.last_run) != (ledger.sets, ledger.last_run)
+        note = request.note if is_new_change and not check_mode else no_note
         if wanted:
             with _apt(request, check_mode) as apt:
                 moves = _checked_moves(apt, wanted, after, request)
                 outcome.changes += map(str, moves)
                 if not check_mode:
+                    apt.download(_as_arguments(wanted))
+                    note(request.run, BEGUN)
                     _carry_out(apt, wanted, moves, after, request.tools)
+        else:
+            note(request.run, BEGUN)
         if read_text(PINS) != pins:
             outcome.changes.append(f"pin {', '.join(outcome.after)}" if pins else "remove the pins")
         if not check_mode and (outcome.changes or after != ledger or after.is_unfinished):
             _conclude(after, pins)
+        note(request.run, DONE)
+        if not check_mode and request.state == "rollback" and is_undoable:
+            request.note(str(ledger.last_run), UNDONE)
         return outcome
 
 
@@ -74,13 +85,21 @@ def _ledger_after(ledger: Ledger, request: Request) -> Ledger:
         merged = {**{slot_of_set(item): item for item in ledger.sets}, **named}
         sets = [item for slot, item in merged.items() if request.state == "present" or slot not in named]
         after = replace(ledger, sets=sets)
-        if ledger.is_unfinished and ledger.last_run is not None:  # the run that finishes a change has made it
-            after = replace(after, last_run=request.run)
+        if ledger.is_unfinished and ledger.last_run not in (None, request.run):
+            # dpkg was interrupted. This run finishes that work, so a rollback of this run undoes it too.
+            after = replace(after, last_run=request.run, earlier_sets=_before_the_interrupted_step(ledger))
         elif sets != ledger.sets and not (request.run and request.run == ledger.last_run):
             after = replace(after, last_run=request.run, earlier_sets=ledger.sets)
     installed = dpkg.installed()
     met = {name: None if name in ledger.extras else installed.get(name) for name in pinned(after.sets)}
     return replace(after, before={**met, **ledger.before})
+
+
+def _before_the_interrupted_step(ledger: Ledger) -> list[PackageSet]:
+    """A run adds packages first and removes others last. If it came to removing, what it had added was in place."""
+    present = set(map(slot_of_set, ledger.sets))
+    removed = [item for item in ledger.earlier_sets if slot_of_set(item) not in present]
+    return [*ledger.sets, *removed] if removed else ledger.earlier_sets
 
 
 def _wanted(earlier: Ledger, after: Ledger, request: Request) -> dict[str, str | None]:
@@ -129,7 +148,8 @@ def _apt(request: Request, check_mode: bool) -> Iterator[Apt]:
 
 def _finish_interrupted(apt: Apt) -> None:
     unfinished = [name for name, item in dpkg.packages().items() if item.state != "installed"]
-    for name in filter(is_driver_package, unfinished):
+    name = next(filter(is_driver_package, unfinished), None)
+    if name:
         raise GpuFleetError(
             f"dpkg was interrupted while it worked on the driver's {name}, and gpufleet.cuda never touches the driver. "
             "Run dpkg --configure -a on the host when that suits its jobs."
@@ -161,9 +181,10 @@ def _checked_moves(apt: Apt, wanted: Mapping[str, str | None], ledger: Ledger, r
                 "Remove it yourself, or use gpu_source=tarball, which leaves it in place."
             )
     replaced = [os.path.realpath(path) for move in changing for path in dpkg.libraries_of(move.name)]
-    for path, users in users_of(replaced).items() if request.when_busy == "refuse" else ():
-        raise GpuFleetError(
-            f"apt would replace {path}, which {', '.join(users)} is using, so no package was changed. "
+    use = first_use(replaced) if request.when_busy == "refuse" else None
+    if use:
+        raise BusyError(
+            f"apt would replace {use.path}, which {use.users} is using, so no package was changed. "
             "Wait for that job, set gpu_when_busy=proceed, or use gpu_source=tarball, which is safe under running jobs."
         )
     return moves
@@ -188,10 +209,9 @@ def _require_allowed(move: Move, wanted: Mapping[str, str | None], ledger: Ledge
 def _carry_out(
     apt: Apt, wanted: Mapping[str, str | None], moves: Sequence[Move], ledger: Ledger, tools: Sequence[str]
 ) -> None:
-    apt.download(_as_arguments(wanted))
     added = [it.name for it in moves if not it.old and is_cuda_package(it.name) and it.name not in ledger.before]
     ledger.extras = sorted({*ledger.extras, *added})
-    ledger.toolkit = ledger.toolkit or (os.path.realpath(_TOOLKIT) if os.path.islink(_TOOLKIT) else None)
+    ledger.toolkit = ledger.toolkit or _default_toolkit()
     ledger.is_unfinished = True
     ledger.save()
     try:
@@ -201,6 +221,12 @@ def _carry_out(
         ledger.toolkit = None
         ledger.save()
     apt.mark_automatic([name for name in added if name not in tools])
+
+
+def _default_toolkit() -> str | None:
+    """The store's own link there has only what XLA needs, and gives way to a real toolkit."""
+    target = link_target(_TOOLKIT)
+    return os.path.realpath(_TOOLKIT) if target and not target.endswith("/current/xla") else None
 
 
 def _restore_toolkit(toolkit: str | None) -> None:

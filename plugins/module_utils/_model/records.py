@@ -10,6 +10,14 @@ if TYPE_CHECKING:
     from typing import Literal
 
 
+STORE, PACKAGES, ENVIRONMENT, JOURNAL = "store", "packages", "environment", "runs"
+# How far a run's change to one of those has come. The journal has only the first four.
+BEGUN, DONE, UNDONE, TAKEN_BACK = "begun", "done", "undone", "taken-back"
+SUPERSEDED = "superseded"  # its record has moved on, so it can no longer be undone
+GONE = "gone"  # the environment has been deleted
+UNREADABLE = "unreadable"
+
+
 class LastRuns(TypedDict):
     last_run: str | None  # which a rollback would undo
     undone_run: str | None  # which one has
@@ -35,6 +43,7 @@ class StoreFacts(LastRuns):
     prefix: str
     generation: str | None  # its folder
     system_wide: bool
+    private: bool  # it belongs to the ordinary user who gathered the facts
     builds: list[StoredBuild]
 
 
@@ -73,26 +82,53 @@ class Drift(TypedDict):
 class AptFacts(LastRuns):
     installed: dict[str, str]  # NVIDIA's packages, with their versions
     sets: list[InstalledSet]
+    earlier_sets: list[PackageSet]  # to which a rollback would return
     conflicts: list[list[SourceEntry]]
     drift: list[Drift]
 
 
 class UnreadableRecord(TypedDict):
-    part: str  # runs, store, packages or repair
+    kind: str  # runs, store, packages or environment
     file: str
     message: str  # with the cause and the next step
+
+
+class RunPart(TypedDict):
+    kind: str  # store, packages or environment
+    path: str | None  # of the store or the environment
+    state: str
+    record: str  # the file or folder that tells the state
+    system_wide: bool
+    writable: bool  # by the user who gathered the facts
+    someone_elses: bool  # a repair that another user made without root
+
+
+class RunFacts(TypedDict):
+    run: str
+    time: str
+    undone: bool
+    parts: list[RunPart]
 
 
 class RecordedFacts(TypedDict):
     store: StoreFacts
     apt: AptFacts | None  # None on a host with no dpkg
+    runs: list[RunFacts]  # the oldest first
     unreadable_records: list[UnreadableRecord]
 
 
 def blank_records() -> RecordedFacts:
     never: LastRuns = {"last_run": None, "undone_run": None}
     return {
-        "store": {"prefix": "/opt/gpufleet", "generation": None, "system_wide": False, "builds": [], **never},
-        "apt": {"installed": {}, "sets": [], "conflicts": [], "drift": [], **never},
+        "store": {
+            "prefix": "/opt/gpufleet",
+            "generation": None,
+            "system_wide": False,
+            "private": False,
+            "builds": [],
+            **never,
+        },
+        "apt": {"installed": {}, "sets": [], "earlier_sets": [], "conflicts": [], "drift": [], **never},
+        "runs": [],
         "unreadable_records": [],
     }

@@ -11,28 +11,31 @@ import fcntl
 import json
 import os
 import shutil
+import time
 from typing import Iterable, Iterator
 
 from .._errors import GpuFleetError
 from .._files import flush, flush_folders, list_folder, remove_if_present, replace_text
 from .._records import reading_record
-from .records import FOLDER
+from .permissions import copy_permissions, with_parents
 
 FORMAT = 1
+FOLDER = ".gpufleet-repair"
 DISCARDED = ".discarded"
 
 
 class Swap:
     def __init__(self, prefix: str, run: str) -> None:
-        self.prefix, self.folder = prefix, f"{prefix}/{FOLDER}/{run}"
+        self.prefix, self.run, self.folder = prefix, run, f"{prefix}/{FOLDER}/{run}"
         self.going: list[str] = []  # paths relative to the prefix, as are the keys below
         self.coming: dict[str, list[int]] = {}  # with the size and time of each file, to notice later changes
+        self.time: float | None = None
 
     def stage(self, path: str) -> str:
         """Where to write the file that is to be at `path`."""
         self.take_away(path)
         self.coming[os.path.relpath(path, self.prefix)] = []
-        return _with_parents(f"{self.folder}/new/{os.path.relpath(path, self.prefix)}")
+        return with_parents(f"{self.folder}/new/{os.path.relpath(path, self.prefix)}")
 
     def take_away(self, path: str) -> None:
         """Files only: in a container, a folder of the image cannot be renamed."""
@@ -41,14 +44,16 @@ class Swap:
             self.going.append(relative)
 
     def commit(self) -> None:
+        for name in self.coming:
+            copy_permissions(f"{self.folder}/new/{name}", f"{self.prefix}/{name}")
         self.coming = {name: _stamp(f"{self.folder}/new/{name}") for name in self.coming}
         flush_folders(f"{self.folder}/new")
-        journal = {"format": FORMAT, "going": self.going, "coming": self.coming}
-        replace_text(_with_parents(f"{self.folder}/journal.json"), json.dumps(journal, indent=1))
+        journal = {"format": FORMAT, "time": time.time(), "going": self.going, "coming": self.coming}
+        replace_text(with_parents(f"{self.folder}/journal.json"), json.dumps(journal, indent=1))
         for name in self.going:
-            os.rename(f"{self.prefix}/{name}", _with_parents(f"{self.folder}/old/{name}"))
+            os.rename(f"{self.prefix}/{name}", with_parents(f"{self.folder}/old/{name}"))
         for name in self.coming:
-            os.rename(f"{self.folder}/new/{name}", _with_parents(f"{self.prefix}/{name}"))
+            os.rename(f"{self.folder}/new/{name}", with_parents(f"{self.prefix}/{name}"))
         self._remove_emptied_folders(self.going)
         for folder in {os.path.dirname(f"{self.prefix}/{name}") for name in self.coming}:
             flush(folder)
@@ -58,16 +63,28 @@ class Swap:
     def is_done(self) -> bool:
         return os.path.exists(f"{self.folder}/done")
 
+    @property
+    def has_begun(self) -> bool:
+        return os.path.lexists(f"{self.folder}/journal.json") or self.is_done
+
     def load(self) -> Swap:
         """With no journal, nothing has moved yet. A journal that is there must be whole: it alone tells what has."""
         path = f"{self.folder}/journal.json"
-        if os.path.lexists(path) or self.is_done:
+        if self.has_begun:
             with reading_record(path, FORMAT, f"The files that the repair replaced are in {self.folder}/old.") as data:
                 self.going = [str(name) for name in data["going"]]
                 self.coming = {name: list(stamp) for name, stamp in data["coming"].items()}
+                self.time = data.get("time") and float(data["time"])
         return self
 
-    def require_unchanged(self) -> None:
+    def require_undoable(self) -> None:
+        lost = [name for name in self.going if not os.path.lexists(f"{self.folder}/old/{name}")]
+        lost = [name for name in lost if "/__pycache__/" not in name]
+        if lost:
+            raise GpuFleetError(
+                f"{self.folder}/old/{lost[0]} is gone, so the repair cannot be undone, and nothing was changed. "
+                "Install the version that you want with pip."
+            )
         altered = [name for name, stamp in self.coming.items() if _stamp(f"{self.prefix}/{name}") != stamp]
         altered += [name for name in self.going if name not in self.coming and os.path.lexists(f"{self.prefix}/{name}")]
         altered = [name for name in altered if "/__pycache__/" not in name]
@@ -84,10 +101,10 @@ class Swap:
         remove_if_present(f"{self.folder}/done")
         for name in self.coming:
             if not os.path.lexists(f"{self.folder}/new/{name}") and os.path.lexists(f"{self.prefix}/{name}"):
-                os.rename(f"{self.prefix}/{name}", _with_parents(f"{self.folder}/new/{name}"))
+                os.rename(f"{self.prefix}/{name}", with_parents(f"{self.folder}/new/{name}"))
         for name in self.going:
             if os.path.lexists(f"{self.folder}/old/{name}"):
-                os.rename(f"{self.folder}/old/{name}", _with_parents(f"{self.prefix}/{name}"))
+                os.rename(f"{self.folder}/old/{name}", with_parents(f"{self.prefix}/{name}"))
                 flush(os.path.dirname(f"{self.prefix}/{name}"))
         self._remove_emptied_folders(self.coming)
         self.forget()
@@ -110,7 +127,8 @@ class Swap:
 def recorded(prefix: str) -> list[Swap]:
     """The oldest first."""
     runs = [name for name in list_folder(f"{prefix}/{FOLDER}") if os.path.isdir(f"{prefix}/{FOLDER}/{name}")]
-    return [Swap(prefix, run).load() for run in runs if run != DISCARDED]
+    swaps = [Swap(prefix, run).load() for run in runs if run != DISCARDED]
+    return sorted(swaps, key=lambda swap: (swap.time or 0, swap.folder))
 
 
 @contextlib.contextmanager
@@ -128,8 +146,3 @@ def exclusive(prefix: str) -> Iterator[None]:
 
 def _stamp(path: str) -> list[int]:
     return [os.path.getsize(path), os.stat(path).st_mtime_ns] if os.path.isfile(path) else []
-
-
-def _with_parents(path: str) -> str:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    return path

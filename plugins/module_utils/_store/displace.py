@@ -5,14 +5,14 @@ from __future__ import annotations
 import errno
 import os
 import shutil
-from typing import Container, NamedTuple, Sequence
+from typing import Callable, Container, NamedTuple, Sequence
 
 from .. import _versions
 from .._discovery.identity import library_version
-from .._errors import GpuFleetError
+from .._errors import BusyError, GpuFleetError
 from .._families import FAMILIES, Family, family_of, split_name
 from .._files import draft_of, flush, is_within, list_folder, remove_if_present
-from .._in_use import users_of
+from .._in_use import first_use
 from .._loader.cache import read_cache
 from .._model.build import Build
 from .request import Request
@@ -39,11 +39,16 @@ def files_to_displace(
     earlier = (active.displaced if active else ()) if carried is None else carried
     overdue = {item.path for item in earlier if not os.path.lexists(store.path(item.saved))}  # a run was cut short
     moving: dict[str, Displaced] = {}
+
+    def is_foreign(path: str) -> bool:
+        real = os.path.realpath(path)
+        return not is_within(real, store.prefix) and real not in request.own_files
+
     for member, build in contents:
         if build.slot in already_first and build.slot not in named:
             continue
         leader = next((other for other, its in contents if its.component == build.component and other.dev), None)
-        files, shadowed = _obstacles(store, member, build, gives_headers=leader is member)
+        files, shadowed = _obstacles(is_foreign, member, build, gives_headers=leader is member)
         files = [path for path in files if path not in overdue]
         in_the_way = files + ([] if build.slot in already_first else shadowed)
         if in_the_way and not request.replace_unmanaged:
@@ -54,9 +59,10 @@ def files_to_displace(
             )
         for path in files:
             moving.setdefault(path, Displaced(build.component, path, f"displaced/{state.next}{path}"))
-    for path, users in users_of(list(moving) if request.when_busy == "refuse" else []).items():
-        raise GpuFleetError(
-            f"{path} would be moved aside, but it is in use by {', '.join(users)}, which could then mix two versions. "
+    use = first_use(list(moving)) if request.when_busy == "refuse" else None
+    if use:
+        raise BusyError(
+            f"{use.path} would be moved aside, but it is in use by {use.users}, which could then mix two versions. "
             "Nothing was changed. Wait for the job to end, or set gpu_when_busy=proceed."
         )
     return (*(item for item in earlier if any(_stands_in(build, item) for _, build in contents)), *moving.values())
@@ -68,31 +74,33 @@ def _stands_in(build: Build, item: Displaced) -> bool:
     return build.component == item.component and (major in ("", build.slot[1]))
 
 
-def _obstacles(store: Store, member: Member, build: Build, *, gives_headers: bool) -> Obstacles:
+def _obstacles(is_foreign: Callable[[str], bool], member: Member, build: Build, *, gives_headers: bool) -> Obstacles:
     """Found by name, so that check mode knows them without the archive."""
     family = FAMILIES.get(build.component)
     if family is None:
         return Obstacles([], [])
     files = []
     if member.toolkit and family.joins_toolkit:
-        files = _toolkit_files(store, member.toolkit, family, build, gives_headers=gives_headers)
+        files = _toolkit_files(is_foreign, member.toolkit, family, build, gives_headers=gives_headers)
     moving = set(map(os.path.realpath, files))
     shadowed = [
         path
         for soname, paths in read_cache().items()
         if _is_main_library(soname, family, build)
         for path in paths
-        if _is_foreign(store, path) and os.path.exists(path) and os.path.realpath(path) not in moving
+        if is_foreign(path) and os.path.exists(path) and os.path.realpath(path) not in moving
         if not _versions.agree(library_version(path), build.version)
     ]
     return Obstacles(files, shadowed)
 
 
-def _toolkit_files(store: Store, toolkit: str, family: Family, build: Build, *, gives_headers: bool) -> list[str]:
+def _toolkit_files(
+    is_foreign: Callable[[str], bool], toolkit: str, family: Family, build: Build, *, gives_headers: bool
+) -> list[str]:
     def foreign(folder: str) -> dict[str, str]:
         real = os.path.realpath(os.path.join(toolkit, folder))
         paths = {name: os.path.join(real, name) for name in list_folder(real)}
-        return {name: path for name, path in paths.items() if _is_foreign(store, path)}
+        return {name: path for name, path in paths.items() if is_foreign(path)}
 
     libraries = {name: path for name, path in foreign("lib64").items() if family_of(name) is family}
     headers = [path for name, path in foreign("include").items() if family.owns_header(name)]
@@ -107,10 +115,6 @@ def _toolkit_files(store: Store, toolkit: str, family: Family, build: Build, *, 
 def _is_main_library(name: str, family: Family, build: Build) -> bool:
     stem, suffix = split_name(name)
     return stem == family.stem and _versions.major(suffix) == _versions.major(build.version)
-
-
-def _is_foreign(store: Store, path: str) -> bool:
-    return not is_within(os.path.realpath(path), store.prefix)
 
 
 def move(source: str, destination: str) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any, Mapping, Sequence
+from typing import Any, Container, Mapping, Sequence
 
 from .. import _versions
 from .._errors import GpuFleetError
 from .._model.build import Build
 from .._model.check import DEFAULT_TIMEOUT
+from .._runs import Note, no_note
 from .._transfer.access import Access
 from .state import Member, State
 
@@ -69,6 +70,8 @@ class Request:
     keep_generations: int = 3
     access: Access | None = field(default_factory=Access)  # with None, what the store lacks is only listed
     timeout: int = DEFAULT_TIMEOUT
+    own_files: Container[str] = ()  # of packages that we installed, by their real paths. They are in nobody's way
+    note: Note = no_note
 
     def __post_init__(self) -> None:
         if self.keep_generations < 1:

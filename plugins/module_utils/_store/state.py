@@ -54,6 +54,7 @@ class State:
     next: int = 1
     undo: Undo | None = None
     undone: str | None = None  # the run that was last rolled back
+    changed_at: float | None = None  # when the run in `undo` or `undone` made its change
     generations: list[Generation] = field(default_factory=list)
     builds: dict[str, Build] = field(default_factory=dict)
     # What may exist outside the store. An entry is saved before its path is made, and dropped after it is gone.
@@ -71,7 +72,8 @@ class State:
         return [(member, self.builds[member.build]) for member in (generation.members if generation else ())]
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
+        data = {key: value for key, value in asdict(self).items() if value or key != "changed_at"}
+        return json.dumps({"format": FORMAT, **data}, indent=1) + "\n"
 
     @classmethod
     def read(cls, path: str) -> State:
@@ -88,6 +90,7 @@ class State:
             next=data["next"],
             undo=Undo(**data["undo"]) if data["undo"] else None,
             undone=data.get("undone"),
+            changed_at=data.get("changed_at") and float(data["changed_at"]),
             generations=[
                 Generation(
                     number=int(item["number"]),

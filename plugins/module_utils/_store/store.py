@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import json
 import os
 import pathlib
 import re
 import shutil
 import stat
 import time
-from typing import Any, Dict, Iterator
+from typing import Any, Iterator
 
 from .._errors import GpuFleetError
 from .._files import draft_of, list_folder, read_text, remove_if_present, replace_text, sha256_of
+from .inventory import Inventory, read_inventory
 from .state import State
 
-# A build's files by relative path: its size, mtime and sha256 for a file, {"link": ...} for a symbolic link.
-Inventory = Dict[str, Dict[str, Any]]
-
-INVENTORY_FILE = ".files.json"
 LOCK_TIMEOUT = 1800
+# The first folder listed wins in the cache. This sorts before NVIDIA's 000_cuda.conf in every locale.
+LOADER_FILE = "/etc/ld.so.conf.d/0000-gpufleet.conf"
 
 
 class Store:
@@ -47,11 +45,7 @@ class Store:
         replace_text(self.state_file, state.to_json())
 
     def inventory(self, build: str) -> Inventory:
-        try:
-            inventory: Inventory = json.loads(read_text(os.path.join(self.build_folder(build), INVENTORY_FILE)))
-        except ValueError:
-            return {}
-        return inventory
+        return read_inventory(self.build_folder(build))
 
     def require_trusted(self) -> None:
         """Whoever owns the store decides which code a load check runs, so it must be this user's or root's."""
@@ -147,6 +141,12 @@ class Store:
         with contextlib.suppress(OSError):
             for folder in made:
                 os.rmdir(folder)
+
+
+def system_wide_prefix() -> str | None:
+    """Of the store that the loader is given, wherever that is."""
+    found = re.search(r"(?m)^(/.*)/generations/[0-9]+/lib64$", read_text(LOADER_FILE))
+    return found[1] if found else None
 
 
 def first_damage(root: str, inventory: Inventory, *, thorough: bool = False) -> str | None:

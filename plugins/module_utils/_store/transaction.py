@@ -10,6 +10,7 @@ import copy
 import os
 import pathlib
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any, Iterator, Sequence
@@ -19,6 +20,8 @@ from .._errors import GpuFleetError
 from .._files import flush
 from .._model.build import Build
 from .._model.check import FAILED, Check
+from .._model.records import BEGUN, DONE, UNDONE
+from .._runs import no_note
 from .._transfer.access import Access
 from . import generation as generations
 from .displace import files_to_displace
@@ -56,7 +59,11 @@ def converge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
             return Outcome(outcome.before, outcome.before, wanted=[_wanted(item) for item in lacking if not item.path])
         if is_new:
             _prepare(store, after, lacking, request)
+            only_heals = _hold_the_same(state.active, candidate)
+            note = no_note if only_heals else request.note
+            note(request.run, BEGUN)
             _switch(store, state, after, request.timeout)
+            note(request.run, DONE)
         else:
             publish(store, state)
         outcome.changes += _pruned(prune(store, after, request.keep_generations))
@@ -83,6 +90,7 @@ def roll_back(store: Store, request: Request, *, check_mode: bool) -> Outcome:
             _require_sound(store, earlier, earlier.active, request.timeout)
         if not check_mode:
             _switch(store, state, earlier, request.timeout)
+            request.note(state.undo.run, UNDONE)
             outcome.generation = store.generation_folder(earlier.current) if earlier.current else None
         return outcome
 
@@ -205,9 +213,10 @@ def _state_after(state: State, lacking: Sequence[Archive], candidate: Generation
     if candidate:
         after.generations.append(candidate)
         after.next += 1
-    # One run may switch several times, and nobody wants a mere repair undone.
-    if not (run and state.undo and state.undo.run == run) and not _hold_the_same(state.active, candidate):
-        after.undo = Undo(run, state.current)
+    if not _hold_the_same(state.active, candidate):  # nobody wants the healing of damaged files undone
+        after.changed_at = time.time()
+        if not (run and state.undo and state.undo.run == run):  # one run may switch several times
+            after.undo = Undo(run, state.current)
     return after
 
 

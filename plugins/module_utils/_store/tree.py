@@ -14,7 +14,7 @@ from .._errors import DamagedArchiveError, GpuFleetError
 from .._files import flush, flush_folders, replace_text
 from .._transfer.download import CHUNK
 from .._transfer.stream import MAX_BYTES
-from .store import INVENTORY_FILE, Inventory
+from .inventory import INVENTORY_FILE, Inventory
 
 MAX_MEMBERS = 200_000  # an archive is unpacked before its checksum is known
 _FLUSH_EVERY = 32 << 20

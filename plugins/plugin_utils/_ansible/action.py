@@ -12,8 +12,9 @@ from ansible.plugins.action import ActionBase
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.facts import Facts
 from .._diagnosis.commands import Target
+from .._jobs.machine import HostLost
 from .._run_cache import RunCache
-from . import interpreter
+from .connection import AnsibleConnection
 
 
 def run_cache() -> RunCache:
@@ -32,12 +33,15 @@ class Action(ActionBase):
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
         arguments = self._task.args if self.ARGUMENTS is None else self.validate_argument_spec(self.ARGUMENTS)[1]
+        self.connection = AnsibleConnection(self, self.variables, run_cache())
         try:
             return {"changed": False, **self.act(dict(arguments))}
+        except HostLost as error:
+            return {"unreachable": True, "msg": str(error)}
         except GpuFleetError as error:
             return {"failed": True, "msg": str(error)}
         finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
+            self.connection.close()
 
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
@@ -58,32 +62,12 @@ class Action(ActionBase):
     def say(self, text: str) -> None:
         self._display.display(text, stderr=True)  # the standard output may be a callback's JSON
 
+    @property
+    def check_mode(self) -> bool:
+        return bool(self._task.check_mode)
+
     def call(self, module: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        key = f"python of {self.target.host}"
-        python = run_cache().known(key)
-        result = self._call_with(python, module, arguments)
-        if python is None and interpreter.may_be_too_old(result):
-            python = run_cache().once(key, self._other_python)
-            self.say(f"{self.target.host}: the module did not start, so it is tried with {python}")
-            return self._call_with(python, module, arguments)
-        return result
-
-    def _call_with(self, python: str | None, module: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        variables = {**self.variables, "ansible_python_interpreter": python} if python else self.variables
-        return dict(self._execute_module(f"gpufleet.cuda.{module}", module_args=arguments, task_vars=variables))
-
-    def _other_python(self) -> str:
-        return interpreter.choose(self._low_level_execute_command(interpreter.PROBE)["stdout"])
-
-    def send(self, file: Path, name: str) -> str:
-        """Its path on the host, where it stays until the task ends."""
-        if self._connection.transport in ("local", "ansible.builtin.local") and not self._is_become_unprivileged():
-            return str(file)
-        shell = self._connection._shell
-        folder = shell.tmpdir or self._make_tmp_path()
-        remote = str(self._transfer_file(str(file), shell.join_path(folder, name)))
-        self._fixup_perms2([folder, remote], execute=False)
-        return remote
+        return self.connection.call(module, arguments, check_mode=self.check_mode)
 
 
 class ControllerAction(Action):

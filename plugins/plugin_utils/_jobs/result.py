@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from ...module_utils._model.check import CheckEntry
 from ...module_utils._model.facts import Facts
@@ -16,6 +16,7 @@ from .._planning.plan import PlanEntry
 # How the job ended, apart from how healthy the host is.
 UNCHANGED, CHANGED, WOULD_CHANGE, TAKEN_BACK = "unchanged", "changed", "would-change", "taken-back"
 JOB_FAILED, UNREACHABLE, NOT_ATTEMPTED = "failed", "unreachable", "not-attempted"
+NOT_ATTEMPTED_REASON = "Not attempted: the run stopped before this host."
 
 
 class HostResult(TypedDict):
@@ -31,6 +32,7 @@ class HostResult(TypedDict):
     plan: list[PlanEntry]
     findings: list[FindingEntry]
     checks: list[CheckEntry]
+    rollback_run: str | None  # gpu_rollback_run, if a rollback was given one
 
 
 def blank_result(job: str | None) -> HostResult:
@@ -47,7 +49,18 @@ def blank_result(job: str | None) -> HostResult:
         "plan": [],
         "findings": [],
         "checks": [],
+        "rollback_run": None,
     }
+
+
+def result_from(registered: Mapping[str, Any]) -> HostResult:
+    """Without the keys that Ansible adds to a task's result, and with those that release 0.1.0 did not have."""
+    result = blank_result(None)
+    if registered.get("error"):
+        result["outcome"] = UNREACHABLE if registered.get("status") == UNREACHABLE else JOB_FAILED
+    elif registered.get("changed"):
+        result["outcome"] = CHANGED
+    return cast("HostResult", {key: registered.get(key, default) for key, default in result.items()})
 
 
 def record_failure(result: HostResult, reason: str, *, is_unreachable: bool = False) -> None:

@@ -94,7 +94,7 @@ def _unclobber(repair: Repair, environment: EnvironmentFacts) -> None:
 
 
 def _upgrade_cudnn(repair: Repair, consumer: Consumer, host: Host, published: Published) -> None:
-    load = consumer.cudnn()
+    load = consumer.files.get(f"libcudnn.so.{_versions.major(consumer.built_with['cudnn'])}")
     if load is None or consumer.environment is None:
         return
     project = load["package"] or ""

@@ -1,10 +1,9 @@
 ---
 - name: Audit
-  block:
-    - name: Begin
-      ansible.builtin.import_tasks: steps/begin.yml
-  always:
-    - name: Conclude
-      ansible.builtin.import_tasks: steps/conclude.yml
-      vars:
-        __gpu_job_name: audit
+  gpufleet.cuda.gpu_job:
+    job: audit
+  register: gpu_result
+  failed_when: gpu_result.outcome is not defined
+
+- name: Fail if the job did
+  ansible.builtin.import_tasks: fail.yml

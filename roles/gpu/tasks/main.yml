@@ -1,16 +1,9 @@
 ---
 - name: Install
-  block:
-    - name: Begin
-      ansible.builtin.import_tasks: steps/begin.yml
+  gpufleet.cuda.gpu_job:
+    job: install
+  register: gpu_result
+  failed_when: gpu_result.outcome is not defined
 
-    - name: Install
-      ansible.builtin.import_tasks: steps/install.yml
-  rescue:
-    - name: Take back what a check blames, and fail
-      ansible.builtin.import_tasks: steps/take_back.yml
-  always:
-    - name: Conclude
-      ansible.builtin.import_tasks: steps/conclude.yml
-      vars:
-        __gpu_job_name: install
+- name: Fail if the job did
+  ansible.builtin.import_tasks: fail.yml

@@ -1,14 +1,9 @@
 ---
 - name: Verify
-  block:
-    - name: Begin
-      ansible.builtin.import_tasks: steps/begin.yml
+  gpufleet.cuda.gpu_job:
+    job: verify
+  register: gpu_result
+  failed_when: gpu_result.outcome is not defined
 
-    - name: Verify
-      ansible.builtin.import_tasks: steps/verify.yml
-      when: __gpu_observed is reachable
-  always:
-    - name: Conclude
-      ansible.builtin.import_tasks: steps/conclude.yml
-      vars:
-        __gpu_job_name: verify
+- name: Fail if the job did
+  ansible.builtin.import_tasks: fail.yml

@@ -137,14 +137,15 @@ def test_only_near_misses_are_warned_of():
 )
 def test_a_slip_that_would_widen_or_reverse_a_change_stops_the_run(name, value, meant):
     with pytest.raises(GpuFleetError, match=f"Did you mean {meant}"):
-        require_no_harmful_slip({name: value}, is_set=lambda _: False)
-    require_no_harmful_slip({name: value}, is_set=lambda ours: ours == meant)
+        require_no_harmful_slip({name: value}, {meant: "usual"}, is_our_playbook=True)
+    require_no_harmful_slip({name: value}, {meant: f"{{{{ {name} }}}}"}, is_our_playbook=True)
 
 
 def test_a_harmless_slip_does_not_stop_the_run():
     slips = {"gpu_report_directory": "x", "gpu_verfy": "false", "gpu_status": "ok"}
 
-    assert require_no_harmful_slip(slips, is_set=lambda _: False) is None
+    assert require_no_harmful_slip(slips, {}, is_our_playbook=True) is None
+    assert require_no_harmful_slip({"gpu_host": "a"}, {}, is_our_playbook=False) is None
 
 
 @pytest.mark.parametrize(

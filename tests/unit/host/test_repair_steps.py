@@ -2,11 +2,16 @@
 
 import itertools
 import os
+import subprocess
+import sys
 
 import pytest
 
+from ansible_collections.gpufleet.cuda.plugins.module_utils._as_owner import as_user
+from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell import Shell
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._repair import repair
+from ansible_collections.gpufleet.cuda.plugins.module_utils._repair.activation import scripts_with
 from lab import doubles, venvs
 from lab.killing import die_at
 from lab.mirror import digest
@@ -27,7 +32,7 @@ class Environment:
     def repair(self):
         repair.recover(str(self.root), check_mode=False)
         if not (self.root / ".gpufleet-repair/run/done").exists():  # else an audit would find nothing to repair
-            repair.repair(self.item, "run", "proceed", check_mode=False)
+            repair.repair([self.item], "run", "proceed", check_mode=False)
 
     def undo(self):
         repair.recover(str(self.root), check_mode=False)
@@ -112,3 +117,63 @@ def test_a_journal_that_cannot_be_trusted_is_named_and_the_saved_files_stay(tmp_
         environment.undo()
 
     assert sorted(environment.root.rglob("*")) == before
+
+
+def test_a_team_can_still_write_where_it_could(tmp_path):
+    environment = Environment(tmp_path)
+    (environment.root / "bin/activate").write_text("")
+    subprocess.run(["chmod", "-R", "g+w", environment.root], check=True)
+
+    for work in (environment.repair, environment.undo):
+        work()
+        assert [path for path in environment.root.glob("[bl]*/**/*") if not path.stat().st_mode & 0o020] == []
+
+
+def test_a_fault_of_ours_is_not_taken_for_an_interruption():
+    with pytest.raises(RuntimeError, match="KeyError: 'slip'"):
+        as_user(os.geteuid(), lambda: {}["slip"])
+
+
+@pytest.fixture
+def activate(tmp_path):
+    """Runs shell commands beside a real venv whose script has been given a store's generation and another folder."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    doubles.write_tree(
+        tmp_path / "store", {"state.json": "", "generations/2/lib64/a": "", "current": doubles.Link("generations/2")}
+    )
+    script = tmp_path / "venv/bin/activate"
+    earlier = """export LD_LIBRARY_PATH='/a b'"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"\n"""
+    script.write_text(
+        f"{script.read_text()}\n# Added by gpufleet.cuda, so that the libraries there are found.\n{earlier}"
+    )
+    for _ in range(2):
+        script.write_bytes(scripts_with(str(script), [f"{tmp_path}/store/generations/1/lib64"])[str(script)])
+
+    def run(shell, commands):
+        line = f"set -e; {commands}; echo ${{LD_LIBRARY_PATH-unset}}"
+        return subprocess.check_output(
+            [shell, "-c", line], cwd=tmp_path, env={"PATH": os.environ["PATH"]}, text=True
+        ).strip()
+
+    return run
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_the_library_path_follows_the_store_and_ends_with_the_environment(activate, tmp_path, shell):
+    start, added = ". venv/bin/activate", f"{tmp_path}/store/generations/2/lib64:/a b"
+
+    assert activate(shell, f"{start}; {start}") == added
+    assert activate(shell, f"{start}; deactivate") == "unset"
+    assert (
+        activate(shell, f"export LD_LIBRARY_PATH=/z; {start}; LD_LIBRARY_PATH=/m:$LD_LIBRARY_PATH; deactivate")
+        == "/m:/z"
+    )
+    assert Shell({}).after([f"{tmp_path}/venv/bin/activate"]).entries("LD_LIBRARY_PATH")[1:] == ["/a b"]
+
+
+def test_conda_takes_the_library_path_off_again(tmp_path):
+    scripts = scripts_with(f"{tmp_path}/etc/conda/activate.d/a.sh", ["/a"])
+    doubles.write_tree(tmp_path, scripts)
+    line = "; ".join(f". {path}; echo ${{LD_LIBRARY_PATH-unset}}" for path in scripts)
+
+    assert subprocess.check_output(["/bin/sh", "-c", line], env={}, text=True).split() == ["/a", "unset"]

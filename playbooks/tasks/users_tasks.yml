@@ -1,0 +1,32 @@
+---
+# A lost connection must end the host's part here, or the job would go ahead on a host that is not drained. But Ansible
+# ends the whole run when a batch has no host left. So the report is first written as if that had happened.
+- name: Assume that the connection will be lost
+  gpufleet.cuda._batch:
+    step: enter
+    tasks: "{{ __gpu_tasks }}"
+  register: __gpu_recorded
+
+- name: Keep that for the report
+  ansible.builtin.set_fact:
+    gpu_result: "{{ __gpu_recorded.result }}"
+
+- name: Write the report so far
+  ansible.builtin.include_role:
+    name: gpufleet.cuda.gpu_report
+    tasks_from: interim
+
+- name: Run your own tasks
+  ansible.builtin.include_tasks:
+    file: "{{ __gpu_begun[__gpu_tasks] }}"
+    apply:
+      ignore_unreachable: false
+
+- name: Note that the connection held
+  gpufleet.cuda._batch:
+    step: leave
+  register: __gpu_recorded
+
+- name: Restore the host's result
+  ansible.builtin.set_fact:
+    gpu_result: "{{ __gpu_recorded.result }}"

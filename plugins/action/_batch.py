@@ -1,0 +1,94 @@
+# Copyright the gpufleet.cuda contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ..module_utils._errors import GpuFleetError
+from ..plugin_utils import _converters as convert
+from ..plugin_utils._ansible.batches import Batch
+from ..plugin_utils._ansible.job_action import JobAction
+from ..plugin_utils._jobs.machine import HostLost
+from ..plugin_utils._jobs.privilege import needs_root
+from ..plugin_utils._jobs.result import (
+    NOT_ATTEMPTED,
+    NOT_ATTEMPTED_REASON,
+    HostResult,
+    blank_result,
+    reason_of,
+    record_failure,
+    result_from,
+)
+from ..plugin_utils._jobs.verify import READING_JOBS
+from ..plugin_utils._paths import controller_path
+from ..plugin_utils._settings import parse_settings
+
+
+class ActionModule(JobAction):
+    """What playbooks/plays/job.yml needs to know and to remember about a host, around its job. It is private."""
+
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
+        "step": {"type": "str", "required": True, "choices": ["begin", "enter", "leave", "fail"]},
+        "tasks": {"type": "str", "choices": ["drain", "resume"]},
+        "failure": {"type": "dict"},
+    }
+
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        if arguments["step"] == "begin":
+            return self._begin()
+        begun = self.variables["__gpu_begun"]
+        batch = Batch(begun["play"], begun["first_host"])
+        registered = self.variables.get("gpu_result") or {}
+        registered = registered.get("before_the_users_tasks") or registered
+        # A result of an earlier playbook in the same run says nothing of this job.
+        result = result_from(registered) if registered.get("play") == batch.play else blank_result(self._job_name)
+        extra: dict[str, Any] = {"play": batch.play}
+        if arguments["step"] == "enter":
+            extra["before_the_users_tasks"] = {**result, **extra}
+            # Ansible ends a host's part at once if its connection is lost, so this is recorded beforehand.
+            reason = f"The connection was lost during the {arguments['tasks']} tasks, or the run was interrupted there."
+            record_failure(result, reason, is_unreachable=True)
+        elif arguments["step"] == "fail":
+            self._record(result, arguments["failure"] or {}, begun)
+        if self._job_name not in READING_JOBS and result["outcome"] != NOT_ATTEMPTED:
+            batch.hold_later_batches(self.target.host, is_held=arguments["step"] != "leave")
+        return {"result": {**result, **extra}}
+
+    @property
+    def _job_name(self) -> str:
+        return str(self.variable("__gpu_job"))
+
+    def _begin(self) -> dict[str, Any]:
+        batch = Batch(str(self._task._uuid), self.variables["ansible_play_batch"][0])
+        become = bool(self._task.become)  # as --become and ansible.cfg have it
+        answer = {"play": batch.play, "first_host": batch.first_host, "become": become, "drain": None, "resume": None}
+        if batch.is_held():
+            return answer | {"failed": True, "msg": NOT_ATTEMPTED_REASON, "not_attempted": True}
+        if self._job_name in READING_JOBS:
+            return answer
+        try:
+            files = {name: self._tasks_file(f"gpu_{name}_tasks") for name in ("drain", "resume")}
+            return answer | files | {"become": become or self._needs_root()}
+        except HostLost:  # the job finds that out again, and records it
+            return answer | {"become": True}
+        except GpuFleetError as error:
+            return answer | {"failed": True, "msg": str(error)}
+
+    def _tasks_file(self, variable: str) -> str | None:
+        given = convert.optional(convert.required_text)(variable, self.variable(variable))
+        path = controller_path(variable, given) if given else None
+        if path and not path.is_file():
+            raise GpuFleetError(f"{variable} is {path}, and the controller has no such file. Correct it.")
+        return str(path) if path else None
+
+    def _needs_root(self) -> bool:
+        names = ("gpu_system_wide", "gpu_prefix", "gpu_environments", "gpu_rollback_run")
+        return needs_root(self.job(self._job_name, parse_settings(self.values(names))))
+
+    def _record(self, result: HostResult, failure: Mapping[str, Any], begun: Mapping[str, Any]) -> None:
+        if not result["error"]:
+            record_failure(result, reason_of(failure))
+        if begun.get("not_attempted"):
+            result["outcome"] = NOT_ATTEMPTED

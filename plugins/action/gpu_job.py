@@ -1,0 +1,71 @@
+# Copyright the gpufleet.cuda contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+from ..module_utils._errors import GpuFleetError
+from ..plugin_utils._ansible.batches import Stage
+from ..plugin_utils._ansible.job_action import JobAction, ending_of
+from ..plugin_utils._jobs.deepspeed import DEEPSPEED_VARIABLES, deepspeed, parse_deepspeed_settings
+from ..plugin_utils._jobs.install import install
+from ..plugin_utils._jobs.job import Job
+from ..plugin_utils._jobs.repair import repair
+from ..plugin_utils._jobs.result import UNCHANGED, UNREACHABLE, blank_result, record_failure
+from ..plugin_utils._jobs.rollback import rollback
+from ..plugin_utils._jobs.verify import READING_JOBS, audit, verify
+from ..plugin_utils._slips import require_no_harmful_slip
+
+_JOBS: dict[str, Callable[[Job], None]] = {
+    "audit": audit,
+    "install": install,
+    "verify": verify,
+    "rollback": rollback,
+    "repair": repair,
+}
+
+
+class ActionModule(JobAction):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {"job": {"type": "str", "required": True, "choices": [*_JOBS, "deepspeed"]}}
+
+    def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        name, diffs = arguments["job"], []
+        stage = Stage.of(self.variables)
+        try:
+            job, work = self._prepare(name, stage)
+        except GpuFleetError as error:
+            result = blank_result(name)
+            record_failure(result, str(error))
+        else:
+            result, diffs = job.carry_out(work), job.diffs
+        if stage and name not in READING_JOBS and result["status"] == UNREACHABLE and result["facts"]:
+            stage.batch.hold_later_batches(self.target.host)  # a host that is down from the start holds up nobody
+        answer = {
+            **result,
+            **ending_of(result),
+            "warnings": self.connection.warnings,
+            "play": stage and stage.batch.play,
+        }
+        if stage and stage.is_plan:
+            outcome = result["outcome"] if result["error"] else UNCHANGED
+            return answer | {"will_change": result["changed"], "changed": False, "changes": [], "outcome": outcome}
+        facts = {**self.connection.discovered, **({"gpufleet": result["facts"]} if result["facts"] else {})}
+        return answer | {"ansible_facts": facts, "diff": diffs}
+
+    def _prepare(self, name: str, stage: Stage | None) -> tuple[Job, Callable[[Job], None]]:
+        settings = self.settings()
+        if name not in READING_JOBS:
+            command_line = self._task.get_variable_manager().extra_vars
+            require_no_harmful_slip(command_line, self.variables, is_our_playbook=stage is not None)
+        if stage and stage.is_plan:
+            settings = replace(settings, verify=False)
+        elif stage and stage.stays_in_service:  # its GPUs may be busy, and that is no fault
+            settings = replace(settings, verify_require_gpu=False)
+        job = self.job(name, settings, dry_run=bool(stage and stage.is_plan))
+        if name == "deepspeed":
+            return job, partial(deepspeed, its=parse_deepspeed_settings(self.values(DEEPSPEED_VARIABLES)))
+        return job, _JOBS[name]

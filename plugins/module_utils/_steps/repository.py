@@ -1,0 +1,34 @@
+"""What the module cuda_repository does."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._apt.commands import exclusive
+from .._apt.repository import Repository, apply, edits_for, is_secret
+from .._files import read_bytes, read_text
+from .._transfer.access import ACCESS_OPTION
+
+ARGUMENT_SPEC = {
+    "url": {"type": "str"},
+    "key_file": {"type": "str"},
+    "key": {"type": "str", "no_log": False},
+    "fingerprint": {"type": "str"},
+    "mirror_access": ACCESS_OPTION,
+}
+
+
+def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    with exclusive():
+        edits = edits_for(Repository.from_options(options))
+        diff = [_diff_of(path, content) for path, content in edits.items()]
+        if not check_mode:
+            apply(edits)
+    changes = [f"{'write' if content else 'remove'} {path}" for path, content in edits.items()]
+    return {"changed": bool(edits), "changes": changes, "diff": diff}
+
+
+def _diff_of(path: str, content: bytes) -> dict[str, str]:
+    is_hidden = is_secret(path, content + read_bytes(path)) or path.endswith(".gpg")
+    before, after = ("", "(not shown)\n") if is_hidden else (read_text(path), content.decode("utf-8", "replace"))
+    return {"before_header": path, "after_header": path, "before": before, "after": after}

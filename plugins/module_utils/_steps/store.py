@@ -1,0 +1,75 @@
+"""What the module cuda_archive does."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._apt.facts import own_files
+from .._apt.ledger import Ledger
+from .._model.records import STORE
+from .._runs import SYSTEM_JOURNAL, no_note, noting
+from .._store.request import Request, archive_from
+from .._store.store import Store
+from .._store.transaction import converge, roll_back
+from .._transfer.access import ACCESS_OPTION, Access
+from .wiring import PREFIX_OPTION, WHEN_BUSY_OPTION
+
+ARCHIVE_SPEC = {
+    "component": {"type": "str", "required": True},
+    "version": {"type": "str"},
+    "cuda": {"type": "str"},
+    "url": {"type": "str"},
+    "wheel": {"type": "str"},
+    "path": {"type": "path"},
+    "remove": {"type": "bool", "default": False},
+    "sha256": {"type": "str"},
+    "size": {"type": "int"},
+    "dev": {"type": "bool", "default": True},
+    "static": {"type": "bool", "default": False},
+    "toolkit": {"type": "path"},
+    "dependency": {"type": "bool", "default": False},
+}
+ARGUMENT_SPEC = {
+    "prefix": PREFIX_OPTION,
+    "state": {"type": "str", "choices": ["present", "absent", "rollback"], "default": "present"},
+    "archives": {"type": "list", "elements": "dict", "default": [], "options": ARCHIVE_SPEC},
+    "remove": {"type": "list", "elements": "dict", "default": []},
+    "system_wide": {"type": "bool", "default": True},
+    "replace_unmanaged": {"type": "bool", "default": False},
+    "when_busy": WHEN_BUSY_OPTION,
+    "keep_generations": {"type": "int", "default": 3},
+    "run": {"type": "str"},
+    "timeout": {"type": "int", "default": 120},
+    "download_on": {"type": "str", "choices": ["host", "controller"], "default": "host"},
+    "cache_dir": {"type": "str", "default": "~/.cache/gpufleet"},
+    "mirror_access": ACCESS_OPTION,
+}
+
+
+def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    store, state, archives = Store(options["prefix"]), options["state"], options["archives"]
+    leaving, system_wide = [*options["remove"], *(archives if state == "absent" else [])], options["system_wide"]
+    request = Request(
+        archives=[archive_from(item) for item in archives] if state == "present" else [],
+        remove=[(item.get("component"), item.get("version")) for item in leaving],
+        run=options["run"] or "",
+        system_wide=system_wide,
+        replace_unmanaged=options["replace_unmanaged"],
+        when_busy=options["when_busy"],
+        keep_generations=options["keep_generations"],
+        timeout=options["timeout"],
+        access=Access.from_option(options["mirror_access"]) if options["mirror_access"] else None,
+        own_files=own_files(Ledger.load()) if system_wide else (),
+        note=noting(SYSTEM_JOURNAL, STORE, store.prefix) if system_wide else no_note,
+    )
+    outcome = (roll_back if state == "rollback" else converge)(store, request, check_mode=check_mode)
+    if outcome.wanted:  # the controller calls again, with these or with the way to the mirror
+        return {"changed": False, "wanted": outcome.wanted}
+    return {
+        "changed": bool(outcome.changes),
+        "changes": outcome.changes,
+        "notes": outcome.notes,
+        "installed": outcome.after,
+        "generation": outcome.generation,
+        "diff": {side: "".join(f"{line}\n" for line in getattr(outcome, side)) for side in ("before", "after")},
+    }

@@ -1,0 +1,26 @@
+"""The way to a host's modules: through Ansible, or in this process."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+Result = dict[str, Any]  # a module's, as its RETURN describes it
+
+
+class Connection(Protocol):
+    """Its calls raise HostLost if the host cannot be reached."""
+
+    host: str
+
+    def call(self, module: str, options: Mapping[str, Any], *, check_mode: bool) -> Result: ...
+
+    def send(self, file: Path, name: str) -> str:
+        """Its path on the host, where it stays until the job ends."""
+
+    def discard_sent(self, names: Sequence[str]) -> None:
+        """Removes the files of these names that an earlier job had sent before it lost its connection."""
+
+    def say(self, text: str) -> None:
+        """A line of progress."""

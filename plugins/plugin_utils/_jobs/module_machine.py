@@ -1,0 +1,118 @@
+"""A Machine made of the collection's modules, over any connection to them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, fields
+from typing import Any, cast
+
+from ...module_utils._model.check import CheckEntry
+from ...module_utils._model.facts import Facts
+from ...module_utils._model.planned import PlannedFile
+from ...module_utils._model.repair import RepairEntry, WheelEntry
+from .._catalog.repository import repository_options
+from .._knowledge.tables import table
+from .._planning.repairs import Repair
+from .calls import call_store, call_verify
+from .connection import Connection, Result
+from .machine import (
+    Applied,
+    Change,
+    DeepSpeedSetup,
+    PackageChange,
+    RepairChange,
+    Scope,
+    StepFailed,
+    StoreChange,
+    Verification,
+)
+from .result import reason_of
+from .upstream import Upstream
+
+
+class ModuleMachine:
+    def __init__(self, connection: Connection, upstream: Callable[[], Upstream], *, check_mode: bool = False) -> None:
+        self._connection, self._upstream, self._check_mode = connection, upstream, check_mode
+
+    def observe(self, scope: Scope, planned: Sequence[PlannedFile] = ()) -> Facts:
+        options = {**asdict(scope), "planned": planned, "rules": table("frameworks")}
+        result = self._connection.call("gpu_facts", options, check_mode=self._check_mode)
+        _applied(result)
+        return cast("Facts", result["ansible_facts"]["gpufleet"])
+
+    def store(self, change: StoreChange) -> Applied:
+        options = _options(change)
+        return _applied(call_store(self._connection, self._upstream(), options, check_mode=change.dry_run))
+
+    def packages(self, change: PackageChange) -> Applied:
+        options, added = _options(change, "repository_for", "repo_key"), Applied()
+        if change.repository_for:
+            mirror = self._upstream().mirror
+            repository = repository_options({"key_file": change.repo_key}, change.repository_for, mirror)
+            access = {"mirror_access": mirror.access.to_option()}
+            added = self._call("cuda_repository", {**repository, **access}, change.dry_run)
+            options |= {"repository": repository, **access} if change.dry_run else {}
+        start = time.monotonic()
+        try:
+            installed = self._call("cuda_package", options, change.dry_run)
+        except StepFailed as failure:
+            raise StepFailed(str(failure), added, is_busy=failure.is_busy) from failure
+        if installed.changes and not change.dry_run:
+            self._connection.say(f"{self._connection.host}: apt took {time.monotonic() - start:.1f} s")
+        return Applied([*added.changes, *installed.changes], diffs=[*added.diffs, *installed.diffs])
+
+    def repair(self, change: RepairChange) -> Applied:
+        options = _options(change, "replace_unmanaged", "platform")
+        options["repairs"] = [self._repair_entry(repair, change) for repair in change.repairs]
+        return self._call("gpu_repair", options, change.dry_run)
+
+    def _repair_entry(self, repair: Repair, change: RepairChange) -> RepairEntry:
+        wheels: list[WheelEntry] = []
+        for project, version in repair.install.items():
+            requirement, path, sha256 = f"{project}=={version}", None, None
+            if change.platform and not change.dry_run:
+                file, sha256 = self._upstream().downloads.wheel(requirement, change.platform)
+                path = self._connection.send(file, sha256)
+            wheels.append({"requirement": requirement, "path": path, "sha256": sha256})
+        return {
+            "path": repair.path,
+            "site": repair.site,
+            "wheels": wheels,
+            "remove": repair.remove,
+            "library_path": repair.library_path,
+            "script": repair.script,
+        }
+
+    def deepspeed(self, setup: DeepSpeedSetup) -> Applied:
+        return self._call("gpu_deepspeed", _options(setup), setup.dry_run)
+
+    def verify(self, what: Verification) -> list[CheckEntry]:
+        options = {item.name: getattr(what, item.name) for item in fields(what) if item.name != "facts"}
+        if what.libraries is None:
+            del options["libraries"]
+        result = call_verify(self._connection, self._upstream(), options, what.facts, check_mode=self._check_mode)
+        return list(result["checks"]) if "checks" in result else _applied(result).checks
+
+    def _call(self, module: str, options: Mapping[str, Any], dry_run: bool) -> Applied:
+        return _applied(self._connection.call(module, options, check_mode=dry_run))
+
+
+def _options(change: Change | DeepSpeedSetup, *left_out: str) -> dict[str, Any]:
+    """The fields of a change are named as its module's options are."""
+    return {item.name: getattr(change, item.name) for item in fields(change) if item.name not in ("dry_run", *left_out)}
+
+
+def _applied(result: Result) -> Applied:
+    diff = result.get("diff", []) if result.get("changed") else []
+    applied = Applied(
+        result.get("changes", []),
+        result.get("notes", []),
+        result.get("checks", []),
+        diff if isinstance(diff, list) else [diff],
+        result.get("prefixes", []),
+        result.get("writable", True),
+    )
+    if result.get("failed"):
+        raise StepFailed(reason_of(result), applied, is_busy=bool(result.get("busy")))
+    return applied

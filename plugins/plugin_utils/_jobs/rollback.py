@@ -1,0 +1,131 @@
+"""Undoes one run, all of it or none, and puts back before it takes away."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils._apt.ledger import slot_of_set
+from ...module_utils._model.environment import NamedPath
+from ...module_utils._model.facts import Facts
+from ...module_utils._model.records import (
+    DONE,
+    ENVIRONMENT,
+    GONE,
+    PACKAGES,
+    STORE,
+    UNDONE,
+    PackageSet,
+    RunFacts,
+    RunPart,
+)
+from .._planning.runs import is_overtaken, require_undoable, run_to_undo
+from .job import Job
+from .machine import ROLLBACK, Applied, Change, PackageChange, RepairChange, StoreChange
+from .verify import confirm
+
+_Step = tuple[Callable[[Any], Applied], Change]
+
+
+def rollback(job: Job) -> None:
+    facts, asked = job.observe(), job.settings.rollback_run
+    job.result["rollback_run"] = asked
+    run = run_to_undo(facts, job.settings)
+    if run is None:
+        job.note(f"Nothing to roll back: {f'run {asked} did not change' if asked else 'no run has changed'} this host.")
+        return
+    if asked and not run["undone"] and is_overtaken(run, facts):
+        job.note(f"Nothing to roll back: the last change was made by run {facts['runs'][-1]['run']}.")
+        return
+    require_undoable(run, facts)
+    _look_where_it_was(job, run)
+    if not run["undone"]:
+        job.result["request"] = f"undo run {run['run']}".strip()
+    _undo(job, run["run"], run["parts"], facts)
+    if not job.result["changed"] and run["undone"]:
+        job.note(f"Nothing to roll back: run {run['run']} has been undone already.")
+    if any(part["kind"] != ENVIRONMENT for part in run["parts"]):
+        confirm(job, libraries=None)
+
+
+def take_back(job: Job) -> bool:
+    """Undoes what this job has installed. False if the host has no record of any such change."""
+    facts = job.facts()
+    runs = [run for run in facts["runs"] if run["run"] == job.run]
+    stores = (facts["store"]["prefix"], None)
+    parts = [part for run in runs[-1:] for part in run["parts"] if part["state"] == DONE and part["path"] in stores]
+    _undo(job, job.run, parts, facts)
+    return bool(parts)
+
+
+def _look_where_it_was(job: Job, run: RunFacts) -> None:
+    """The report is about the store and the environments that the run changed, named or not."""
+    paths = {
+        kind: [str(it["path"]) for it in run["parts"] if it["kind"] == kind and it["state"] != GONE]
+        for kind in (STORE, ENVIRONMENT)
+    }
+    named = {os.path.normpath(item["path"]) for item in job.scope.environments}
+    others: list[NamedPath] = [{"path": path, "env": None} for path in paths[ENVIRONMENT] if path not in named]
+    prefix = paths[STORE][-1] if paths[STORE] else job.scope.prefix
+    job.scope = replace(job.scope, prefix=prefix, environments=[*job.scope.environments, *others])
+
+
+def _undo(job: Job, run: str, parts: Sequence[RunPart], facts: Facts) -> None:
+    """Parts that count as undone are visited too, since a rollback that was cut short has left them unfinished."""
+    for part in parts:
+        if part["state"] == GONE:
+            job.note(f"{part['path']}, which run {run} repaired, no longer exists.")
+    steps = list(_steps(job, run, [part for part in parts if part["state"] in (DONE, UNDONE)], facts))
+    if len(steps) > 1 and not job.check_mode:
+        for step, change in steps:
+            job.rehearse(step, change)
+    for step, change in steps:
+        job.apply(_without_notes(step), change)
+
+
+def _without_notes(step: Callable[[Any], Applied]) -> Callable[[Any], Applied]:
+    """A part that has nothing left to undo says so, which would mislead about the whole."""
+    return lambda change: replace(step(change), notes=[])
+
+
+def _steps(job: Job, run: str, parts: Sequence[RunPart], facts: Facts) -> Iterator[_Step]:
+    settings, machine = job.settings, job.machine
+    common: dict[str, Any] = {"replace_unmanaged": settings.replace_unmanaged, "when_busy": settings.when_busy}
+    stores = [
+        StoreChange(
+            run,
+            ROLLBACK,
+            **common,
+            prefix=str(part["path"]),
+            system_wide=part["system_wide"] and settings.system_wide,
+            timeout=settings.verify_timeout,
+        )
+        for part in reversed(parts)
+        if part["kind"] == STORE
+    ]
+    packages = next((part for part in parts if part["kind"] == PACKAGES), None)
+    returning = _returning_sets(facts) if stores and packages and packages["state"] == DONE else []
+    if returning and not job.check_mode:  # the store may be about to give up what these will provide
+        yield machine.packages, PackageChange(run, **common, sets=returning)
+    yield from ((machine.store, change) for change in stores)
+    if packages:
+        yield machine.packages, PackageChange(run, ROLLBACK, **common)
+        if not job.check_mode:  # for the toolkit's links, whose places the packages had
+            yield from ((machine.store, change) for change in stores)
+    environments = [str(part["path"]) for part in parts if part["kind"] == ENVIRONMENT]
+    if environments:
+        yield (
+            machine.repair,
+            RepairChange(
+                run, ROLLBACK, when_busy=settings.when_busy, environments=environments, system_wide=settings.system_wide
+            ),
+        )
+
+
+def _returning_sets(facts: Facts) -> list[PackageSet]:
+    """Those that the run removed."""
+    apt = facts["apt"]
+    present = {slot_of_set(item) for item in apt["sets"] if item["intact"]} if apt else set()
+    return [item for item in apt["earlier_sets"] if slot_of_set(item) not in present] if apt else []

@@ -1,0 +1,66 @@
+"""Which run a rollback undoes, and whether it can."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...module_utils._errors import GpuFleetError
+from ...module_utils._files import is_within
+from ...module_utils._model.facts import Facts
+from ...module_utils._model.records import (
+    DONE,
+    JOURNAL,
+    PACKAGES,
+    STORE,
+    SUPERSEDED,
+    UNREADABLE,
+    RunFacts,
+    RunPart,
+)
+from .._settings import Settings
+
+
+def require_readable(facts: Facts, kinds: Sequence[str]) -> None:
+    """What such a record holds is unknown, so any decision would rest on a false picture of the host."""
+    messages = [record["message"] for record in facts["unreadable_records"] if record["kind"] in kinds]
+    if messages:
+        raise GpuFleetError(f"Nothing was changed: {' '.join(messages)}")
+
+
+def run_to_undo(facts: Facts, settings: Settings) -> RunFacts | None:
+    """The last one, or the one named. One that was undone still counts, so that no rollback goes further back."""
+    is_rootless = not settings.system_wide or facts["store"]["private"]
+    require_readable(facts, [JOURNAL, STORE] if is_rootless else [JOURNAL, STORE, PACKAGES])
+    named = {environment["path"] for environment in facts["environments"] if environment["named"]}
+    for record in facts["unreadable_records"]:
+        if any(is_within(record["file"], path) for path in named):
+            raise GpuFleetError(f"Nothing was changed: {record['message']}")
+
+    def concerns_us(part: RunPart) -> bool:
+        if part["someone_elses"]:
+            return any(is_within(part["record"], path) for path in named)
+        return not (is_rootless and part["system_wide"]) or part["path"] == facts["store"]["prefix"]
+
+    for run in reversed(facts["runs"]):
+        if settings.rollback_run in (None, run["run"]) and any(map(concerns_us, run["parts"])):
+            return run
+    return None
+
+
+def require_undoable(run: RunFacts, facts: Facts) -> None:
+    """Part of a run is never undone alone: what it removed in one place, it may have added in another."""
+    for part in run["parts"]:
+        start = f"Run {run['run']} cannot be undone, so nothing was changed:"
+        if part["state"] == UNREADABLE:
+            known = [it["message"] for it in facts["unreadable_records"] if is_within(it["file"], part["record"])]
+            raise GpuFleetError(f"{start} {known[0] if known else part['record'] + ' cannot be read. Use become.'}")
+        if part["state"] == SUPERSEDED:
+            raise GpuFleetError(
+                f"{start} it changed {part['path'] or 'packages'}, and {part['record']} no longer records that, "
+                "because of a later change or because it was deleted. Install the versions that you want by name."
+            )
+
+
+def is_overtaken(run: RunFacts, facts: Facts) -> bool:
+    """Whether later runs have left nothing of it to undo."""
+    return run is not facts["runs"][-1] and not any(part["state"] in (DONE, UNREADABLE) for part in run["parts"])

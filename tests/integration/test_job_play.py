@@ -1,0 +1,130 @@
+"""The plays around a job: how many tasks they take, slips on the command line, batches, and the user's own tasks."""
+
+import json
+
+import pytest
+
+from lab.hosts import free_port
+from lab.playbooks import LOCAL
+
+
+def tasks_file(folder, name, *tasks):
+    (folder / f"{name}.yml").write_text(json.dumps(tasks))
+    return str(folder / f"{name}.yml")
+
+
+def logging(folder, word):
+    return {"ansible.builtin.shell": f"echo {word} {{{{ inventory_hostname }}}} >> {folder}/log"}
+
+
+@pytest.mark.parametrize("playbook", ["playbooks/audit.yml", "gpu.yml"])
+def test_a_job_takes_at_most_ten_tasks(local, playbook):
+    local.environment["ANSIBLE_DISPLAY_SKIPPED_HOSTS"] = "true"
+
+    assert 4 <= local.play(playbook, "-vvv", gpu_components="cudnn==9.3").ok().output.count("\nTASK [") <= 10
+
+
+@pytest.mark.parametrize(("slip", "meant"), [({"gpu_host": "a"}, "gpu_hosts"), ({"gpu_status": "absent"}, "gpu_state")])
+def test_a_slip_on_the_command_line_stops_the_run_and_in_the_inventory_is_a_warning(local, slip, meant):
+    assert f"Did you mean {meant}?" in local.play(gpu_components="cudnn==9.3", **slip).error()
+    assert not (local.folder / "store-here").exists()
+
+    local.variables.update(slip)
+    assert f"Did you mean {meant}?" in " ".join(local.play(gpu_components="cudnn==9.3").ok().output.split())
+
+
+def test_a_failed_host_does_not_cost_the_others_the_next_playbook(local):
+    local.hosts = {"good": LOCAL, "bad": {**LOCAL, "gpu_cuda": "twelve"}}
+    both = tasks_file(local.folder, "both", *({"import_playbook": f"gpufleet.cuda.{it}"} for it in ("gpu", "verify")))
+
+    hosts = local.play(both, gpu_components="cudnn==9.3", gpu_serial=1).report["hosts"]
+
+    assert (hosts["good"]["job"], hosts["good"]["status"]) == ("verify", "ok")
+    assert "twelve" in hosts["bad"]["error"]
+
+
+def test_only_hosts_that_will_change_are_drained(local):
+    local.hosts = {"a": LOCAL, "b": LOCAL}
+    local.play("gpu.yml", "--limit=a", gpu_components="cudnn==9.3").ok()
+    for name in ("drain", "resume"):
+        local.variables[f"gpu_{name}_tasks"] = tasks_file(local.folder, name, logging(local.folder, name))
+
+    hosts = local.play(gpu_components="cudnn==9.3").ok().report["hosts"]
+
+    assert (local.folder / "log").read_text() == "drain b\nresume b\n"
+    assert [entry["outcome"] for entry in hosts.values()] == ["unchanged", "changed"]
+
+
+@pytest.mark.parametrize(("content", "said"), [(None, "has no such file"), ("- [broken", "could not be loaded")])
+def test_drain_tasks_that_cannot_be_read_end_in_a_report(local, content, said):
+    if content:
+        (local.folder / "drain.yml").write_text(content)
+
+    assert said in local.play(gpu_components="cudnn==9.3", gpu_drain_tasks=local.folder / "drain.yml").error()
+    assert not (local.folder / "store-here").exists()
+
+
+@pytest.mark.parametrize("stage", ["drain", "resume"])
+@pytest.mark.parametrize("serial", [1, 2])
+def test_a_connection_lost_in_the_users_tasks_ends_in_a_report(local, stage, serial):
+    local.hosts = dict.fromkeys("abc", LOCAL)
+    closed = {"ansible_connection": "ssh", "ansible_host": "127.0.0.1", "ansible_port": free_port()}
+    lose = {"ansible.builtin.raw": "true", "vars": closed, "when": "inventory_hostname == 'b'"}
+    local.variables[f"gpu_{stage}_tasks"] = tasks_file(local.folder, stage, lose)
+
+    finished = local.play(gpu_components="cudnn==9.3", gpu_serial=serial, gpu_verify=False)
+
+    hosts = finished.report["hosts"]
+    assert finished.status != 0
+    assert [entry["outcome"] for entry in hosts.values()] == ["changed", "unreachable", "not-attempted"]
+    assert f"lost during the {stage} tasks" in hosts["b"]["error"]
+    assert hosts["b"]["changed"] == (local.folder / "store-b").exists() == (stage == "resume")
+
+
+def test_an_audit_becomes_root_only_when_asked(remote, host):
+    remote.hosts["gpu01"]["ansible_user"] = "alice"
+
+    remote.play("playbooks/audit.yml").ok()
+    assert "sudo" in remote.play("playbooks/audit.yml", "--become").error()
+
+
+def test_a_diff_shows_no_token(local, tmp_path):
+    task = {"gpufleet.cuda.gpu_deepspeed": {"variables": {"HF_TOKEN": "fake-token"}}}
+    own = tasks_file(tmp_path, "own", {"hosts": "all", "gather_facts": False, "tasks": [task]})
+
+    output = local.play(own, "--check", "--diff").ok().output
+
+    assert "+HF_TOKEN=(not shown)" in output
+    assert "fake-token" not in output
+
+
+def test_the_modules_of_the_first_release_still_make_a_job(local):
+    steps = {
+        "read": {"gpufleet.cuda.gpu_settings": {}},
+        "seen": {"gpufleet.cuda.gpu_facts": {"prefix": "{{ gpu_prefix }}", "discover": False}},
+        "planned": {
+            "gpufleet.cuda.gpu_plan": {"settings": "{{ read.settings }}", "facts": "{{ ansible_facts.gpufleet }}"}
+        },
+        "applied": {
+            "gpufleet.cuda.cuda_archive": {
+                "archives": "{{ planned.archives }}",
+                "prefix": "{{ gpu_prefix }}",
+                "system_wide": False,
+            }
+        },
+        "verified": {"gpufleet.cuda.gpu_verify": {"prefix": "{{ gpu_prefix }}", "libraries": [], "mnist": "no"}},
+        "summed": {
+            "gpufleet.cuda.gpu_outcome": {"job": "install", "steps": "{{ [seen, planned, applied, verified] }}"}
+        },
+    }
+    tasks = [{**task, "register": name} for name, task in steps.items()]
+    tasks += [
+        {"set_fact": {"gpu_result": "{{ summed.outcome }}"}},
+        {"include_role": {"name": "gpufleet.cuda.gpu_report"}},
+    ]
+    own = tasks_file(local.folder, "own", {"hosts": "all", "gather_facts": False, "tasks": tasks})
+
+    finished = local.play(own, gpu_components="cudnn==9.3").ok()
+
+    assert finished.host["outcome"] == "changed"
+    assert "load cudnn 9.3.0.75" in finished.checks("passed")
