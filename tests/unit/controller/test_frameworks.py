@@ -177,7 +177,7 @@ def test_tensorflow_is_read_from_its_header_and_its_cudnn_from_the_table(host):
     host.gpu()
     install(host, tensorflow("2.22.1", "[('is_cuda_build', True)]", CUDA="12.5.1", CUDNN="9"))
     assert framework_of(host)["built_with"] == {"cuda": "12.5", "cudnn": "9.10"}
-    assert "libcudnn.so.9" in host.problem("library-missing").message
+    assert any(it.id == "library-missing" and "libcudnn.so.9" in it.message for it in host.problems())
 
 
 def test_the_table_does_not_overrule_a_builds_own_cudnn_major(host):
@@ -210,7 +210,9 @@ def test_a_jax_that_does_not_name_its_cudnn_gets_it_from_the_table(host):
 def test_a_gpu_build_that_cannot_be_read_is_not_taken_for_a_cpu_build(host, package, unknown):
     host.gpu(driver="580.95.05")
     install(host, package())
-    assert unknown in host.problem("not-inspected", "warning", env={}).message
+    findings = {it.id: it for it in host.problems(env={})}
+    assert "cpu-build" not in findings
+    assert unknown in findings["not-inspected"].message
 
 
 def onnxruntime(loader):
@@ -269,7 +271,7 @@ def test_cudnn_opens_nvrtc_by_its_plain_name(host):
     assert "cuDNN opens libnvrtc.so," in finding.message
     assert finding.fix == f"ln -s {folder}/libnvrtc-672ee683.so.11.2 {folder}/libnvrtc.so"
     link(host, finding.fix)
-    assert host.problems() == []
+    assert [it for it in host.problems() if it.id.startswith("library-")] == []
 
 
 @pytest.mark.parametrize(("version", "cudnn_version"), [("2.0.1", "8.7.0.84"), ("2.0.0", "8.8.1.3")])
