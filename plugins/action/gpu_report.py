@@ -5,40 +5,59 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..module_utils._errors import GpuFleetError
 from ..plugin_utils._ansible.action import ControllerAction, run_cache
-from ..plugin_utils._report.files import as_json, write_report
-from ..plugin_utils._report.model import Inventory, build_report, host_entry, reasons_to_fail
-from ..plugin_utils._report.query import query
-from ..plugin_utils._report.terminal import summary
+from ..plugin_utils._jobs.result import HostResult
+from ..plugin_utils._report.model import Inventory, host_entry
+from ..plugin_utils._report.publish import Options, publish
 
 
 class ActionModule(ControllerAction):
     ARGUMENTS: ClassVar[dict[str, Any]] = {
         "hosts": {"type": "list", "elements": "str", "required": True},
         "dir": {"type": "str", "default": "gpu-report"},
-        "fail_on": {"type": "str", "choices": ["never", "error", "warning"], "default": "never"},
+        "fail_on": {"type": "raw", "default": "never"},
+        "keep": {"type": "raw", "default": 50},
         "groups": {"type": "list", "elements": "str", "default": []},
         "labels": {"type": "dict", "default": {}},
         "query": {"type": "str"},
+        "quiet": {"type": "bool", "default": False},
+        "interim": {"type": "bool", "default": False},
     }
 
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        entries = {}
-        for host in arguments["hosts"]:
-            its = self.variables["hostvars"].raw_get(host)  # a result is data, and templating it again is slow
-            entries[host] = host_entry(its.get("gpu_result"), its.get("__gpu_failure"))
-        groups, alike = self.variables["groups"], [name.strip() for name in arguments["groups"] if name.strip()]
+        results, pending = self._results(arguments["hosts"], may_wait=not arguments["interim"])
+        alike = [name.strip() for name in arguments["groups"] if name.strip()]
         labels = {str(name): str(value) for name, value in arguments["labels"].items()}
-        inventory = Inventory(groups, self.target.inventories, alike, labels)
-        report = build_report(run_cache().run_id(), entries, inventory, check_mode=bool(self._task.check_mode))
-        self._display.display(f"\n{summary(report)}\n\n")
-        folder = write_report(report, arguments["dir"])
-        self._display.display(f"run {report['run']}, report in {folder}/report.html, .json and .csv\n\n")
-        for name in set(alike) - set(groups):
-            raise GpuFleetError(f"gpu_report_groups has {name!r}, which is no group. Choose from {', '.join(groups)}.")
-        result = {"path": str(folder / "report.json"), "errors": reasons_to_fail(report, arguments["fail_on"])}
-        if arguments["query"]:
-            result["answer"] = query(report, arguments["query"])
-            self._display.display(as_json(result["answer"]))
-        return result
+        published = publish(
+            run_cache().run_id(),
+            results,
+            Inventory(self.variables["groups"], self.target.inventories, alike, labels, pending),
+            Options(
+                folder=arguments["dir"],
+                fail_on=arguments["fail_on"],
+                keep=arguments["keep"],
+                query=arguments["query"],
+                check_mode=bool(self._task.check_mode),
+                verbose=self._display.verbosity > 0,
+            ),
+            self._display.warning,
+        )
+        if arguments["interim"]:  # the final report will complain of whatever is wrong
+            self._display.display(f"If the run ends before its summary, see {published.get('path', 'the errors')}.")
+            return {}
+        if not arguments["quiet"]:
+            self._display.display(f"\n{published['summary']}\n")
+        return dict(published)
+
+    def _results(self, hosts: list[str], *, may_wait: bool) -> tuple[dict[str, HostResult], list[str]]:
+        """And the hosts that have none because, under `serial`, their batch is still to come."""
+        later = set(self.variables["ansible_play_hosts"]) - set(self.variables["ansible_play_batch"])
+        results, pending = {}, []
+        for host in hosts:
+            its = self.variables["hostvars"].raw_get(host)  # a result is data, and templating it again is slow
+            result, failure = its.get("gpu_result"), its.get("__gpu_failure")
+            if may_wait and host in later and not result and not failure:
+                pending.append(host)
+            else:
+                results[host] = host_entry(result, failure)
+        return results, pending

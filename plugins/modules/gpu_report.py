@@ -10,7 +10,9 @@ short_description: Write the report of a run, and print its summary
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
-  - Collects C(gpu_result) of each host into C(report.json), C(report.csv) and C(report.html) on the controller.
+  - Collects C(gpu_result) of each host into C(report.json), C(report.csv), C(report.html) and C(report.prom) on the
+    controller, and says what has changed since the earlier reports in that folder.
+  - Under C(serial), hosts whose batch is still to come are listed as pending.
   - Run it once for a play.
   - The report is written in check mode too, and does not count as a change.
 extends_documentation_fragment:
@@ -27,10 +29,29 @@ options:
     type: str
     default: gpu-report
   fail_on:
-    description: The least severity of a finding that puts its host in RV(errors).
-    type: str
-    choices: [never, error, warning]
+    description:
+      - What else puts a host in RV(errors). One of these, or a list.
+      - V(error) or V(warning) is the least severity of a finding that does. V(change) is for a host that changed, or in
+        check mode would. V(never) is none of them.
+    type: raw
     default: never
+  keep:
+    description: How many reports stay in the folder's C(history/). With V(0), no history is read or written.
+    type: raw
+    default: 50
+    version_added: 0.2.0
+  quiet:
+    description: Only return RV(summary), for M(gpufleet.cuda.gpu_summary) to print later.
+    type: bool
+    default: false
+    version_added: 0.2.0
+  interim:
+    description:
+      - Write the files as the run stands, before tasks that may end it. Later batches count as not attempted.
+      - It prints one line, returns nothing and never fails. A later report of the same run takes its place.
+    type: bool
+    default: false
+    version_added: 0.2.0
   groups:
     description: The inventory groups within which C(fleet-skew) is looked for. By default, every group but C(all).
     type: list
@@ -57,12 +78,17 @@ path:
   description: The path of C(report.json).
   returned: success
   type: str
+summary:
+  description: The summary for the terminal.
+  returned: always
+  type: str
+  version_added: 0.2.0
 answer:
   description: What O(query) gave.
   returned: with O(query)
   type: raw
 errors:
-  description: The reason for each host that failed, was unreachable, was not attempted, or has such a finding.
+  description: The reason for each host that failed, was unreachable, was not attempted, or meets O(fail_on).
   returned: success
   type: dict
 """

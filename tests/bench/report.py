@@ -1,21 +1,20 @@
 """How the report grows with the fleet."""
 
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.files import write_report
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.terminal import summary
-from lab.reports import fleet, report_of
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import Inventory
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.publish import Options, publish
+from lab.reports import fleet, results_of, run_id
 
 from . import ratio, timed
 
 
 def measure_growth(bench):
     def side(count):
-        hosts = fleet(count)
+        (steps, groups), options = fleet(count), Options(f"{bench.folder}/{count}")
 
-        def build():
-            report = report_of(*hosts)
-            summary(report)
-            write_report(report, str(bench.folder))
+        def build(day=25):
+            publish(run_id(day), results_of(steps), Inventory(groups), options, print)
 
+        build(24)  # so that there is a run to compare with
         return lambda: timed(build)
 
     side(10)()  # the tables are read once

@@ -1,12 +1,21 @@
 """report.html in headless Chromium. With GPUFLEET_SCREENSHOT=docs/report.png, the README's picture is made anew."""
 
+import json
 import os
+import shlex
+import subprocess
 
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.page import page as render
-from lab import browser
-from lab.reports import fleet, report_of, server
+from lab import browser, doubles, venvs
+from lab.cache import run
+from lab.playbooks import LOCAL, ansible_tool
+from lab.reports import after_three_weeks, fleet, report_of, server
+
+A4 = {"width": 703, "height": 1016}  # within the margins
+PHONE = {"width": 375, "height": 700}
+ODD_NAMES = ["a b", "fe80::1", "x,y", "!z", "&z", "@z", "~z", "gpu?", "gpu*", "it's", "ünï", "gpu1", "gpu10", "z"]
 
 
 @pytest.fixture(scope="module")
@@ -17,50 +26,273 @@ def chromium():
 
 @pytest.fixture
 def show(chromium, tmp_path):
-    page, complaints, requests = chromium.new_page(viewport={"width": 1200, "height": 900}), [], []
+    """Opens a report, or the page that a real run has written."""
+    context = chromium.new_context(viewport={"width": 1280, "height": 900}, permissions=["clipboard-read"])
+    page, complaints, requests = context.new_page(), [], []
+    page.set_default_timeout(10_000)
     page.on("pageerror", complaints.append)
     page.on("console", complaints.append)
     page.on("request", lambda request: requests.append(request.url))
 
-    def show(report):
-        (tmp_path / "report.html").write_text(render(report))
-        page.goto((tmp_path / "report.html").as_uri())
+    def show(report=None, address=""):
+        path = tmp_path / "report/report.html"
+        if report:
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(render(report))
+        page.goto("about:blank")
+        page.goto(path.as_uri() + address)
         return page
 
     yield show
-    assert (complaints, requests) == ([], [(tmp_path / "report.html").as_uri()])
-    page.close()
+    assert (complaints, [url for url in requests if "report/report.html" not in url]) == ([], [])
+    context.close()
 
 
-def test_the_verdict_the_problems_the_matrix_and_a_comparison(show):
-    page = show(report_of(*fleet(48)))
+def texts(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+def copied(page, control):
+    control.click()
+    control.page.wait_for_selector("button:text-is('Copied')")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def cut_off(page):
+    """The text that lies beyond the right edge, or is hidden in a box that scrolls."""
+    return page.evaluate(
+        """[...document.querySelectorAll("body *")].filter((it) => it.checkVisibility() && !it.matches("input") && (
+            it.getBoundingClientRect().right > innerWidth + 1
+            || (getComputedStyle(it).overflowX !== "visible" && it.scrollWidth > it.clientWidth + 1)
+            || (matchMedia("print").matches && getComputedStyle(it).overflowY !== "visible"
+                && it.scrollHeight > it.clientHeight + 1)
+        )).map((it) => it.textContent.slice(0, 40))"""
+    )
+
+
+def test_the_verdict_the_problems_the_versions_and_the_history(show):
+    page = show(after_three_weeks())
     if os.environ.get("GPUFLEET_SCREENSHOT"):
         page.screenshot(path=os.environ["GPUFLEET_SCREENSHOT"], full_page=True)
-    assert page.inner_text("h1") == "2 of 48 hosts need attention"
-    assert page.locator(".cause b").all_inner_texts()[:3] == ["unreachable", "cudnn-older-than-build", "fleet-skew"]
-    assert page.locator(".fix").first.inner_text() == "/srv/train/bin/pip install --no-deps 'nvidia-cudnn-cu12==9.3.*'"
-    assert page.locator("#matrix tbody tr").count() == 5
-    assert page.locator("#matrix .odd").all_inner_texts() == ["9.1.0, 9.3.0", "2.18.3"]
+    assert texts(page, "#run")[0].startswith("audit 2026-12-25 10:15 UTC")
+    assert page.inner_text("h1") == "3 of 48 hosts need attention"
+    assert texts(page, "#matrix .health") == ["unreachable", "error", "warning", "ok", "ok"]
+    assert texts(page, ".cause > summary .badge")[:3] == ["unreachable", "cudnn-older-than-build", "fleet-skew"]
+    assert texts(page, ".cause > summary .quiet")[1:3] == ["new", "since 2026-12-19 10:15 UTC"]
+    assert texts(page, "#since li")[0] == "by others cudnn in /srv/train: none → 9.1.0 train02"
+    assert page.locator("#trend .tall > div").count() == 21
 
-    page.fill("#search", "training 2.18.3")
-    page.click("#matrix button")
-    assert page.inner_text("#name") == "train03"
-    assert "/opt/gpufleet/generations/3/lib64/libnccl.so.2 (ld.so.cache)" in page.inner_text("#details")
-    page.fill("#other", "train01")
-    assert "libcudnn" not in page.inner_text("#details")
-    assert page.locator("#details .odd").first.inner_text().startswith("2.18.3")
+    assert texts(page, ".component")[0] == "Driver 535.216.01 ×15 550.127.05 ×32"  # noqa: RUF001
+    old, new = (it.bounding_box()["width"] for it in page.locator(".stack").first.locator("span").all())
+    assert new / old == pytest.approx(32 / 15, rel=0.02)
+    page.click(".keys a:has-text('2.18.3')")
+    assert texts(page, "#matrix tbody th") == ["train03"]
+    page.click("#matrix a")
+    assert texts(page, "#details .badge") == ["warning"]
+    assert "fleet-skew" in page.inner_text("#its-problems")
+
+
+def test_search_is_by_field_and_version(show):
+    steps = {
+        "a1": server("9.1.0", "2.18.3", "535.216.01"),
+        "a2": server("9.10.2"),
+        "a10": server("9.3.0", venv="/srv/My Models"),
+        "b1": server("9.3.1", gpu=("NVIDIA L4", "8.9")),
+        "b2": {"unreachable": True, "msg": "No route"},
+    }
+    page = show(report_of(steps, {"Old": ["a1"], "new": ["a2"], "rest": ["b1", "b2"]}))
+    expected = {
+        "a1": ["cudnn<9.3", "CUDNN < 9.3", "<9.3", "9.1", "driver:535", "535", "nccl 2.18", "nccl==2.18.*", "a1"],
+        "a2": ["cudnn>9.3", "cudnn 9.10", "group: new", "cudnn>=9.4,<10"],
+        "a1,a2": ["cudnn:9.1,9.10", "cudnn!=9.3", "group:old,new", "host:a?"],
+        "a10,b1": ["cudnn=9.3", "cudnn >=9.2 <=9.3"],
+        "a10": ['"my models"', "a* cudnn 9.3"],
+        "b1": ["gpu:l4", "rest ok", "rest -unreachable"],
+        "b2": ["unreachable", "status:unreachable", "no route", "cudnn:none"],
+        "a1,a2,a10,b1": ["tensorflow 2.18", "tensorflow<2.19", "os:ubuntu"],
+        "": ["cudnn<9", "nccl 2.1", "cudn<9.3", "constructor<1", "cudnn<x", "[(", "tensorrt 10"],
+    }
+    expected["a1"] += ["error", "finding:cudnn-older-than-build", "cudnn-older", "old"]
+    for hosts, queries in expected.items():
+        for query in queries:
+            page.fill("#search", query)
+            assert (query, page.evaluate("limitFor(found.hosts)")) == (query, hosts)
+            assert page.inner_text("#count") == f"{len(hosts.split(',')) if hosts else 0} of 5 hosts"
+    page.fill("#search", "cudn<9.3")
+    assert "no host has “cudn”" in page.inner_text("#understood")
+    assert page.inner_text("#legend") == "No host matches."
+    page.fill("#search", "rest")
+    assert texts(page, ".cause > summary .badge") == ["unreachable"]
+
+
+def test_the_copied_hosts_are_exactly_those_that_ansible_selects(show, tmp_path):
+    names = [*(f"train{number:02}" for number in range(1, 31)), *ODD_NAMES]
+    inventory = tmp_path / "hosts.json"
+    inventory.write_text(json.dumps({"all": {"hosts": dict.fromkeys([*names, "x", "y", "a", "b", "gpu2"])}}))
+    groups = {"training": names[:30], "odd": ODD_NAMES, "spaced": ["a b"], "negated": ["!z"]}
+    page = show(report_of(dict.fromkeys(names, server()), groups))
+    for group, members in groups.items():
+        page.fill("#search", f"group:{group}")
+        limit = copied(page, page.locator("#copy"))
+        listed = run("sh", "-c", f"{ansible_tool('ansible')} -i {inventory} all --list-hosts --limit {limit}", input="")
+        assert sorted(line.strip() for line in listed.splitlines()[1:]) == sorted(members)
+
+
+def test_a_copied_fix_covers_all_its_hosts(show, tmp_path):
+    venv = doubles.write_tree(tmp_path / "it's {{ 6 * 7 }}", {"bin/pip": f'#!/bin/sh\necho "$*" >> {tmp_path}/log'})
+    (venv / "bin/pip").chmod(0o755)  # a double that keeps a log
+    steps = {f"gpu{n}": server(nccl="2.18.3" if n < 3 else "2.22.3") for n in range(1, 6)}
+    steps |= dict.fromkeys(["lab1", "lab2"], server(venv=str(venv), wheel="9.1.0"))
+    page = show(report_of(steps), "#q=host:gpu1,lab1")
+    assert page.locator(".fix").count() == page.locator(".fix button").count() == 3
+
+    assert "--limit=gpu1,gpu2" in shlex.split(copied(page, page.locator(".warning .fix button")))
+    assert "1 host that the search leaves out; the fix is for all" in page.inner_text(".cause.warning")
+    local = " ".join(f"{key}={value}" for key, value in LOCAL.items())
+    (tmp_path / "hosts.ini").write_text("\n".join(f"{name} {local}" for name in steps))
+    command = copied(page, page.locator(".error .fix button").last)
+    environment = {"PATH": f"{os.path.dirname(ansible_tool('ansible'))}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8"}
+    run("sh", "-c", command, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL)
+    assert (tmp_path / "log").read_text().count("nvidia-cudnn-cu12==9.3") == 2
+
+    page.click("#matrix a:text-is('gpu1')")
+    assert "--limit=gpu1" in shlex.split(page.inner_text("#host .fix code"))
+
+
+def test_the_address_holds_the_search_the_host_and_the_comparison(show):
+    page = show(report_of(*fleet(48)))
+    page.locator("#search").press_sequentially("nccl 2.18")
+    page.click("#matrix a")
+    page.locator("#other").press_sequentially("train01")
+    page.reload()
+    assert (page.input_value("#search"), page.inner_text("#name")) == ("nccl 2.18", "train03 and train01")
+    page.go_back()
+    assert (page.inner_text("#name"), page.input_value("#other")) == ("train03", "")
+    page.go_back()
+    assert (page.is_visible("#host"), page.inner_text("#count")) == (False, "1 of 48 hosts")
+    page.go_back()
+    assert (page.input_value("#search"), page.inner_text("#count")) == ("", "48 hosts")
+    assert show(address="#host=gone").inner_text("#unmatched") == "This report has no such host."
+
+
+def test_comparing_forgives_and_pairs_a_framework_across_paths(show):
+    page = show(report_of(*fleet(48)), "#host=train02")
+    page.fill("#other", "  INFER 33 ")
+    assert "tensorflow in /srv/train and /srv/serve" in texts(page, "#details .section")
+    assert texts(page, "#details tr:has(th:text-is('libcudnn.so.9')) mark") == ["9.1.0", "9.3.0"]
+    assert "libnccl" not in page.inner_text("#details")
+    page.uncheck("#different")
+    assert "libnccl" in page.inner_text("#details")
+    for typed, answer in {"nobody": "No host matches “nobody”.", "infer": "16 hosts match “infer”"}.items():
+        page.fill("#other", typed)
+        assert page.inner_text("#unmatched").startswith(answer)
+
+
+def test_a_hosts_window_has_both_of_two_findings_that_share_an_id_and_an_environment(show):
+    step = server(wheel="9.1.0")
+    frameworks = step["ansible_facts"]["gpufleet"]["environments"][0]["frameworks"]
+    frameworks.append({**frameworks[0], "name": "jax", "version": "0.4.35"})
+    report = report_of({"gpu1": step})
+    ids = [finding["id"] for finding in report["hosts"]["gpu1"]["findings"]]
+    assert ids.count("cudnn-older-than-build") == 2
+    assert texts(show(report, "#host=gpu1"), "#its-problems .cause > .badge") == ids
+
+
+def test_the_keyboard_alone(show):
+    page = show(report_of(*fleet(48)))
+    page.keyboard.press("/")
+    page.keyboard.type("warning")
+    for key in ("Tab", "Tab", "Tab", "Enter"):  # past Copy and Clear
+        page.keyboard.press(key)
+    page.keyboard.press("/")
+    page.keyboard.type("train01")
+    assert page.inner_text("#name") == "train03 and train01"
+    page.keyboard.press("Escape")
+    page.wait_for_url("**#q=warning")
+    assert page.evaluate("document.activeElement.textContent") == "train03"
+    page.keyboard.press("/")
+    page.keyboard.press("Enter")
+    assert page.is_visible("#host")
+
+
+@pytest.mark.parametrize("address", ["", "#host=train02", "#host=train02&vs=infer33&all=1"])
+def test_nothing_is_cut_off_on_a_phone_or_on_paper(show, address):
+    page = show(after_three_weeks(), address)
+    page.set_viewport_size(PHONE)
+    assert cut_off(page) == []
+    page.set_viewport_size(A4)
+    page.emulate_media(media="print")
+    assert cut_off(page) == []
+    assert page.locator("#details td" if address else "#matrix td").get_by_text("2.22.3").first.is_visible()
+
+
+def test_paper_has_every_row_and_every_problem(show):
+    page = show(report_of({f"gpu{n}": server(driver=f"550.{n}", venv=f"/v{n}", wheel="9.1.0") for n in range(30)}))
+    assert page.locator("#matrix .health").count() == 12
+    page.evaluate("addEventListener('beforeprint', () => { window.onPaper = document.body.innerText; })")
+    page.pdf(format="A4")
+    on_paper = page.evaluate("onPaper")
+    assert [n for n in range(30) if f"\t550.{n}\t" not in on_paper or f"/v{n}/bin/pip" not in on_paper] == []
 
 
 def test_two_thousand_hosts_make_a_short_page(show):
     page = show(report_of(*fleet(2000)))
     assert page.locator("body *").count() < 600
+    page.fill("#search", "nccl 2.18")
+    assert page.inner_text("#count") == "42 of 2,000 hosts"
     page.fill("#search", "infer1999")
-    assert page.locator("#matrix button").all_inner_texts() == ["infer1999"]
+    assert texts(page, "#matrix a") == ["infer1999"]
 
 
 def test_a_hosts_text_stays_text(show):
     markup = "</script><img src=x onerror=alert(1)><!--{style}"
     page = show(report_of({markup: server(venv=f"/{markup}", wheel="9.1.0"), "__proto__": server()}))
-    page.locator("#matrix button").first.click()
+    page.locator("#matrix a").first.click()
     assert page.inner_text("#name") == markup
     assert page.locator("img").count() == 0
+
+
+def jobs(page):
+    """Each row's hosts and job."""
+    return dict(zip(texts(page, "#matrix tbody th"), texts(page, "#matrix td[data-title=Job]"), strict=True))
+
+
+def test_real_runs_that_check_install_take_back_and_remove(show, local, mirror):
+    mirror.add_cudnn("9.4.0.58", doubles.tarball(doubles.cudnn("9.4.0.58", reports="9.1.0")))
+    local.hosts = {"a": LOCAL, "b": LOCAL}
+    local.play("gpu.yml", "--limit=a", gpu_components="cudnn==9.3").ok()
+
+    local.play("gpu.yml", "--check", gpu_components="cudnn==9.3").ok()
+    page = show()
+    assert "install check mode: nothing was changed" in texts(page, "#run")[0]
+    assert jobs(page) == {"a": "no change", "b": "would install cudnn 9.3.0.75"}
+    assert texts(page, "#work .would-change")
+
+    local.hosts = {"a": {**LOCAL, "gpu_components": "cudnn==9.4"}, "b": {**LOCAL, "gpu_components": "cudnn==9.3"}}
+    local.play()
+    page = show()
+    assert jobs(page) == {"a": "took back the install of cudnn 9.4.0.58", "b": "installed cudnn 9.3.0.75"}
+    looks = "(it) => [getComputedStyle(it).color, getComputedStyle(it, '::before').content]"
+    signs = [page.locator(f"#work .{status}").first.evaluate(looks) for status in ("passed", "failed", "skipped")]
+    assert [len(set(column)) for column in zip(*signs, strict=True)] == [3, 3]
+    for size, media in ((PHONE, "screen"), (A4, "print")):
+        page.set_viewport_size(size)
+        page.emulate_media(media=media)
+        assert cut_off(page) == []
+
+    local.play("gpu.yml", "--limit=b", gpu_state="absent").ok()
+    assert jobs(show()) == {"b": "removed cudnn 9.3.0.75"}
+    assert "installed" not in page.inner_text("#matrix")
+
+
+def test_a_real_install_beside_a_broken_environment_and_its_repair(show, remote, host):
+    frameworks = venvs.torch("2.5.1", "9.1.0.70"), venvs.tensorflow("2.18.0", "9.3.0.75")
+    venvs.put_environment(host, "/srv/venv", *frameworks, venvs.cuda_wheels(), venvs.cudnn_wheel("9.1.0.70"))
+    doubles.write_wheel(remote.wheels, "nvidia-cudnn-cu12", "9.3.0.75", venvs.cudnn("9.3.0.75"))
+    remote.play(gpu_components="cudnn==9.3").ok()
+    page = show()
+    assert (texts(page, "#matrix .health"), jobs(page)) == (["error"], {"gpu01": "installed cudnn 9.3.0.75"})
+
+    remote.play("playbooks/repair.yml", gpu_environments="/srv/venv").ok()
+    assert (jobs(show()), texts(page, "#matrix .health")) == ({"gpu01": "repaired"}, ["ok"])
+    assert "changed install nvidia-cudnn-cu12==9.3.0.75 in /srv/venv" in texts(page, "#work li")

@@ -2,6 +2,7 @@
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.registered import conclude
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.memory import blank_memory, remember
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import Inventory, build_report
 
 from .facts import environment, library, load, toolkit, with_gpu
@@ -20,6 +21,7 @@ def server(
     if wheel:
         path = f"{venv}/lib/python3.11/site-packages/nvidia/cudnn/lib/libcudnn.so.9"
         its["libcudnn.so.9"] = {**load(path, wheel, "runpath", "pip"), "package": "nvidia-cudnn-cu12"}
+        libraries.append(library("cudnn", wheel, origin="pip", path=path, on_loader_path=False))
     facts = with_gpu(gpu[1], driver, libraries=libraries, toolkits=[toolkit("12.6")])
     facts["gpus"] = [{**facts["gpus"][0], "name": gpu[0]}] * 8
     facts["os"].update(id="ubuntu", version="20.04")
@@ -28,10 +30,32 @@ def server(
     return {"ansible_facts": {"gpufleet": facts}}
 
 
-def report_of(steps, groups=None):
-    entries = {name: conclude("audit", [step], Target(name, ["hosts.ini"])) for name, step in steps.items()}
+def run_id(day):
+    return f"202612{day:02}T101500Z-3f9a1c"
+
+
+def results_of(steps, job="audit"):
+    return {name: conclude(job, [step], Target(name, ["hosts.ini"])) for name, step in steps.items()}
+
+
+def report_of(steps, groups=None, *, day=25, memory=None):
+    """The run is added to `memory`."""
     inventory = Inventory(groups or {"gpu": list(steps)}, ["hosts.ini"])
-    return build_report("20261225T101500Z-3f9a1c", entries, inventory, check_mode=False)
+    report = build_report(run_id(day), results_of(steps), inventory, check_mode=False, memory=memory)
+    if memory:
+        remember(memory, report["summary"], report["hosts"])
+    return report
+
+
+def after_three_weeks():
+    """The fleet of 48, audited daily, while its faults come and go."""
+    memory, (today, groups) = blank_memory(), fleet(48)
+    for day in range(5, 25):
+        mended = {"train02": server(), "train03": server() if day < 19 else today["train03"]}
+        mended["infer40"] = today["infer40" if day in (8, 9, 24) else "infer41"]
+        behind = {f"train{number}": server(nccl="2.20.5") for number in range(10, 10 + max(0, 14 - day) // 2)}
+        report_of({**today, **mended, **behind}, groups, day=day, memory=memory)
+    return report_of(today, groups, memory=memory)
 
 
 def fleet(count):

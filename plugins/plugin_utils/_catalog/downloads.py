@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import shutil
-import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,16 +18,13 @@ from .._run_cache import RunCache, locked
 from . import pip
 from .mirror import Mirror
 from .offers import Platform
+from .progress import Progress, in_mib
 from .transport import requests_transport
 
-PROGRESS_SECONDS = 5.0
+__all__ = ["Downloads", "in_mib"]
 
 
-def in_mib(size: int) -> str:
-    return f"{size / (1 << 20):.{0 if size >= 10 << 20 else 1}f} MiB"
-
-
-@dataclass(frozen=True)
+@dataclass
 class Downloads:
     """Each file is in a folder named by its SHA-256. It is looked up, checked or fetched once in a run."""
 
@@ -39,13 +33,17 @@ class Downloads:
     access: Access = field(default_factory=Access)
     say: Callable[[str], None] = lambda _: None
     mirror: Mirror | None = None  # asked for wheels first
+    _progress: Progress = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._progress = Progress(self.say)
 
     def archive(self, url: str, sha256: str, size: int | None = None) -> tuple[Path, str]:
         def fill(draft: Path) -> Path:
             if size and size > shutil.disk_usage(draft).free:
                 raise OSError(f"{url} needs {in_mib(size)}, and {draft.parent} has less")
             source, file = Hashed(fetch(url, self.access, size, requests_transport)), draft / _file_name(url)
-            with self._progress(url.rpartition("/")[2], draft, size), file.open("wb") as output:
+            with self._progress.watching(url.rpartition("/")[2], draft, size), file.open("wb") as output:
                 output.writelines(source)
                 source.require(sha256, url)
             return file
@@ -59,7 +57,7 @@ class Downloads:
                 return self.archive(url, sha256)
 
         def fill(draft: Path) -> Path:
-            with self._progress(requirement, draft, None):
+            with self._progress.watching(requirement, draft, None):
                 return pip.download(requirement, platform, draft)
 
         def fits(file: Path) -> bool:
@@ -81,35 +79,10 @@ class Downloads:
         file = Path(self.run.once(f"{shelf} {key}", find_or_add))
         return file, file.parent.name
 
-    @contextlib.contextmanager
-    def _progress(self, name: str, draft: Path, size: int | None) -> Iterator[None]:
-        """It watches the folder grow, which serves for pip's downloads too."""
-
-        def watch() -> None:
-            while not done.wait(PROGRESS_SECONDS):
-                self.say(f"controller: {name}: {in_mib(_largest(draft))}{f' of {in_mib(size)}' if size else ''}")
-
-        self.say(f"controller: fetching {name}{f' ({in_mib(size)})' if size else ''}")
-        done, watcher, start = threading.Event(), threading.Thread(target=watch), time.monotonic()
-        watcher.start()
-        try:
-            yield
-        finally:
-            done.set()
-            watcher.join()
-        self.say(f"controller: fetched {name} ({in_mib(_largest(draft))}) in {time.monotonic() - start:.1f} s")
-
 
 def _file_name(url: str) -> str:
     name = url.rpartition("/")[2]
     return name if name.endswith(".whl") else "archive"
-
-
-def _largest(folder: Path) -> int:
-    sizes = [0]
-    with contextlib.suppress(OSError):  # pip moves its files about
-        sizes.extend(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-    return max(sizes)
 
 
 def _sound(file: Path | None) -> Path | None:

@@ -1,4 +1,4 @@
-"""The report of a whole run, which the terminal, the spreadsheet and the page all show. See docs/report.md."""
+"""The report of a whole run. All is decided here, and the five outputs only show it. See docs/report.md."""
 
 from __future__ import annotations
 
@@ -7,12 +7,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._model.check import CheckEntry
-from .._diagnosis.evidence import listed
-from .._diagnosis.finding import ERROR, WARNING, FindingEntry
-from .._jobs.result import NOT_ATTEMPTED, HostResult, blank_result, reason_of, record_failure
-from .schema import SCHEMA, FleetFinding, HostEntry, Report
+from .._diagnosis.finding import WARNING
+from .._jobs.result import (
+    CHANGED,
+    JOB_FAILED,
+    NOT_ATTEMPTED,
+    UNCHANGED,
+    UNREACHABLE,
+    WOULD_CHANGE,
+    HostResult,
+    blank_result,
+    reason_of,
+    record_failure,
+)
+from .memory import Memory, blank_memory, last_change, since
+from .outcome import headline, verdict
+from .rollback import refusal_of_unknown_run
+from .schema import OK, SCHEMA, HostEntry, Report
 from .skew import fleet_skew
+from .summary import summarise, time_of
 from .usage import versions_in_use
 
 
@@ -22,6 +35,7 @@ class Inventory:
     sources: Sequence[str] = ()
     alike: Sequence[str] = ()  # the groups whose hosts should match; by default every one but `all`
     labels: Mapping[str, str] = field(default_factory=dict)
+    pending: Sequence[str] = ()  # hosts whose batch is still to come
 
     def compared(self) -> dict[str, Sequence[str]]:
         return {name: hosts for name, hosts in self.groups.items() if name in self.alike or self._by_default(name)}
@@ -41,61 +55,69 @@ def host_entry(result: HostResult | None, failure: Mapping[str, Any] | None) -> 
     return entry
 
 
+def with_later_fields(result: HostResult, *, check_mode: bool) -> HostResult:
+    """A result of release 0.1, from a fact cache or an old report, lacks them."""
+    if "outcome" in result:
+        return result
+    whole = blank_result(None) | result
+    if whole["error"]:
+        whole["outcome"] = UNREACHABLE if whole["status"] == UNREACHABLE else JOB_FAILED
+    else:
+        whole["outcome"] = (WOULD_CHANGE if check_mode else CHANGED) if whole["changed"] else UNCHANGED
+    whole["findings"] = [{**it, "key": f"{it['id']} {it['subject']}", "fix_steps": []} for it in whole["findings"]]
+    return whole
+
+
 def build_report(
-    run: str, entries: Mapping[str, HostResult], inventory: Inventory | None = None, *, check_mode: bool
+    run: str,
+    results: Mapping[str, HostResult],
+    inventory: Inventory | None = None,
+    *,
+    check_mode: bool,
+    memory: Memory | None = None,
 ) -> Report:
-    inventory = inventory or Inventory()
-    groups_of = defaultdict(list)
-    for group in sorted(inventory.groups.keys() - {"all", "ungrouped"}):
-        for host in inventory.groups[group]:
-            groups_of[host].append(group)
-    hosts: dict[str, HostEntry] = {
-        name: {
-            "name": name,
-            "groups": groups_of[name],
-            "versions": versions_in_use(entry["facts"]),
-            "verdict": verdict(entry["checks"]),
-            **entry,
-        }
-        for name, entry in entries.items()
-    }
+    inventory, memory = inventory or Inventory(), memory or blank_memory()
+    earlier = [it for it in memory["runs"] if it["run"] != run]
+    results = {name: with_later_fields(result, check_mode=check_mode) for name, result in results.items()}
+    hosts = _entries(results, inventory, refusal_of_unknown_run(results, earlier))
+    skew = fleet_skew(hosts, inventory.compared(), inventory.sources)
+    for name in {name for finding in skew for name in finding["hosts"]}:
+        if hosts[name]["status"] == OK:
+            hosts[name]["status"] = WARNING
+    summary = summarise(run, hosts, skew, check_mode=check_mode)
     return {
         "schema": SCHEMA,
         "run": run,
+        "time": time_of(run),
         "check_mode": check_mode,
         "labels": dict(inventory.labels),
         "inventories": list(inventory.sources),
-        "fleet": {"findings": fleet_skew(hosts, inventory.compared(), inventory.sources)},
+        "summary": summary,
+        "pending": list(inventory.pending),
+        "last_change": last_change(memory, summary),
+        "since": since(memory, run, hosts, check_mode=check_mode),
+        "history": earlier,
+        "fleet": {"findings": skew},
         "hosts": hosts,
     }
 
 
-def verdict(checks: Sequence[CheckEntry]) -> str | None:
-    """What the checks prove. Only a host that computed on its GPUs is verified."""
-    on_gpu = {check["status"] for check in checks if check["needs_gpu"]}
-    statuses = {check["status"] for check in checks}
-    if not checks:
-        return None
-    if "failed" in statuses:
-        return "checks failed"
-    if "skipped" in on_gpu:
-        return "installed, GPU checks skipped"
-    if not on_gpu:
-        return "no GPU check ran"
-    return "verified, some checks skipped" if "skipped" in statuses else "verified"
-
-
-def reasons_to_fail(report: Report, fail_on: str) -> dict[str, str]:
-    counted = {"never": (), ERROR: (ERROR,), WARNING: (ERROR, WARNING)}[fail_on]
-    findings: dict[str, list[FindingEntry | FleetFinding]] = {
-        host: list(entry["findings"]) for host, entry in report["hosts"].items()
-    }
-    for finding in report["fleet"]["findings"]:
-        for host in finding["hosts"]:
-            findings[host].append(finding)
-    reasons = {}
-    for host, entry in report["hosts"].items():
-        ids = [finding["id"] for finding in findings[host] if finding["severity"] in counted]
-        if entry["error"] or ids:
-            reasons[host] = entry["error"] or f"gpu_report_fail_on is {fail_on}, and this host has {listed(ids)}."
-    return reasons
+def _entries(results: Mapping[str, HostResult], inventory: Inventory, refusal: str | None) -> dict[str, HostEntry]:
+    groups_of = defaultdict(list)
+    for group in sorted(inventory.groups.keys() - {"all", "ungrouped"}):
+        for host in inventory.groups[group]:
+            groups_of[host].append(group)
+    entries: dict[str, HostEntry] = {}
+    for name, result in results.items():
+        its = result.copy()
+        if refusal and not its["error"]:
+            record_failure(its, refusal)
+        entries[name] = {
+            "name": name,
+            "groups": groups_of[name],
+            "versions": versions_in_use(its["facts"]),
+            "verdict": verdict(its),
+            "headline": headline(its),
+            **its,
+        }
+    return entries

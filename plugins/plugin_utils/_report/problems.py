@@ -10,8 +10,10 @@ from typing import NamedTuple
 from .._diagnosis.commands import Target, command_for
 from .._diagnosis.finding import ERROR, SEVERITIES
 from .._diagnosis.fixes import Fix, fix_from_data
-from .._jobs.result import NOT_ATTEMPTED
+from .._jobs.result import UNREACHABLE
+from .limit import limit_for
 from .schema import Report
+from .summary import failure_cause
 
 _HOST = "\0"  # stands for the host in a text, so that texts which differ in nothing else compare equal
 
@@ -23,24 +25,24 @@ class Problem(NamedTuple):
     hosts: Sequence[str]
     evidence: Sequence[str] = ()
     fix: str | None = None
+    steps: Fix = ()
 
 
 def findings(report: Report) -> list[Problem]:
     problems = list(_of_hosts(report))
-    problems += [
-        Problem(row["id"], row["severity"], row["message"], row["hosts"], row["evidence"], row["fix"])
-        for row in report["fleet"]["findings"]
-    ]
+    for it in report["fleet"]["findings"]:
+        steps = fix_from_data(it["fix_steps"])
+        problems.append(Problem(it["id"], it["severity"], it["message"], it["hosts"], it["evidence"], it["fix"], steps))
     return sorted(problems, key=lambda problem: (SEVERITIES.index(problem.severity), -len(problem.hosts)))
 
 
 def failures(report: Report) -> list[Problem]:
     shared: dict[tuple[str, str], list[str]] = defaultdict(list)
     for host, entry in report["hosts"].items():
-        if entry["status"] == "unreachable":
-            shared["unreachable", re.sub(f"(?<=host ){re.escape(host)}(?= )", _HOST, entry["error"] or "")].append(host)
-        elif entry["error"]:
-            shared[NOT_ATTEMPTED if entry["outcome"] == NOT_ATTEMPTED else "failed", entry["error"]].append(host)
+        if error := entry["error"]:
+            if entry["status"] == UNREACHABLE:  # ssh's message names the host
+                error = re.sub(f"(?<=host ){re.escape(host)}(?= )", _HOST, error)
+            shared[failure_cause(entry), error].append(host)
     return [
         Problem(cause, ERROR, text.replace(_HOST, hosts[0] if len(hosts) == 1 else "HOST"), hosts)
         for (cause, text), hosts in sorted(shared.items(), key=lambda item: (item[0][0], -len(item[1])))
@@ -48,12 +50,14 @@ def failures(report: Report) -> list[Problem]:
 
 
 def _of_hosts(report: Report) -> Iterator[Problem]:
-    shared: dict[tuple[str, str, str, tuple[str, ...], Fix], dict[str, None]] = defaultdict(dict)
+    shared: dict[Problem, dict[str, None]] = defaultdict(dict)
     for host, entry in report["hosts"].items():
         for it in entry["findings"]:
-            shared[it["id"], it["severity"], it["message"], tuple(it["evidence"]), fix_from_data(it["fix_steps"])][
+            steps = fix_from_data(it["fix_steps"])
+            command = None if steps else it["fix"]  # release 0.1 gave only the command
+            shared[Problem(it["id"], it["severity"], it["message"], (), tuple(it["evidence"]), command, steps)][
                 host
             ] = None
-    for (cause, severity, message, evidence, fix), hosts in shared.items():
-        command = command_for(fix, Target(",".join(hosts), report["inventories"]))
-        yield Problem(cause, severity, message, list(hosts), evidence, command)
+    for problem, hosts in shared.items():
+        command = command_for(problem.steps, Target(limit_for(hosts), report["inventories"]))
+        yield problem._replace(hosts=list(hosts), fix=command or problem.fix)

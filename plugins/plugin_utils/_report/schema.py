@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import Any, TypedDict
 
-from .._jobs.result import HostResult
+from .._diagnosis.finding import ERROR, WARNING
+from .._jobs.result import UNREACHABLE, HostResult
 
 SCHEMA = 1
+OK = "ok"
+STATUSES = (UNREACHABLE, ERROR, WARNING, OK)  # the worst first
 
 
 class HostEntry(HostResult):
     name: str
     groups: list[str]
     versions: dict[str, list[str]]
-    verdict: str | None
+    verdict: str | None  # what the checks prove
+    headline: str  # what the job did, in a few words
 
 
 class FleetFinding(TypedDict):
@@ -27,17 +31,53 @@ class FleetFinding(TypedDict):
     message: str
     evidence: list[str]
     fix: str | None
+    fix_steps: list[dict[str, Any]]
 
 
 class Fleet(TypedDict):
     findings: list[FleetFinding]
 
 
+class RunSummary(TypedDict):
+    """A run in figures. Each figure is a number of hosts."""
+
+    run: str
+    time: str
+    jobs: list[str]
+    check_mode: bool
+    verdict: str
+    statuses: dict[str, int]
+    outcomes: dict[str, int]
+    problems: dict[str, int]  # errors and warnings, by the finding's id or by how the job failed
+    left_changed: int
+
+
+class Change(TypedDict):
+    host: str
+    what: str
+    before: str | None
+    after: str | None
+    by: str | None  # gpufleet or others; None for what follows from a change, such as a finding
+    last_seen: str  # the run that `before` is from
+
+
+class Since(TypedDict):
+    run: str
+    time: str
+    changes: list[Change]
+
+
 class Report(TypedDict):
     schema: int
     run: str
+    time: str
     check_mode: bool
     labels: dict[str, str]
     inventories: list[str]  # the sources that fixes name
+    summary: RunSummary
+    pending: list[str]  # hosts of later batches
+    last_change: str | None  # the latest run, rollbacks aside, that left a host changed
+    since: Since | None
+    history: list[RunSummary]  # earlier runs, the oldest first
     fleet: Fleet
     hosts: dict[str, HostEntry]

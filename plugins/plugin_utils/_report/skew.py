@@ -4,22 +4,28 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...module_utils import _versions
 from ...module_utils._model.facts import Facts
 from .._diagnosis import fixes
 from .._diagnosis.commands import Target, command_for
 from .._diagnosis.evidence import line, listed
-from .._diagnosis.finding import WARNING
+from .._diagnosis.finding import INFO, WARNING
 from .._diagnosis.fixes import Fix
+from .limit import limit_for
 from .schema import FleetFinding, HostEntry
 from .text import counted, few_hosts
 from .usage import Use, uses
 
 _TITLES = {"nccl": "NCCL", "cudnn": "cuDNN", "driver": "driver"}
+_SAID_BETTER_BY = {
+    "cudnn": ("cudnn-older-than-build", "mixed-install"),
+    "driver": ("driver-too-old", "driver-mismatch"),
+}
 _MAX_VARIANTS = 4
 Versions = tuple[str, ...]
+Identity = tuple[str, str, frozenset[str]]  # a host, a component, and the files of it that are loaded
 
 
 class Topic(NamedTuple):
@@ -38,34 +44,67 @@ class Reading(NamedTuple):
 def fleet_skew(
     hosts: Mapping[str, HostEntry], groups: Mapping[str, Sequence[str]], inventories: Sequence[str]
 ) -> list[FleetFinding]:
-    """A difference that shows in several groups, or for several consumers, is one finding."""
+    """Each odd copy is told once, for the smallest group that shows it, so that it never gets two fixes."""
     readings = {name: _readings(entry["facts"]) for name, entry in hosts.items() if entry["facts"]}
-    findings: dict[Any, FleetFinding] = {}
+    told = {
+        _identity(name, topic, reading)
+        for name, its in readings.items()
+        for topic, reading in its.items()
+        if _has_its_own_finding(hosts[name], topic)
+    }
+    findings: list[FleetFinding] = []
     for group in sorted(groups, key=lambda name: len(groups[name])):
         by_topic: dict[Topic, dict[str, Reading]] = defaultdict(dict)
         for host in groups[group]:
             for topic, reading in readings.get(host, {}).items():
                 by_topic[topic][host] = reading
         for topic, seen in by_topic.items():
-            counts = Counter(reading.versions for reading in seen.values())
-            usual = max(counts, key=lambda versions: (counts[versions], [*map(_versions.parse, versions)]))
-            odd = {host: reading for host, reading in seen.items() if reading.versions != usual}
-            key = (topic.component, usual, *sorted((host, reading.versions) for host, reading in odd.items()))
-            if odd and key not in findings:
-                model = next(reading for reading in seen.values() if reading.versions == usual)
-                findings[key] = {
-                    "id": "fleet-skew",
-                    "key": " ".join(filter(None, ("fleet-skew", group, *topic))),
-                    "severity": WARNING,
-                    "hosts": list(odd),
-                    "group": group,
-                    "component": topic.component,
-                    "subject": topic.subject,
-                    "message": _message(topic, group, odd, usual, counts[usual]),
-                    "evidence": list(_evidence(seen, usual)),
-                    "fix": command_for(_fix(odd, model), Target(",".join(odd), inventories)),
-                }
-    return list(findings.values())
+            findings += _findings(group, topic, seen, told, inventories)
+    return findings
+
+
+def _findings(
+    group: str, topic: Topic, seen: Mapping[str, Reading], told: set[Identity], inventories: Sequence[str]
+) -> Iterator[FleetFinding]:
+    """One for each fix, since a fix must serve all the hosts that it is printed for."""
+    counts = Counter(reading.versions for reading in seen.values())
+    usual = max(counts, key=lambda versions: (counts[versions], [*map(_versions.parse, versions)]))
+    alike = {host: reading for host, reading in seen.items() if reading.versions == usual}
+    model = next(iter(alike.values()))
+    by_fix: dict[Fix, dict[str, Reading]] = defaultdict(dict)
+    for host, reading in seen.items():
+        if host not in alike and _identity(host, topic, reading) not in told:
+            told.add(_identity(host, topic, reading))
+            by_fix[_fix_for(reading, model)][host] = reading
+    as_usual = list(_evidence("usual", alike)) if by_fix else []
+    for number, (fix, odd) in enumerate(by_fix.items(), 1):
+        yield {
+            "id": "fleet-skew",
+            "key": " ".join(filter(None, ("fleet-skew", group, *topic, f"#{number}" if number > 1 else ""))),
+            "severity": WARNING,
+            "hosts": list(odd),
+            "group": group,
+            "component": topic.component,
+            "subject": topic.subject,
+            "message": _message(topic, group, odd, usual, len(alike)),
+            "evidence": [*_evidence("odd", odd), *as_usual],
+            "fix": command_for(fix, Target(limit_for(odd), inventories)),
+            "fix_steps": fixes.fix_as_data(fix),
+        }
+
+
+def _identity(host: str, topic: Topic, reading: Reading) -> Identity:
+    return host, topic.component, frozenset(use.copy["path"] for use in reading.uses)
+
+
+def _has_its_own_finding(entry: HostEntry, topic: Topic) -> bool:
+    """Such a finding knows which version is needed, which is more than the neighbours can tell."""
+    return any(
+        it["id"] in _SAID_BETTER_BY.get(topic.component, ())
+        and it["severity"] != INFO
+        and (topic.component == "driver" or it["subject"] == topic.subject)
+        for it in entry["findings"]
+    )
 
 
 def _readings(facts: Facts) -> dict[Topic, Reading]:
@@ -93,23 +132,18 @@ def _message(topic: Topic, group: str, odd: Mapping[str, Reading], usual: Versio
     return f"{start}, against {listed(usual)} on {neighbours}"
 
 
-def _evidence(seen: Mapping[str, Reading], usual: Versions) -> Iterator[str]:
+def _evidence(label: str, seen: Mapping[str, Reading]) -> Iterator[str]:
     variants: dict[Versions, list[str]] = defaultdict(list)
     for host, reading in seen.items():
         variants[reading.versions].append(host)
-    for versions in [*[key for key in variants if key != usual][:_MAX_VARIANTS], usual]:
-        yield line("usual" if versions == usual else "odd", f"{listed(versions)} on {few_hosts(variants[versions])}")
-        for use in seen[variants[versions][0]].uses:
+    for versions, hosts in list(variants.items())[:_MAX_VARIANTS]:
+        yield line(label, f"{listed(versions)} on {few_hosts(hosts)}")
+        for use in seen[hosts[0]].uses:
             yield from use.consumer.show(use.load) if use.load else [line("loads", use.copy["path"])]
 
 
-def _fix(odd: Mapping[str, Reading], model: Reading) -> Fix:
-    """Only where one command serves them all. The driver is not ours to change."""
-    commands = {_fix_for(reading, model) for reading in odd.values()}
-    return commands.pop() if len(commands) == 1 else ()
-
-
 def _fix_for(reading: Reading, model: Reading) -> Fix:
+    """The driver has no uses, and so gets no fix."""
     if len(reading.uses) != 1 or len(model.uses) != 1:
         return ()
     (use,), (wanted,) = reading.uses, model.uses

@@ -16,7 +16,8 @@ from .text import gpu_names, os_name, printable
 
 _OF_THE_HOST = ("host", "groups", "status", "verdict", "os", "driver", "gpus")
 _OF_THE_LIBRARY = ("component", "version", "soname", "path", "origin", "package", "cuda", "on_loader_path")
-COLUMNS = (*_OF_THE_HOST, *_OF_THE_LIBRARY, "loaded_by", "findings", "error")
+_OF_THE_JOB = ("job", "outcome", "headline", "changes")
+COLUMNS = (*_OF_THE_HOST, *_OF_THE_LIBRARY, "loaded_by", "findings", "error", *_OF_THE_JOB)
 
 # Where a cell may start: in many locales a spreadsheet splits at semicolons, whatever the quotes say.
 _FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
@@ -42,6 +43,8 @@ def spreadsheet(report: Report) -> str:
 def _host_cells(entry: HostEntry) -> dict[str, Any]:
     cells = {"status": entry["status"], "verdict": entry["verdict"], "error": entry["error"]}
     cells.update(host=entry["name"], groups=" ".join(entry["groups"]))
+    cells.update(job=entry["job"], outcome=entry["outcome"], headline=entry["headline"])
+    cells.update(changes=" | ".join(entry["changes"]))
     if facts := entry["facts"]:
         cells.update(
             os=os_name(facts),

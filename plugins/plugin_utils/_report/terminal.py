@@ -1,48 +1,72 @@
-"""The summary that ends a run. It stays short for any number of hosts; the report has the rest."""
+"""The summary that ends a run. It stays short for any number of hosts, and what matters most comes last."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TypeVar
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from ...module_utils import _versions
-from ...module_utils._model.check import CheckEntry
 from .._diagnosis.evidence import line
+from .._diagnosis.finding import INFO
+from .._jobs.result import UNCHANGED, WOULD_CHANGE
+from . import folding
+from .folding import Line, check_counts, fold
+from .limit import limit_for
 from .problems import Problem, failures, findings
-from .schema import HostEntry, Report
-from .text import counted, few_hosts, printable
+from .schema import OK, STATUSES, HostEntry, Report
+from .text import counted, few_hosts, printable, spoken_time
 
-Value = TypeVar("Value", bound=Hashable)
-_HEADINGS = ("HOST", "STATUS", "DRIVER", "CUDA", "CUDNN", "NCCL", "CHANGED", "CHECKS")
+_HEADINGS = ("HOST", "STATUS", "JOB", "DRIVER", "CUDA", "CUDNN", "NCCL", "CHECKS")
 _MOST = 40  # findings, and lines of any other section
+_LONGEST_LIMIT = 120
 
 
-def summary(report: Report) -> str:
-    hosts = report["hosts"]
+def summary(
+    report: Report, folder: Path | None = None, gated: Mapping[str, str] | None = None, *, verbose: bool = False
+) -> str:
+    """`folder` is where the report was written, and `gated` has the hosts that gpu_report_fail_on fails."""
+    checks = [it for it in folding.checks(report, but_those_in_errors=True) if verbose or it.label != "passed"]
+    work = [folding.requests(report), folding.plans(report), folding.steps(report), checks, folding.notes(report)]
     problems = findings(report)
-    requests = _fold((name, entry["request"]) for name, entry in hosts.items() if entry["request"])
-    notes = _fold((name, note) for name, entry in hosts.items() for note in entry["notes"])
-    verdicts = _fold((name, entry["verdict"]) for name, entry in hosts.items() if entry["verdict"])
-    lists = [
-        [f"request: {text}" + (f" ({few_hosts(its)})" if len(requests) > 1 else "") for text, its in requests.items()],
-        [f"{text} ({few_hosts(its)})" for text, its in _plan(hosts).items()],
-        _table(report),
-        _checks(hosts),
-        [f"note: {text} ({few_hosts(its)})" for text, its in notes.items()],
-        [f"{few_hosts(its)}: {text}" for text, its in verdicts.items()],
-        [f"error on {few_hosts(problem.hosts)}: {problem.message}" for problem in failures(report)],
-    ]
     sections = [
-        *map(_finding, problems[:_MOST]),
-        _rest(problems, "more finding"),
-        *([*lines[:_MOST], *_rest(lines, "more line")] for lines in lists),
+        [text for lines in work for text in _at_most([_line(it, report) for it in lines], "line")],
+        _since(report),
+        _table(report),
+        _left_out(problems, "finding"),
+        *map(_finding, reversed(problems[:_MOST])),
+        _at_most([f"error on {few_hosts(it.hosts)}: {it.message}" for it in failures(report)], "error"),
+        _ending(report, folder, problems, gated or {}),
     ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
 
 
-def _rest(items: Sequence[object], noun: str) -> list[str]:
-    return [f"... and {counted(len(items) - _MOST, noun)} in the report"] if len(items) > _MOST else []
+def _at_most(lines: Sequence[str], noun: str) -> list[str]:
+    return [*lines[:_MOST], *_left_out(lines, noun)]
+
+
+def _left_out(items: Sequence[object], noun: str) -> list[str]:
+    return [f"... and {counted(len(items) - _MOST, f'more {noun}')} in the report"] if len(items) > _MOST else []
+
+
+def _line(it: Line, report: Report) -> str:
+    return f"{it.label}: {it.text}{_where(it.hosts, report)}"
+
+
+def _where(hosts: Sequence[str], report: Report) -> str:
+    return f" ({few_hosts(hosts)})" if len(report["hosts"]) > 1 else ""
+
+
+def _since(report: Report) -> list[str]:
+    if not report["since"]:
+        return []
+    start = f"since last seen (the run before was at {spoken_time(report['since']['time'])})"
+    lines = [
+        f"  {it.what}: {it.before or 'none'} -> {it.after or 'none'}{f', by {it.by}' if it.by else ''}"
+        + _where(hosts, report)
+        for it, hosts in folding.differences(report).items()
+    ]
+    return [f"{start}:", *_at_most(lines, "change")] if lines else [f"{start}: no change"]
 
 
 def _finding(problem: Problem) -> list[str]:
@@ -52,58 +76,19 @@ def _finding(problem: Problem) -> list[str]:
     return [f"{problem.severity}: {problem.message}", *(f"  {text}" for text in lines)]
 
 
-def _fold(pairs: Iterable[tuple[str, Value]]) -> dict[Value, list[str]]:
-    """Each distinct value once, with the hosts that have it."""
-    groups: dict[Value, dict[str, None]] = defaultdict(dict)
-    for host, value in pairs:
-        groups[value][host] = None
-    return {value: list(hosts) for value, hosts in groups.items()}
-
-
-def _plan(hosts: Mapping[str, HostEntry]) -> dict[str, list[str]]:
-    return _fold(
-        (name, f"{row['action']}: {row['component']} {row['version']} from {row['source']}: {row['why']}")
-        for name, entry in hosts.items()
-        for row in entry["plan"]
-    )
-
-
-def _checks(hosts: Mapping[str, HostEntry]) -> list[str]:
-    """Failures first. Checks that were skipped for one reason share a line, and so do the passes of one check."""
-    checks = [(name, check) for name, entry in hosts.items() for check in entry["checks"]]
-    alike: dict[tuple[str, ...], list[tuple[str, CheckEntry]]] = defaultdict(list)
-    for host, check in checks:
-        shared = {"failed": (check["name"], check["detail"]), "skipped": (check["detail"],), "passed": (check["name"],)}
-        alike[(check["status"], *shared[check["status"]])].append((host, check))
-    order = ("failed", "skipped", "passed")
-    return [_check_line(key[0], alike[key]) for key in sorted(alike, key=lambda key: order.index(key[0]))]
-
-
-def _check_line(status: str, alike: Sequence[tuple[str, CheckEntry]]) -> str:
-    names = list(dict.fromkeys(check["name"] for _, check in alike))
-    details = list(dict.fromkeys(check["detail"] for _, check in alike))
-    hosts = few_hosts(list(dict.fromkeys(host for host, _ in alike)))
-    return ": ".join([status, _few(names), *(details if len(details) == 1 else [])]) + f" ({hosts})"
-
-
 def _table(report: Report) -> list[str]:
-    headings = [("WOULD CHANGE" if report["check_mode"] and name == "CHANGED" else name) for name in _HEADINGS]
-    folded = _fold((name, _cells(entry)) for name, entry in report["hosts"].items())
-    rows = [headings, *([few_hosts(hosts, 2), *cells] for cells, hosts in folded.items())]
-    rows = [[*map(printable, row)] for row in rows]
+    folded = fold((name, _cells(entry)) for name, entry in report["hosts"].items())
+    worst_first = sorted(folded.items(), key=lambda row: STATUSES.index(row[0][0]))
+    rows = [[*map(printable, row)] for row in (_HEADINGS, *([few_hosts(its, 2), *cells] for cells, its in worst_first))]
     widths = [max(map(len, column)) for column in zip(*rows[:_MOST], strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return _at_most(["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows], "row")
 
 
 def _cells(entry: HostEntry) -> tuple[str, ...]:
     versions = {**entry["versions"], "cuda": _cuda_versions(entry)}
-    counts = Counter(check["status"] for check in entry["checks"])
-    cells = [
-        *(", ".join(versions.get(name, [])) for name in ("driver", "cuda", "cudnn", "nccl")),
-        _few(changes(entry)),
-        ", ".join(f"{count} {status}" for status, count in sorted(counts.items())),
-    ]
-    return (entry["status"], *(cell or "-" for cell in cells))
+    checks = ", ".join(f"{count} {status}" for status, count in check_counts(entry).items())
+    cells = [*(", ".join(versions.get(name, [])) for name in ("driver", "cuda", "cudnn", "nccl")), checks]
+    return (entry["status"], entry["headline"], *(cell or "-" for cell in cells))
 
 
 def _cuda_versions(entry: HostEntry) -> list[str]:
@@ -114,14 +99,35 @@ def _cuda_versions(entry: HostEntry) -> list[str]:
     return [*in_use, *sorted(majors)]
 
 
-def changes(entry: HostEntry) -> list[str]:
-    """In short: the plan's rows where it has any, else the steps' own words."""
-    if not entry["changed"]:
-        return []
-    signs = {"install": "+", "remove": "-"}
-    rows = [row for row in entry["plan"] if row["action"] in signs]
-    return [f"{signs[row['action']]}{row['component']} {row['version']}" for row in rows] or entry["changes"]
+def _ending(report: Report, folder: Path | None, problems: Sequence[Problem], gated: Mapping[str, str]) -> list[str]:
+    figures = report["summary"]
+    verdicts = fold((name, entry["verdict"]) for name, entry in report["hosts"].items() if entry["verdict"])
+    outcomes = ", ".join(f"{count:,} {name.replace('-', ' ')}" for name, count in figures["outcomes"].items())
+    statuses = ", ".join(f"{count:,} {name}" for name, count in figures["statuses"].items())
+    lines = [f"run {report['run']}, report in {folder}/report.html, .json, .csv and .prom"] if folder else []
+    if figures["outcomes"].keys() - {UNCHANGED} or set(figures["jobs"]) - {"audit", "verify"}:
+        lines.append(f"{', '.join(figures['jobs']) or 'job'}{' (check mode)' * report['check_mode']}: {outcomes}")
+    lines += [f"{few_hosts(hosts)}: {text}" for text, hosts in verdicts.items()]
+    if report["pending"]:
+        lines.append(f"still to come, in later batches: {few_hosts(report['pending'])}")
+    if gated:
+        lines.append(f"gpu_report_fail_on fails {few_hosts(list(gated))}")
+    lines.append(figures["verdict"] + (f": {statuses}" if figures["statuses"].keys() - {OK} else ""))
+    return [*lines, *_next_steps(report, problems)]
 
 
-def _few(words: Sequence[str]) -> str:
-    return ", ".join(words[:3]) + (f" and {len(words) - 3} more" if len(words) > 3 else "")
+def _next_steps(report: Report, problems: Sequence[Problem]) -> list[str]:
+    steps = []
+    if failed := [name for name, entry in report["hosts"].items() if entry["error"]]:
+        limit = shlex.quote(f"--limit={limit_for(failed)}")
+        which = f" with {limit}" if len(failed) < len(report["hosts"]) and len(limit) < _LONGEST_LIMIT else ""
+        steps.append(f"see to the errors above, then run again{which}")
+    if pressing := [it for it in problems if it.severity != INFO]:
+        has_fixes = any(it.fix for it in pressing)
+        steps.append("run the fixes above, then audit" if has_fixes else "see to the findings above, then audit")
+    if WOULD_CHANGE in report["summary"]["outcomes"]:
+        steps.append("run again without --check to make these changes")
+    lines = [f"next: {step}" for step in steps]
+    if report["last_change"] == report["run"]:
+        lines.append(f"to undo: run rollback.yml with the same variables and -e gpu_rollback_run={report['run']}")
+    return lines

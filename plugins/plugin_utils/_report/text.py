@@ -23,6 +23,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def few(words: Sequence[str], most: int = 3) -> str:
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
+def spoken_time(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC"
+
+
 def os_name(facts: Facts) -> str:
     return " ".join(filter(None, (facts["os"]["id"], facts["os"]["version"])))
 
@@ -33,7 +41,7 @@ def gpu_names(facts: Facts) -> list[str]:
 
 
 def few_hosts(hosts: Sequence[str], most: int = 3) -> str:
-    """As an inventory writes them: `gpu[01:16], head and 4 more`."""
+    """`gpu01..gpu16, head and 4 more`. An inventory's `gpu[01:16]` would mean something else to --limit."""
     runs = _runs(hosts)
     left_out = sum(map(len, runs[most:]))
     return ", ".join(map(_as_range, runs[:most])) + (f" and {left_out:,} more" if left_out else "")
@@ -55,5 +63,4 @@ def _successor(host: str) -> str | None:
 
 
 def _as_range(run: Sequence[str]) -> str:
-    first, last = _NUMBERED.fullmatch(run[0]), _NUMBERED.fullmatch(run[-1])
-    return f"{first[1]}[{first[2]}:{last[2]}]{first[3]}" if first and last and len(run) > 1 else run[0]
+    return f"{run[0]}..{run[-1]}" if len(run) > 1 else run[0]

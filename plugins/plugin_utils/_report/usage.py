@@ -29,7 +29,7 @@ def uses(facts: Facts) -> Iterator[Use]:
             offered = (row for row in facts["libraries"] if row["on_loader_path"] or row["origin"] == "store")
             copies = {**{row["soname"]: row for row in offered}, **copies}
         for soname, copy in copies.items():
-            component = _component_with_main_library(soname)
+            component = component_with_main_library(soname)
             if component and copy["path"] is not None and copy["version"]:
                 yield Use(consumer, component, _versions.shorten(copy["version"], 3), copy, consumer.files.get(soname))
 
@@ -58,6 +58,6 @@ def _distinct(versions: set[str]) -> list[str]:
 
 
 @cache
-def _component_with_main_library(soname: str) -> str | None:
+def component_with_main_library(soname: str) -> str | None:
     family = family_of(soname)
     return family.component if family and split_name(soname)[0] == family.stem else None

@@ -4,17 +4,23 @@ argument_specs:
     short_description: Write one report for all hosts of the play
     description:
       - Collects the C(gpu_result) that the role C(gpufleet.cuda.gpu) left on each host, writes the report as JSON,
-        CSV and HTML, and prints a summary. Then it fails the hosts whose job failed.
+        CSV, HTML and Prometheus metrics, fails the hosts whose job failed, and prints a summary.
     options:
       gpu_report_dir:
         description: The folder for the report, on the controller. A relative one starts from the working folder.
         type: str
         default: gpu-report
       gpu_report_fail_on:
-        description: The least severity of a finding that fails its host, and so makes the run exit non-zero.
-        type: str
-        choices: [never, error, warning]
+        description:
+          - What else fails a host, and so makes the run exit non-zero. One of these, or a list.
+          - V(error) or V(warning) is the least severity of a finding that does. V(change) fails a host that changed, or
+            in check mode would. V(never) is none of them.
+        type: raw
         default: never
+      gpu_report_keep:
+        description: How many reports stay in the folder's C(history/). With V(0), no history is read or written.
+        type: raw
+        default: 50
       gpu_report_groups:
         description: The inventory groups whose hosts should match each other. By default, every group but C(all).
         type: raw

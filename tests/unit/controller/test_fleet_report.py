@@ -35,12 +35,12 @@ def test_the_report_meets_its_schema_which_can_refuse():
 
 
 def test_the_table_folds_identical_hosts():
-    assert "train01, train[04:32]  " in summary(report_of(*fleet(48)))
+    assert "train01, train04..train32  " in summary(report_of(*fleet(48)))
 
 
 def test_the_spreadsheet_has_a_row_for_each_library_and_for_a_host_that_is_down():
     rows = list(csv.DictReader(io.StringIO(spreadsheet(report_of(*fleet(48))))))
-    assert len(rows) == 47 * 3 + 1
+    assert len(rows) == 47 * 3 + 2
     assert [row["error"] for row in rows if row["host"] == "infer40"] == [
         "ssh: connect to host infer40 port 22: No route to host"
     ]

@@ -1,0 +1,126 @@
+"""What the page knows of one host: its row, what a search looks at, and the sections of its window."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple, TypedDict
+
+from ...module_utils._model.facts import Facts
+from .._diagnosis.consumers import Consumer, consumers_of
+from .folding import check_counts
+from .outcome import changes_label
+from .schema import HostEntry
+from .text import gpu_names, os_name, printable
+
+
+class Row(NamedTuple):
+    name: str
+    value: str
+    reasons: tuple[str, ...] = ()
+    tone: str = ""  # a status, of the host or of a check
+
+
+class Section(NamedTuple):
+    title: str
+    rows: list[Row]
+    framework: str | None = None  # by which two hosts' sections are paired when their paths differ
+    path: str | None = None
+
+
+class Profile(TypedDict):
+    status: str
+    outcome: str
+    headline: str
+    verdict: str | None
+    checks: dict[str, int]
+    changes: list[str]
+    os: str
+    gpus: str
+    versions: dict[str, list[str]]
+    frameworks: dict[str, list[str]]
+    sections: list[Section]
+
+
+def profile(entry: HostEntry, *, check_mode: bool) -> Profile:
+    facts = entry["facts"]
+    frameworks = defaultdict(list)
+    for environment in facts["environments"] if facts else ():
+        for framework in environment["frameworks"]:
+            frameworks[framework["name"]].append(framework["version"])
+    sections = [_job(entry, check_mode=check_mode), _plan(entry), _checks(entry), *(_of_facts(facts) if facts else ())]
+    return {
+        "status": entry["status"],
+        "outcome": entry["outcome"],
+        "headline": entry["headline"],
+        "verdict": entry["verdict"],
+        "checks": check_counts(entry),
+        "changes": entry["changes"],
+        "os": printable(os_name(facts)) if facts else "",
+        "gpus": printable(", ".join(gpu_names(facts))) if facts else "",
+        "versions": entry["versions"],
+        "frameworks": frameworks,
+        "sections": [it._replace(rows=list(_numbered(it.rows))) for it in sections if it.rows],
+    }
+
+
+def _numbered(rows: list[Row]) -> Iterator[Row]:
+    """Two hosts are compared by their rows' names, so each is unique."""
+    seen: Counter[str] = Counter()
+    for row in rows:
+        seen[row.name] += 1
+        yield row._replace(name=f"{row.name} ({seen[row.name]})") if seen[row.name] > 1 else row
+
+
+def _job(entry: HostEntry, *, check_mode: bool) -> Section:
+    rows = [
+        Row("health", entry["status"], tone=entry["status"]),
+        Row(entry["job"] or "job", entry["headline"]),
+        Row("request", entry["request"]),
+        Row(changes_label(entry, check_mode=check_mode), "\n".join(entry["changes"])),
+        Row("verdict", entry["verdict"] or ""),
+        Row("notes", "\n".join(entry["notes"])),
+    ]
+    return Section("This run", [row for row in rows if row.value])
+
+
+def _plan(entry: HostEntry) -> Section:
+    rows = [
+        Row(it["component"], f"{it['action']} {it['version']} ({it['source']})", (it["why"],)) for it in entry["plan"]
+    ]
+    return Section("Plan", rows)
+
+
+def _checks(entry: HostEntry) -> Section:
+    return Section("Checks", [Row(it["name"], it["status"], (it["detail"],), it["status"]) for it in entry["checks"]])
+
+
+def _of_facts(facts: Facts) -> Iterator[Section]:
+    machine = [
+        Row("OS", os_name(facts), (f"{facts['os']['architecture']}, glibc {facts['os']['glibc']}",)),
+        Row("driver", facts["driver"]["version"] if facts["driver"] else "none"),
+        Row("GPUs", ", ".join(gpu_names(facts)) or "none"),
+        *(Row(it["path"], f"CUDA {it['version']}", ("the default",) * it["default"]) for it in facts["toolkits"]),
+    ]
+    yield Section("Machine", machine)
+    yield from map(_loads, consumers_of(facts))
+    copies = [
+        Row(f"{it['soname']} from {it['origin']}", it["version"] or "unknown", (it["path"],))
+        for it in facts["libraries"]
+    ]
+    yield Section("Libraries on disk", copies)
+
+
+def _loads(consumer: Consumer) -> Section:
+    rows = [
+        Row(soname, load["version"] or "found", (consumer.why_loaded(load), *consumer.why_searched(load["entry"])))
+        if load["path"] is not None
+        else Row(soname, "not found")
+        for soname, load in consumer.loads.items()
+    ]
+    if not consumer.framework:
+        return Section(consumer.subject or "Programs that use the system's libraries", rows)
+    name, built = consumer.framework["name"], consumer.built_with
+    with_what = ", ".join(f"{key} {built[key]}" for key in ("cuda", "cudnn") if built[key])
+    version = Row("version", consumer.framework["version"], (f"built with {with_what}",) if with_what else ())
+    return Section(f"{name} in {consumer.subject}", [version, *rows], name, consumer.subject)

@@ -1,0 +1,64 @@
+"""What a job did on one host and what its checks prove, in the words that every output shows."""
+
+from __future__ import annotations
+
+from .._jobs.result import CHANGED, JOB_FAILED, NOT_ATTEMPTED, TAKEN_BACK, UNREACHABLE, WOULD_CHANGE, HostResult
+from .._planning.plan import INSTALL, REMOVE
+from .text import few
+
+ROLLBACK = "rollback"
+_VERBS = {
+    CHANGED: {INSTALL: "installed", REMOVE: "removed"},
+    WOULD_CHANGE: {INSTALL: "would install", REMOVE: "would remove"},
+    TAKEN_BACK: {INSTALL: "took back the install of", REMOVE: "took back the removal of"},
+}
+_OF_THE_JOB = {"repair": ("repaired", "would repair"), ROLLBACK: ("rolled back", "would roll back")}
+_ENDINGS = {JOB_FAILED: "failed", UNREACHABLE: "unreachable", NOT_ATTEMPTED: "not attempted"}
+
+
+def headline(result: HostResult) -> str:
+    outcome = result["outcome"]
+    if outcome in _ENDINGS:
+        return _ENDINGS[outcome] + (", with changes" if result["changed"] else "")
+    if outcome not in _VERBS:
+        return "no change"
+    if result["job"] in _OF_THE_JOB and outcome != TAKEN_BACK:
+        return _OF_THE_JOB[result["job"]][outcome == WOULD_CHANGE]
+    phrases = []
+    for action, verb in _VERBS[outcome].items():
+        builds = [f"{row['component']} {row['version']}" for row in result["plan"] if row["action"] == action]
+        if builds:
+            phrases.append(f"{verb} {few(builds, 2)}")
+    return "; ".join(phrases) or outcome.replace("-", " ")
+
+
+def verdict(result: HostResult) -> str | None:
+    """Only a host that computed on its GPUs is verified."""
+    on_gpu = {check["status"] for check in result["checks"] if check["needs_gpu"]}
+    statuses = {check["status"] for check in result["checks"]}
+    if not statuses:
+        return None
+    if "failed" in statuses:
+        return "checks failed"
+    if "skipped" in on_gpu:
+        return "installed, GPU checks skipped" if _has_what_was_asked(result) else "GPU checks skipped"
+    if not on_gpu:
+        return "no GPU check ran"
+    return "verified, some checks skipped" if "skipped" in statuses else "verified"
+
+
+def _has_what_was_asked(result: HostResult) -> bool:
+    actions = {row["action"] for row in result["plan"]}
+    only_removes = REMOVE in actions and INSTALL not in actions
+    return not (only_removes or result["error"] or result["outcome"] == WOULD_CHANGE or result["job"] in _OF_THE_JOB)
+
+
+def left_changed(result: HostResult, *, check_mode: bool) -> bool:
+    return result["changed"] and not check_mode and result["outcome"] not in (TAKEN_BACK, WOULD_CHANGE)
+
+
+def changes_label(result: HostResult, *, check_mode: bool) -> str:
+    """What to call the steps in `changes`."""
+    if check_mode or result["outcome"] == WOULD_CHANGE:
+        return "would change"
+    return "taken back" if result["outcome"] == TAKEN_BACK else "changed"

@@ -1,0 +1,145 @@
+"""What the page's script shows. Hosts are referred to by their place in `hosts`."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+from ...module_utils._families import FAMILIES
+from .._diagnosis.commands import Target, command_for
+from .._diagnosis.fixes import InstallComponents, LibraryPath
+from . import folding
+from .host_details import Profile, profile
+from .limit import limit_for, pattern_for
+from .problems import Problem, failures, findings
+from .schema import Report, RunSummary
+
+_FIRST = ("driver", "cuda", "cudnn", "nccl")
+
+
+class PageHost(TypedDict):
+    name: str
+    pattern: str  # for --limit
+    groups: list[str]
+    profile: int
+    odd: list[str]  # the components in which it differs from its group
+
+
+class PageFix(TypedDict):
+    where: str
+    command: str
+
+
+class PageProblem(TypedDict):
+    cause: str
+    severity: str
+    message: str
+    evidence: Sequence[str]
+    hosts: list[int]
+    fixes: list[PageFix]
+    own: dict[int, str]  # the fix for one host alone, where that is another command
+
+
+class PageLine(TypedDict):
+    label: str
+    text: str
+    hosts: list[int]
+
+
+class PageDifference(TypedDict):
+    by: str | None
+    what: str
+    before: str | None
+    after: str | None
+    hosts: list[int]
+
+
+class PageData(TypedDict):
+    summary: RunSummary
+    history: list[RunSummary]
+    labels: dict[str, str]
+    pending: int
+    components: list[str]
+    hosts: list[PageHost]
+    profiles: list[Profile]
+    problems: list[PageProblem]
+    work: list[PageLine]
+    since: list[PageDifference] | None
+
+
+def page_data(report: Report) -> PageData:
+    """Hosts that are alike share one profile, which keeps a large fleet's page small."""
+    entries = report["hosts"]
+    places = {name: number for number, name in enumerate(entries)}
+    odd = defaultdict(set)
+    for finding in report["fleet"]["findings"]:
+        for host in finding["hosts"]:
+            odd[host].add(finding["component"])
+    profiles: dict[str, int] = {}
+    hosts: list[PageHost] = [
+        {
+            "name": name,
+            "pattern": pattern_for(name),
+            "groups": entry["groups"],
+            "profile": profiles.setdefault(json.dumps(profile(entry, check_mode=report["check_mode"])), len(profiles)),
+            "odd": sorted(odd[name]),
+        }
+        for name, entry in entries.items()
+    ]
+    in_use = {name for entry in entries.values() for name in entry["versions"]} - {"cudart"}
+    work = [*folding.requests(report), *folding.steps(report), *folding.checks(report), *folding.notes(report)]
+    since: list[PageDifference] = [
+        {"by": it.by, "what": it.what, "before": it.before, "after": it.after, "hosts": [places[name] for name in its]}
+        for it, its in folding.differences(report).items()
+    ]
+    return {
+        "summary": report["summary"],
+        "history": report["history"],
+        "labels": report["labels"],
+        "pending": len(report["pending"]),
+        "components": [name for name in dict.fromkeys((*_FIRST, *FAMILIES)) if name in in_use],
+        "hosts": hosts,
+        "profiles": [json.loads(text) for text in profiles],
+        "problems": [_problem(it, places, report["inventories"]) for it in (*failures(report), *findings(report))],
+        "work": [{"label": it.label, "text": it.text, "hosts": [places[name] for name in it.hosts]} for it in work],
+        "since": since if report["since"] else None,
+    }
+
+
+def _problem(problem: Problem, places: Mapping[str, int], inventories: Sequence[str]) -> PageProblem:
+    own = {places[host]: command_for(problem.steps, Target(limit_for([host]), inventories)) for host in problem.hosts}
+    return {
+        "cause": problem.cause,
+        "severity": problem.severity,
+        "message": problem.message,
+        "evidence": problem.evidence,
+        "hosts": list(own),
+        "fixes": _fixes(problem, inventories),
+        "own": {place: command for place, command in own.items() if command and command != problem.fix},
+    }
+
+
+def _fixes(problem: Problem, inventories: Sequence[str]) -> list[PageFix]:
+    """A command for one host's shell comes with another that runs it on all of them."""
+    if not problem.fix:
+        return []
+    if any(isinstance(step, InstallComponents) for step in problem.steps):
+        return [{"where": "On the controller", "command": problem.fix}]
+    if any(isinstance(step, LibraryPath) for step in problem.steps):
+        return [{"where": "In the job's shell", "command": problem.fix}]
+    if len(problem.hosts) == 1:
+        return [{"where": "On the host", "command": problem.fix}]
+    sources = [word for source in inventories for word in ("-i", source)]
+    # As a variable marked unsafe, since Ansible would template the module's argument, which has a host's text.
+    variable = f"{{fix: !unsafe {json.dumps(problem.fix, ensure_ascii=False)}}}"
+    words = ["ansible", *sources, "all", f"--limit={limit_for(problem.hosts)}", "-m", "shell", "-a", "{{ fix }}"]
+    return [
+        {"where": "On each host", "command": problem.fix},
+        {
+            "where": f"Or on all {len(problem.hosts):,}, from the controller",
+            "command": shlex.join([*words, "-e", variable]),
+        },
+    ]

@@ -1,0 +1,93 @@
+"""The end of a run: the report is built, written and added to the history, and the gate is applied."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from ...module_utils._errors import GpuFleetError
+from .._jobs.result import HostResult
+from .._paths import controller_path
+from .files import as_json, write_report
+from .gate import conditions, reasons_to_fail, stopped_at_the_gate
+from .history import History, exclusively
+from .model import Inventory, build_report
+from .query import query
+from .schema import Report
+from .terminal import summary
+
+
+@dataclass(frozen=True)
+class Options:
+    """As the user gave them."""
+
+    folder: str
+    fail_on: Any = "never"
+    keep: Any = 50
+    query: str | None = None
+    check_mode: bool = False
+    verbose: bool = False
+
+
+class Published(TypedDict, total=False):
+    """As the module gpu_report returns it."""
+
+    summary: str
+    errors: dict[str, str]
+    path: str
+    answer: Any
+    failed: bool
+    msg: str
+
+
+def publish(
+    run: str, results: Mapping[str, HostResult], inventory: Inventory, options: Options, warn: Callable[[str], None]
+) -> Published:
+    """The hosts' jobs are over, so a wrong option or a full disk fails the run but costs no more than it must."""
+    complaints: list[str] = []
+    fail_on: list[str] = []
+    keep = 0
+    with _noted_in(complaints):
+        fail_on = conditions("gpu_report_fail_on", options.fail_on)
+    with _noted_in(complaints):
+        keep = _how_many(options.keep)
+    for name in sorted(set(inventory.alike) - set(inventory.groups)):
+        complaints.append(
+            f"gpu_report_groups has {name!r}, which is no group. Choose from {', '.join(inventory.groups)}."
+        )
+
+    published: Published = {}
+    report: Report | None = None
+    written: Path | None = None
+    with _noted_in(complaints), exclusively(folder := controller_path("gpu_report_dir", options.folder)):
+        history = History(folder, keep, warn)
+        report = build_report(run, results, inventory, check_mode=options.check_mode, memory=history.memory)
+        write_report(report, folder)
+        written, published["path"] = folder, str(folder / "report.json")
+        history.add(report)
+    report = report or build_report(run, results, inventory, check_mode=options.check_mode)
+
+    published["errors"] = reasons_to_fail(report, fail_on)
+    published["summary"] = summary(report, written, stopped_at_the_gate(report, fail_on), verbose=options.verbose)
+    if options.query:
+        with _noted_in(complaints):
+            published["answer"] = query(report, options.query)
+            published["summary"] += f"\n\n{as_json(published['answer'])}"
+    return {**published, "failed": True, "msg": " ".join(complaints)} if complaints else published
+
+
+@contextlib.contextmanager
+def _noted_in(complaints: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except GpuFleetError as error:
+        complaints.append(str(error))
+
+
+def _how_many(value: Any) -> int:
+    if not str(value).strip().isdecimal():
+        raise GpuFleetError(f"gpu_report_keep is {value!r}. Give the number of reports to keep, or 0 for no history.")
+    return int(value)

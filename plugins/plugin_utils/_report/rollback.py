@@ -1,0 +1,47 @@
+"""Only the whole fleet can tell that gpu_rollback_run names a run which changed nothing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from .._jobs.result import HostResult
+from .outcome import ROLLBACK
+from .schema import RunSummary
+from .text import counted, few_hosts
+
+_MOST_LISTED = 5
+
+
+def runs_on(result: HostResult) -> list[Any]:
+    """The facts of release 0.1 have no such list."""
+    return cast("Any", result["facts"] or {}).get("runs", [])  # type: ignore[no-any-return]
+
+
+def refusal_of_unknown_run(results: Mapping[str, HostResult], earlier: Sequence[RunSummary]) -> str | None:
+    """A run that is undone already is no mistake, and nor is one that changed only hosts outside --limit."""
+    asked = {cast("Any", result).get("rollback_run") for result in results.values()} - {None}
+    if not asked or any(result["request"] or result["changed"] for result in results.values()):
+        return None
+    changing = {it["run"]: it for it in earlier if it["left_changed"] and ROLLBACK not in it["jobs"]}
+    hosts_of: dict[str, list[str]] = defaultdict(list)
+    undone = set()
+    for host, result in results.items():
+        for it in runs_on(result):
+            if it["undone"]:
+                undone.add(it["run"])
+            else:
+                hosts_of[it["run"]].append(host)
+    known = changing.keys() | hosts_of.keys()
+    if asked & (known | undone):
+        return None
+    choices = [
+        f"{run} ({few_hosts(hosts_of[run]) or counted(changing[run]['left_changed'], 'host')})"
+        for run in sorted(known, reverse=True)
+        if hosts_of[run] or run not in undone
+    ]
+    start = f"gpu_rollback_run is {min(asked)}, which changed no host, so nothing was undone."
+    if not choices:
+        return f"{start} No run that can be undone is on record."
+    return f"{start} Give one that did, of which the newest are: {'; '.join(choices[:_MOST_LISTED])}."

@@ -1,0 +1,91 @@
+"""The part of a host's facts that is compared from run to run. It reads only fields that every release has."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ...module_utils import _versions
+from ...module_utils._files import is_within
+from ...module_utils._model.facts import Facts, Library
+from ...module_utils._model.trace import Load, MissingLoad
+from .._diagnosis.finding import INFO, FindingEntry
+from .text import gpu_names, os_name
+from .usage import component_with_main_library
+
+HOST = ""  # the scope of all that is in no environment and no named program
+# What a run of ours must have touched to be the author of a change. An environment's path is such an area too.
+STORE, PACKAGES, NOT_OURS = "store", "packages", "not-ours"
+
+
+class Item(NamedTuple):
+    value: str
+    area: str | None  # None for what only follows from other items
+    component: str | None = None
+
+
+Snapshot = dict[str, dict[str, Item]]  # by scope, then by what the item is called
+
+
+def snapshot(facts: Facts, findings: Sequence[FindingEntry]) -> Snapshot:
+    scopes = {HOST, *(it["path"] for it in facts["environments"]), *(it["path"] for it in facts["binaries"])}
+    items = [*_machine(facts), *_environments(facts), *(_library(it, facts) for it in facts["libraries"])]
+    for it in findings:
+        if it["severity"] != INFO:
+            scope = it["subject"] if it["subject"] in scopes else HOST
+            items.append((scope, f"finding {it['id']} ({it['subject']})", Item(it["severity"], None)))
+    alike: dict[tuple[str, str], set[Item]] = defaultdict(set)
+    for scope, what, item in items:
+        alike[scope, what].add(item)
+    found: Snapshot = {scope: {} for scope in sorted(scopes)}
+    for (scope, what), its in alike.items():
+        values = sorted({item.value for item in its}, key=lambda value: (_versions.parse(value), value))
+        found[scope][what] = its.pop()._replace(value=", ".join(values))
+    return found
+
+
+def _machine(facts: Facts) -> Iterator[tuple[str, str, Item]]:
+    yield HOST, "OS", Item(os_name(facts), NOT_OURS)
+    if facts["driver"]:
+        yield HOST, "driver", Item(facts["driver"]["version"], NOT_OURS, "driver")
+    if facts["gpus"]:
+        yield HOST, "GPUs", Item(", ".join(gpu_names(facts)), NOT_OURS, "driver")
+    for toolkit in facts["toolkits"]:
+        area = STORE if is_within(toolkit["path"], facts["store"]["prefix"]) else PACKAGES
+        yield HOST, "CUDA toolkits", Item(toolkit["version"] or "unknown", area, "toolkit")
+        if toolkit["default"]:
+            yield HOST, "default CUDA toolkit", Item(toolkit["version"] or "unknown", area, "toolkit")
+
+
+def _environments(facts: Facts) -> Iterator[tuple[str, str, Item]]:
+    for environment in facts["environments"]:
+        path = environment["path"]
+        for framework in environment["frameworks"]:
+            who = f"{framework['name']} in {path}"
+            yield path, who, Item(framework["version"], NOT_OURS)
+            yield from _loads(path, who, framework["loads"])
+    for program in facts["binaries"]:
+        yield from _loads(program["path"], program["path"], program["loads"])
+
+
+def _loads(scope: str, who: str, loads: Mapping[str, Load | MissingLoad]) -> Iterator[tuple[str, str, Item]]:
+    for soname, load in loads.items():
+        if component := component_with_main_library(soname):
+            value = "not found" if load["path"] is None else _versions.shorten(load["version"], 3) or "unknown"
+            yield scope, f"{component} that {who} loads", Item(value, None)
+
+
+def _library(library: Library, facts: Facts) -> tuple[str, str, Item]:
+    component, origin, version = library["component"], library["origin"], library["version"] or "unknown"
+    if origin == "store":  # its folder changes with every generation
+        return HOST, f"{component} in the store", Item(version, STORE, component)
+    if origin in ("pip", "conda"):
+        for environment in facts["environments"]:
+            path = environment["path"]
+            if any(is_within(library["path"], home) for home in (*environment["sites"], f"{path}/lib")):
+                return path, f"{component} in {path}", Item(version, path)
+    if origin in ("pip", "conda", "manual"):
+        return HOST, f"{component} in {os.path.dirname(library['path'])}", Item(version, NOT_OURS, component)
+    return HOST, f"{component} from {origin}", Item(version, PACKAGES, component)
