@@ -21,10 +21,7 @@ from . import generation as generations
 from .displace import move
 from .layout import XLA_FILES
 from .state import Displaced, State
-from .store import Store
-
-# The first folder listed wins in the cache. This sorts before NVIDIA's 000_cuda.conf in every locale.
-LOADER_FILE = "/etc/ld.so.conf.d/0000-gpufleet.conf"
+from .store import LOADER_FILE, Store
 
 
 class Step(NamedTuple):

@@ -23,7 +23,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_list_of_files_fails(tmp_path, damage):
+def test_a_damaged_list_of_files_fails_until_an_install_mends_it(tmp_path, damage):
     archive, store = tmp_path / "cudnn.tar.xz", Store(f"{tmp_path}/store")
     archive.write_bytes(doubles.tarball(doubles.cudnn("9.3.0.75")))
     item = {"component": "cudnn", "version": "9.3.0.75", "cuda": "12", "url": archive.as_uri()}
@@ -37,3 +37,7 @@ def test_a_damaged_list_of_files_fails(tmp_path, damage):
     check = integrity_check(store, state, state.active, thorough=False)
     assert check.status == "failed"
     assert str(listing) in check.detail
+
+    converge(store, Request([archive_from(item)], system_wide=False), check_mode=False)
+    state = store.load()
+    assert integrity_check(store, state, state.active, thorough=True).status == "passed"
