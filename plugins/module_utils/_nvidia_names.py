@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 # The driver's packages, as NVIDIA, Debian and Ubuntu name them. cuda-driver-dev holds only the link-time stub.
@@ -27,6 +28,16 @@ _CUDA = re.compile(
 )
 _WHEELS = ("nvidia-", "cutensor", "tensorrt")
 _LIBRARY = re.compile(r"lib(cu(?!rl|ps|rses)|nv(?!me|im|pair)|nccl|npp)")
+_CUDA_LIBRARY = re.compile(
+    r"lib(cu(da|dart|dnn|blas|sparse|solver|rand|fft|file|pti|tensor)|nv(infer|Jit|onnx|vm|jpeg|fatbin|shmem|rtc|Tools)"
+    r"|npp|nccl|nvidia-|nvcuvid)"
+)
+_FRAMEWORK_LIBRARY = re.compile(
+    r"lib(?:(?P<torch>c10|c10_cuda|torch|torch_(?:cpu|python|cuda\w*))|(?P<tensorflow>tensorflow_(?:framework|cc)))\.so"
+)
+_FRAMEWORK_SYMBOL = re.compile(
+    r"_Z(?:T[VIS])?NK?(?:2at|3c10|4c10d|5torch|6caffe2|8pybind11|10tensorflow|3tsl|4absl)|aoti_torch_|torch_|THP|TF_"
+)
 _CUDA_MAJOR = re.compile(r"(?:-cu|cuda-?)([0-9]{2})\b|-([0-9]{2})-[0-9]+(?: |$)")
 
 
@@ -45,6 +56,27 @@ def is_nvidia_wheel(project: str) -> bool:
 
 def is_nvidia_library(file_name: str) -> bool:
     return bool(_LIBRARY.match(file_name))
+
+
+@functools.lru_cache(maxsize=4096)
+def is_cuda_library(soname: str) -> bool:
+    """Stricter than is_nvidia_library, for names that any package may have chosen."""
+    return bool(_CUDA_LIBRARY.match(soname))
+
+
+def is_driver_library(soname: str) -> bool:
+    return soname.startswith(("libcuda.so", "libnvidia-", "libnvcuvid."))
+
+
+@functools.lru_cache(maxsize=4096)
+def framework_of_library(soname: str) -> str | None:
+    """The framework that offers this library for others to link."""
+    found = _FRAMEWORK_LIBRARY.match(soname)
+    return found.lastgroup if found else None
+
+
+def is_framework_symbol(name: str) -> bool:
+    return bool(_FRAMEWORK_SYMBOL.match(name))
 
 
 def cuda_major_of(name: str = "", version: str = "") -> str | None:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from typing import Mapping, Sequence
 
 from .._files import list_folder
 from .._loader.recipes import matches
-from .._model.environment import Clobbered, EnvironmentFacts, NvidiaPackage
+from .._model.environment import EnvironmentFacts, NvidiaPackage
 from .._model.records import LastRuns
 from .._model.trace import BinaryFacts, LibraryPathEntry
 from .._nvidia_names import is_cuda_package
 from .compilers import describe_compilers
-from .distributions import Distribution, Site
+from .distributions import Site
 from .environments import Environment
+from .extensions import Extensions, python_version
 from .frameworks import Rules, describe_framework, find_frameworks
+from .installed import Installed
+from .native_code import find_roots
+from .overlaps import clobbered, overwritten
 from .owners import Owners, conda_packages
 from .shell import Shell
 from .tracing import DRIVER, Tracer, is_stub
@@ -39,7 +42,7 @@ class Consumers:
         own = [self._owners.site(folder) for folder in environment.own_sites]
         in_conda = conda_packages(prefix)
         has_wheels = any(distribution.is_nvidia for site in own for distribution in site.distributions)
-        if not (named or in_conda or has_wheels or any(find_frameworks(own, self._rules))):
+        if not (named or in_conda or has_wheels or any(find_frameworks(own, self._rules)) or self._links_cuda(own)):
             return None
 
         shell = self._login.after(environment.activation_scripts(), VIRTUAL_ENV=prefix, CONDA_PREFIX=prefix)
@@ -49,6 +52,10 @@ class Consumers:
         frameworks = list(find_frameworks(sites, self._rules))
         traces = self._tracer.frameworks(frameworks, environment.python, folders, shell)
         self.folders += [*shell.entries("LD_LIBRARY_PATH"), *_library_folders(environment, folders)]
+        installed = Installed(sites, self._rules)
+        native = Extensions(self._tracer, environment, installed, frameworks, folders, shell)
+        extensions = list(native.describe())
+        names = {item["package"] for item in extensions}
         wheels = [item for site in sites for item in site.distributions if item.is_nvidia]
         packages: list[NvidiaPackage] = [{"name": it.name, "version": it.version, "origin": "pip"} for it in wheels]
         packages += [{"name": it.name, "version": it.version, "origin": "conda"} for it in in_conda]
@@ -62,10 +69,20 @@ class Consumers:
             "library_path": library_path(shell),
             "frameworks": [describe_framework(framework, traces.get(framework.name)) for framework in frameworks],
             "packages": packages,
-            "clobbered": [row for site in sites for row in _clobbered(site)],
+            "clobbered": [row for site in sites for row in clobbered(site, installed, names)],
+            "overwritten": list(overwritten(prefix, sites, installed, names)),
+            "extensions": extensions,
+            "plugins": list(native.plugins()),
+            "pins": installed.pins(names),
+            "python_version": python_version(environment),
+            "externally_managed": _is_externally_managed(environment),
+            "conda_channels": sorted({it.channel for it in in_conda if it.channel}),
             "repairs": repairs,
             **describe_compilers(environment, sites, frameworks, shell),
         }
+
+    def _links_cuda(self, sites: Sequence[Site]) -> bool:
+        return any(find_roots(it.libraries(), self._tracer.view, "") for site in sites for it in site.distributions)
 
     def binary(self, path: str, given: Variables | None) -> BinaryFacts:
         shell = self._login if given is None else self._login.replaced_by(given)
@@ -109,21 +126,8 @@ def _pip_command(environment: Environment, sites: Sequence[Site]) -> list[str]:
     return ["uv", "pip"] if environment.kind == "uv" else ["pip", "--python", python]
 
 
-def _clobbered(site: Site) -> list[Clobbered]:
-    """Libraries that several wheels claim, or that are gone. One row for each set of wheels."""
-    claims: dict[str, list[Distribution]] = defaultdict(list)
-    for distribution in site.distributions:
-        if distribution.is_nvidia or distribution.name.startswith("onnxruntime"):
-            for path in distribution.libraries():
-                claims[path].append(distribution)
-    rows: dict[tuple[str, ...], Clobbered] = {}
-    for path, claimants in claims.items():
-        size = os.path.getsize(path) if os.path.exists(path) else None
-        if len(claimants) > 1 or size is None:
-            writers = [item.name for item in claimants if size is not None and item.libraries()[path] == size]
-            packages = {item.name: item.version for item in claimants}
-            on_disk = writers[0] if len(writers) == 1 else None
-            rows.setdefault(
-                tuple(packages), {"path": path, "packages": packages, "gone": size is None, "on_disk": on_disk}
-            )
-    return list(rows.values())
+def _is_externally_managed(environment: Environment) -> bool:
+    """PEP 668's marker lies beside the standard library, and does not count in a venv."""
+    prefix = "/usr" if environment.kind == "user" else environment.path
+    markers = matches(prefix, f"lib*/python{python_version(environment)}/EXTERNALLY-MANAGED")
+    return environment.kind not in ("venv", "uv") and bool(markers)

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
+import json
 import os
 import re
+from typing import Iterator, NamedTuple
+from urllib.parse import unquote
 
-from .._files import list_folder, read_text
+from .._files import list_folder, read_bytes, read_text
 from .._model.framework import Requirement
 from .._nvidia_names import is_nvidia_wheel
 
+_RECORD_LIMIT = 64 << 20
+_MAX_FOLDERS = 3000  # of a package that has no list of its files
+_LIBRARY_ENDING = re.compile(rb'(\.so(?:\.[0-9.]+)?)"?,[^,\n]*,([0-9]{0,18})\r?$', re.MULTILINE)
+_REQUIRES = re.compile(r"\nRequires-Dist: *([\w.-]+) *(?:\[[^\]\n]*\])? *\(?([^;()\n]*)\)? *;? *(.*)")
+_SEPARATORS = re.compile(r"[-_.]+")
+
 
 def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+    return _SEPARATORS.sub("-", name).lower()
 
 
 def site_folder_of(path: str) -> str | None:
@@ -19,44 +29,90 @@ def site_folder_of(path: str) -> str | None:
     return found.group(1) if found else None
 
 
+class Requires(NamedTuple):
+    name: str
+    specifier: str
+    marker: str
+
+
 class Distribution:
     def __init__(self, site: str, folder: str) -> None:
         name, version, *_ = [*folder.rpartition(".")[0].split("-"), ""]
         self.name, self.version = canonical(name), version
         self.site = site
-        self._folder = os.path.join(site, folder)
+        self.folder = os.path.join(site, folder)
+        self._metadata: str | None = None
+        self._requires: list[Requires] | None = None
         self._libraries: dict[str, int | None] | None = None
+        if not version:  # `setup.py develop` leaves a bare NAME.egg-info
+            self.version = "".join(re.findall(r"(?m)^Version: *(\S+)", self.metadata())[:1])
 
     @property
     def is_nvidia(self) -> bool:
         return is_nvidia_wheel(self.name)
 
+    def installer(self) -> str:
+        return read_text(f"{self.folder}/INSTALLER", 64).strip()
+
     def metadata(self) -> str:
         """The headers, without the long description."""
-        text = read_text(f"{self._folder}/METADATA", 1 << 18) or read_text(f"{self._folder}/PKG-INFO", 1 << 18)
-        return text.replace("\r\n", "\n").partition("\n\n")[0]
+        if self._metadata is None:
+            text = read_text(f"{self.folder}/METADATA", 1 << 18) or read_text(f"{self.folder}/PKG-INFO", 1 << 18)
+            self._metadata = text.replace("\r\n", "\n").partition("\n\n")[0]
+        return self._metadata
+
+    def requires(self) -> list[Requires]:
+        if self._requires is None:
+            self._requires = [
+                Requires(canonical(name), specifier.replace(" ", ""), marker.strip())
+                for name, specifier, marker in _REQUIRES.findall(self.metadata())
+            ]
+        return self._requires
 
     def nvidia_requirements(self) -> list[Requirement]:
-        rows = re.findall(r"(?m)^Requires-Dist: (nvidia[\w.-]+) *\(?([^;()\n]*)\)?(.*)", self.metadata())
         return [
-            {"name": canonical(name), "specifier": specifier.replace(" ", ""), "optional": "extra" in marker}
-            for name, specifier, marker in rows
+            {"name": item.name, "specifier": item.specifier, "optional": "extra" in item.marker}
+            for item in self.requires()
+            if item.name.startswith("nvidia")
         ]
 
     def libraries(self) -> dict[str, int | None]:
         """The shared libraries that its RECORD lists, with their sizes."""
         if self._libraries is None:
-            rows = [line.rsplit(",", 2) for line in read_text(f"{self._folder}/RECORD").splitlines() if ".so" in line]
-            self._libraries = {
-                os.path.normpath(os.path.join(self.site, row[0].strip('"'))): _size(row[2])
-                for row in rows
-                if len(row) == 3 and re.search(r"\.so(\.[0-9.]+)?\"?$", row[0])
-            }
+            record = read_bytes(f"{self.folder}/RECORD", _RECORD_LIMIT)
+            self._libraries = {}
+            # A framework's RECORD has ten thousand lines, so only those with a library are taken apart.
+            for found in _LIBRARY_ENDING.finditer(record):
+                name = record[record.rfind(b"\n", 0, found.start()) + 1 : found.end(1)].lstrip(b'"')
+                path = os.path.normpath(os.path.join(self.site, os.fsdecode(name)))
+                self._libraries[path] = int(found[2]) if found[2] else None
         return self._libraries
 
+    def source(self) -> str | None:
+        """The folder of an editable install."""
+        if self.folder.endswith(".egg-info"):
+            return None if site_folder_of(self.folder) else self.site
+        try:
+            origin = json.loads(read_text(f"{self.folder}/direct_url.json", 1 << 16) or "{}")
+            return unquote(origin["url"].partition("file://")[2]) or None if origin["dir_info"]["editable"] else None
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            return None
 
-def _size(text: str) -> int | None:
-    return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else None
+    def unlisted_libraries(self) -> list[str]:
+        """Those of an editable install or an egg, which no RECORD lists."""
+        source = self.source()
+        if not source and (not self.folder.endswith(".egg-info") or self.site.startswith("/usr/lib/")):
+            return []
+        tops = read_text(f"{self.folder}/top_level.txt", 1 << 16).split() or [self.name.replace("-", "_")]
+        homes = [source, f"{source}/src", f"{source}/python"] if source else [self.site]
+        beside = [f"{home}/{name}" for home in homes for name in list_folder(home) if name.partition(".")[0] in tops]
+        return [path for top in beside for path in _files_under(top) if path.endswith(".so")]
+
+
+def _files_under(path: str) -> Iterator[str]:
+    yield path
+    for folder, _, names in itertools.islice(os.walk(path), _MAX_FOLDERS):
+        yield from (f"{folder}/{name}" for name in sorted(names))
 
 
 class Site:

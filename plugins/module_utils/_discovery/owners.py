@@ -20,6 +20,7 @@ class CondaPackage(NamedTuple):
     name: str
     version: str
     files: list[str]
+    channel: str | None
 
 
 class Owner(NamedTuple):
@@ -97,11 +98,18 @@ def conda_packages(prefix: str) -> list[CondaPackage]:
         if name.endswith(".json") and name.count("-") >= 2 and is_cuda_package(name):
             package, version, _ = name.rsplit("-", 2)
             try:
-                files = [str(file) for file in json.loads(read_text(f"{prefix}/conda-meta/{name}"))["files"]]
+                record = json.loads(read_text(f"{prefix}/conda-meta/{name}"))
+                files, channel = [str(file) for file in record["files"]], _channel(str(record.get("channel")))
             except (ValueError, KeyError, TypeError, RecursionError):
-                files = []
-            packages.append(CondaPackage(package, version, files))
+                files, channel = [], None
+            packages.append(CondaPackage(package, version, files, channel))
     return packages
+
+
+def _channel(address: str) -> str | None:
+    """Only the public ones are named: a private channel's address may hold a token."""
+    found = re.search(r"(?:^|/)(conda-forge|nvidia(?:/label/[\w.-]+)?|pytorch|rapidsai)(?:/|$)", address)
+    return found[1] if found else None
 
 
 def _library_version(package: CondaPackage) -> str | None:

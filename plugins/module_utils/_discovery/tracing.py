@@ -31,7 +31,7 @@ def _symbols_of(image: Image) -> tuple[str, ...]:
 
 class Tracer:
     def __init__(self, view: View, owners: Owners, rules: Rules) -> None:
-        self._view, self._owners, self._rules = view, owners, rules
+        self.view, self._owners, self._rules = view, owners, rules
         self._versions: dict[str, str | None] = {}
         self._described: dict[Loaded, Load] = {}  # forked processes share what was loaded before
 
@@ -42,18 +42,18 @@ class Tracer:
         on_gpu = [item for item in frameworks if item.built_with["cuda"] and "import" in item.rule]
         if not on_gpu:
             return {}
-        start = Process(self._view, python, shell.variables, _symbols_of)
+        start = Process(self.view, python, shell.variables, _symbols_of)
         start.faults = []  # the interpreter's own are no business of ours
         imported = {item.name: self._play(start, item, "import", sites) for item in on_gpu}
         traces: dict[str, FrameworkTrace] = {}
         for item in on_gpu:
-            alone = self._describe(self._finish(self._play(imported[item.name], item, "use", sites)))
+            alone = self.describe(self._finish(self._play(imported[item.name], item, "use", sites)))
             after = {}
             for other in on_gpu:
                 first = imported[other.name]
                 if other is not item and not first.faults and any(map(_is_nvidia, first.loaded)):
                     both = self._play(self._play(first, item, "import", sites), item, "use", sites)
-                    trace = self._describe(self._finish(both))
+                    trace = self.describe(self._finish(both))
                     if _files(trace, alone) != _files(alone, alone) or trace["faults"] != alone["faults"]:
                         after[other.name] = trace
             for call, steps in item.rule.get("calls", {}).items():
@@ -66,17 +66,25 @@ class Tracer:
 
     def binary(self, path: str, shell: Shell) -> Trace:
         is_library = bool(re.search(r"\.so(\.|$)", os.path.basename(path)))
-        process = Process(self._view, None if is_library else path, shell.variables, _symbols_of)
+        process = Process(self.view, None if is_library else path, shell.variables, _symbols_of)
         if is_library:
             process.open(path)
-        return self._describe(self._finish(process), everything=True)
+        return self.describe(self._finish(process), everything=True)
 
     def system(self, sonames: Sequence[str], shell: Shell) -> Trace:
         """What a program with no search path of its own gets when it opens each of these."""
-        process = Process(self._view, None, shell.variables, _symbols_of)
+        process = Process(self.view, None, shell.variables, _symbols_of)
         for soname in sonames:
             process.open(soname)
-        return self._describe(self._finish(process))
+        return self.describe(self._finish(process))
+
+    def process(self, framework: Framework | None, python: str | None, sites: Sequence[str], shell: Shell) -> Process:
+        """The interpreter, with the framework in use if one is given. Other packages are loaded into this."""
+        process = Process(self.view, python, shell.variables, _symbols_of)
+        process.faults = []
+        for stage in ("import", "use"):
+            process = self._play(process, framework, stage, sites) if framework else process
+        return process
 
     def _play(self, start: Process, framework: Framework, stage: str, sites: Sequence[str]) -> Process:
         process = start.fork()
@@ -88,7 +96,7 @@ class Tracer:
         process.try_open(DRIVER)
         return process
 
-    def _describe(self, process: Process, *, everything: bool = False) -> Trace:
+    def describe(self, process: Process, *, everything: bool = False) -> Trace:
         loads: dict[str, Load | MissingLoad] = {}
         for item in process.loaded:
             if item is not process.program and (everything or _is_nvidia(item)):
@@ -119,11 +127,11 @@ class Tracer:
         }
 
     def _owner(self, path: str) -> Owner:
-        return Owner("store") if self._view.planned_version(path) else self._owners.of(path)
+        return Owner("store") if self.view.planned_version(path) else self._owners.of(path)
 
     def _version(self, path: str) -> str | None:
         if path not in self._versions:
-            self._versions[path] = self._view.planned_version(path) or library_version(path, self._owners)
+            self._versions[path] = self.view.planned_version(path) or library_version(path, self._owners)
         return self._versions[path]
 
 

@@ -36,6 +36,7 @@ class View:
         self.preloads = read_text("/etc/ld.so.preload").split()
         self._machine = MACHINES.get(platform.machine())
         self._images: dict[tuple[int, int], Image | None] = {}
+        self._needed: dict[str, Sequence[str]] = {}
         self._imports: dict[tuple[Image, tuple[str, ...]], list[Import]] = {}
         self._defines: dict[Image, dict[Import, bool]] = {}
         self._mentions: dict[tuple[Image, bytes], list[str]] = {}
@@ -58,6 +59,16 @@ class View:
         if key not in self._images:
             self._images[key] = self._read(path)
         return self._images[key]
+
+    def needed(self, path: str) -> Sequence[str]:
+        """Much quicker than `image`, for sifting all of an environment's files. Empty for what is no library."""
+        if path not in self._needed:
+            try:
+                with Elf(path, self._machine) as elf:
+                    self._needed[path] = elf.needed
+            except (OSError, ValueError, ElfError):
+                self._needed[path] = ()
+        return self._needed[path]
 
     def imports(self, image: Image, prefixes: tuple[str, ...]) -> list[Import]:
         if (image, prefixes) not in self._imports:

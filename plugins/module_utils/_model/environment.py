@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .compilers import Compilers
+from .extension import Extension, Overwritten, Pin, Plugin
 from .framework import FrameworkFacts
 from .records import LastRuns
 from .trace import LibraryPathEntry
@@ -42,4 +43,11 @@ class EnvironmentFacts(Compilers):
     frameworks: list[FrameworkFacts]
     packages: list[NvidiaPackage]
     clobbered: list[Clobbered]
+    overwritten: list[Overwritten]
+    extensions: list[Extension]
+    plugins: list[Plugin]
+    pins: list[Pin]
+    python_version: str  # such as 3.11; empty if it is not known
+    externally_managed: bool  # pip refuses to change it
+    conda_channels: list[str]  # those that NVIDIA's packages came from
     repairs: LastRuns

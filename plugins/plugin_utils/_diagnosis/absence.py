@@ -10,6 +10,7 @@ from ...module_utils._families import FAMILIES, split_name
 from ...module_utils._model.facts import Facts, Library
 from .._knowledge.tables import components, is_built_for, table
 from . import fixes
+from .conda import conda_took_another
 from .consumers import Consumer, component_of
 from .evidence import line, listed
 from .finding import ERROR, Finding
@@ -23,7 +24,7 @@ def not_found(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     absent = [soname for soname, load in consumer.loads.items() if load["path"] is None]
     if not facts["gpus"]:
         absent = [soname for soname in absent if not soname.startswith(("libcuda.so", "libnvidia-"))]
-    if not absent or (consumer.framework and _is_for_cpus(consumer, facts)):
+    if not absent or (consumer.environment and _is_for_cpus(consumer, facts)):
         return
     subject = consumer.subject or consumer.loads[absent[0]]["needed_by"] or absent[0]
     copies = {soname: copy_that_serves(consumer, facts, soname) for soname in absent}
@@ -40,13 +41,15 @@ def not_found(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     missing = [soname for soname in absent if soname not in reachable]
     if missing:
         users = set(filter(None, (consumer.loads[soname]["needed_by"] for soname in missing)))
+        misfit = conda_took_another(consumer, facts, missing)
         yield Finding(
             "library-missing",
             ERROR,
             subject,
-            f"{consumer.title} needs {_summed(missing)}, which this host lacks",
+            f"{consumer.title} needs {_summed(missing)}, which this host lacks"
+            + (f"; {misfit.cause}" if misfit else ""),
             [*(line("for", user) for user in sorted(users)[:3]), *_other_copies(consumer, facts, missing)],
-            _provide(consumer, facts, missing),
+            misfit.fix if misfit else _provide(consumer, facts, missing),
         )
 
 

@@ -24,6 +24,7 @@ _VIA = {"cache": "ld.so.cache", "default": "a default folder", "preload": "opene
 
 
 FRAMEWORK, ENVIRONMENT, PROGRAM, SYSTEM = "framework", "environment", "program", "system"
+EXTENSION = "extension"  # only extensions.py makes these
 
 
 @dataclass(frozen=True)
@@ -63,17 +64,14 @@ class Consumer:
         is_known = min(len(built), len(loaded)) >= 2
         return load if is_known and loaded[0] == built[0] and loaded[1] < built[1] else None
 
-    def after(self, other: FrameworkFacts) -> Consumer | None:
-        """The same framework when `other` was imported first, if that changes anything."""
-        trace = self.framework["after"].get(other["name"]) if self.framework else None
+    def after(self, other: FrameworkFacts | str) -> Consumer | None:
+        """The same framework after `other` is imported, or a function of that name called, if that matters."""
+        name = other if isinstance(other, str) else other["name"]
+        trace = self.framework["after"].get(name) if self.framework else None
         return replace(self, loads=trace["loads"], faults=trace["faults"]) if trace else None
 
     def can_use(self, library: Library) -> bool:
-        """Copies in other Python environments and in conda's package cache come and go."""
-        if library["origin"] not in ("pip", "conda"):
-            return True
-        homes = [*self.environment["sites"], f"{self.environment['path']}/lib"] if self.environment else []
-        return any(is_within(library["path"], home) for home in homes)
+        return is_usable(self.environment, library)
 
     def show(self, load: Load) -> list[str]:
         """Evidence for one file: where it is, why that one, and which line put its folder on the path."""
@@ -99,6 +97,17 @@ class Consumer:
                 if requirement["name"] == package and not requirement["optional"]:
                     verb = "pinned" if requirement["specifier"].startswith("==") else "required"
                     yield f"{verb} by {title_of(framework)}"
+
+
+def homes_of(environment: EnvironmentFacts) -> list[str]:
+    return [*environment["sites"], f"{environment['path']}/lib"]
+
+
+def is_usable(environment: EnvironmentFacts | None, library: Library) -> bool:
+    """Copies in other Python environments and in conda's package cache come and go."""
+    if library["origin"] not in ("pip", "conda"):
+        return True
+    return environment is not None and any(is_within(library["path"], home) for home in homes_of(environment))
 
 
 def component_of(soname: str) -> str | None:
@@ -134,7 +143,7 @@ def _every_consumer(facts: Facts) -> Iterator[Consumer]:
         path, searched = environment["path"], environment["library_path"]
         yield from frameworks_in(environment)
         if not environment["frameworks"]:
-            yield Consumer(ENVIRONMENT, _key_of(environment), path, path, {}, [], searched, environment)
+            yield Consumer(ENVIRONMENT, key_of(environment), path, path, {}, [], searched, environment)
     for it in facts["binaries"]:
         yield Consumer(PROGRAM, it["path"], it["path"], it["path"], it["loads"], it["faults"], it["library_path"])
     title, trace = "a program that uses the system's libraries", facts["system"]
@@ -145,7 +154,7 @@ def frameworks_in(environment: EnvironmentFacts) -> list[Consumer]:
     return [
         Consumer(
             FRAMEWORK,
-            f"{_key_of(environment)}:{framework['name']}",
+            f"{key_of(environment)}:{framework['name']}",
             environment["path"],
             f"{title_of(framework)} in {environment['path']}",
             framework["loads"],
@@ -158,7 +167,7 @@ def frameworks_in(environment: EnvironmentFacts) -> list[Consumer]:
     ]
 
 
-def _key_of(environment: EnvironmentFacts) -> str:
+def key_of(environment: EnvironmentFacts) -> str:
     """One prefix may have packages for several Pythons."""
     python = re.search(r"/(python3\.[0-9]+t?)/", " ".join(environment["sites"]))
     return environment["path"] + (f":{python[1]}" if python else "")

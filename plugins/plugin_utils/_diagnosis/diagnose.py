@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.framework import FrameworkFacts
-from . import absence, apt, builds, driver, files, hardware, inspection, versions, wheels
-from .consumers import ENVIRONMENT, FRAMEWORK, PROGRAM, SYSTEM, Consumer, consumers_of, title_of
+from . import absence, apt, builds, driver, extensions, files, hardware, inspection, pairs, versions, wheels
+from .consumers import ENVIRONMENT, FRAMEWORK, PROGRAM, SYSTEM, Consumer, consumers_of, rule_of, title_of
+from .copies import Copies
 from .evidence import line
 from .finding import ERROR, SEVERITIES, WARNING, Finding
 
-_RULES = [it.RULES for it in (driver, inspection, wheels, files, builds, apt, versions, absence, hardware)]
+_RULES = [it.RULES for it in (driver, inspection, wheels, files, builds, apt, versions, absence, hardware, pairs)]
 _OF_THE_HOST = [rule for rules in _RULES for rule in rules.of_the_host]
 _OF_A_CONSUMER = [rule for rules in _RULES for rule in rules.of_a_consumer]
 
@@ -24,8 +25,17 @@ def diagnose(facts: Facts) -> list[Finding]:
     for consumer in others:
         findings += _of(consumer, facts)
     in_environments = consumers_of(facts, FRAMEWORK, ENVIRONMENT)
-    for _, neighbours in itertools.groupby(in_environments, key=lambda consumer: id(consumer.environment)):
-        findings += _of_environment([consumer for consumer in neighbours if consumer.framework], facts)
+    copies = Copies(facts)
+    for _, group in itertools.groupby(in_environments, key=lambda consumer: id(consumer.environment)):
+        neighbours = list(group)
+        environment = neighbours[0].environment
+        assert environment is not None
+        seen = copies.seen_from(environment)
+        # What a build lacks is beside the point while it lies over the one that belongs there.
+        misplaced = wheels.misplaced(environment, seen)
+        judged = [it for it in neighbours if it.framework and it.framework["package"] not in misplaced]
+        findings += _of_environment(judged, seen)
+        findings += extensions.findings_in(environment, neighbours[0].key, seen)
     # One line in a profile reaches every consumer, and is one finding.
     stubs = [finding for consumer in [*others, *in_environments] for finding in driver.stub_driver(consumer, facts)]
     findings += {finding.about: finding for finding in reversed(stubs)}.values()
@@ -51,12 +61,14 @@ def _of_environment(consumers: Sequence[Consumer], facts: Facts) -> Iterator[Fin
             if later is None:
                 continue
             then = _of(later, facts)
-            remaining = {finding.id for finding in then}
-            findings = [finding if finding.id in remaining else _cured_by(finding, other) for finding in findings]
+            findings = _with_cures(findings, then, f"{title_of(other)} is imported")
             known = {finding.id for finding in findings} | {
                 item.id for item in the_others if item.id == "mixed-install"
             }
             findings += [_caused_by(finding, other) for finding in then if finding.id not in known]
+        for call in rule_of(consumer.framework).get("calls", ()) if consumer.framework else ():
+            if later := consumer.after(call):
+                findings = _with_cures(findings, _of(later, facts), f"{call} is called")
         yield from findings
 
 
@@ -66,7 +78,12 @@ def _caused_by(finding: Finding, other: FrameworkFacts) -> Finding:
     return replace(finding, severity=WARNING, message=message, evidence=[*finding.evidence, order])
 
 
-def _cured_by(finding: Finding, other: FrameworkFacts) -> Finding:
-    if finding.severity != ERROR or not finding.id.startswith("library-"):
-        return finding
-    return replace(finding, severity=WARNING, message=f"unless {title_of(other)} is imported first, {finding.message}")
+def _with_cures(findings: Sequence[Finding], then: Sequence[Finding], event: str) -> list[Finding]:
+    """`then` are the findings after the event, which may have loaded what was missing."""
+    remaining = {finding.id for finding in then}
+    return [
+        replace(finding, severity=WARNING, message=f"unless {event} first, {finding.message}")
+        if finding.severity == ERROR and finding.id.startswith("library-") and finding.id not in remaining
+        else finding
+        for finding in findings
+    ]

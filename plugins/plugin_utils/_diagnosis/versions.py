@@ -12,6 +12,7 @@ from ...module_utils._families import split_name
 from ...module_utils._model.facts import Facts, Library
 from ...module_utils._model.trace import Load, LoadFault
 from . import fixes
+from .conda import conda_took_another
 from .consumers import Consumer, component_of, neediest
 from .evidence import line, listed
 from .finding import ERROR, Finding
@@ -135,6 +136,10 @@ def _symbol_missing(consumer: Consumer, facts: Facts, fault: LoadFault) -> Findi
         elif load["entry"]:
             fix = fixes.library_path_without(consumer, [load["entry"]])
     message = f"{consumer.title} loads {culprit} that lacks {fault['details'][0]}, which {user} needs"
+    if load and load["origin"] not in ("pip", "conda"):
+        misfit = conda_took_another(consumer, facts, [os.path.basename(load["path"])])
+        if misfit:
+            message, evidence, fix = f"{message}; {misfit.cause}", [*evidence, *misfit.evidence], misfit.fix
     return Finding(
         "symbol-missing", ERROR, consumer.subject or needed_by, message, evidence, fix, about=fault["soname"] or user
     )

@@ -1,28 +1,39 @@
-"""NVIDIA's wheels in an environment."""
+"""Wheels in an environment, against each other."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
 from ...module_utils import _versions
 from ...module_utils._model.environment import Clobbered, EnvironmentFacts
 from ...module_utils._model.facts import Facts
+from ...module_utils._nvidia_names import cuda_major_of
 from . import fixes
-from .consumers import frameworks_in, title_of
+from .builds_that_fit import index_of
+from .consumers import frameworks_in, is_usable, title_of
+from .copies import Copies
 from .evidence import line, listed
 from .finding import ERROR, INFO, WARNING, Finding
+from .fixes import CondaRemove, Fix
 from .rules import Rules
 
 
 def wheel_clobbered(facts: Facts) -> Iterator[Finding]:
+    copies = Copies(facts)
     for environment in facts["environments"]:
         for row in environment["clobbered"]:
-            packages, survivor = row["packages"], survivor_of(environment, row)
+            packages, survivor = row["packages"], survivor_of(environment, row, copies.seen_from(environment))
             names = listed(f"{name} {version}" for name, version in packages.items())
             # Uninstalling one wheel deletes the files that it shares, so the other must be put back.
             others = [name for name in packages if name != survivor]
             fix = fixes.pip_uninstall(environment, *others)
-            fix += fixes.pip_install(environment, f"{survivor}=={packages[survivor]}", reinstall=True)
+            fix += fixes.pip_install(
+                environment,
+                f"{survivor}=={packages[survivor]}",
+                reinstall=True,
+                index=index_of(survivor, packages[survivor]),
+            )
             if row["gone"]:
                 message, state = f"files of {names} in {environment['path']} are gone", "is gone"
             else:
@@ -39,15 +50,66 @@ def wheel_clobbered(facts: Facts) -> Iterator[Finding]:
             )
 
 
-def survivor_of(environment: EnvironmentFacts, row: Clobbered) -> str:
-    """The wheel that the frameworks there ask for, else the one for their CUDA, else the one on disk."""
+def survivor_of(environment: EnvironmentFacts, row: Clobbered, facts: Facts | None = None) -> str:
+    """The wheel that the frameworks there ask for, else the one for their CUDA or the host's, else the one on disk."""
     frameworks = environment["frameworks"]
+    others = [framework for framework in frameworks if framework["package"] not in row["packages"]]
     required = {item["name"] for framework in frameworks for item in framework["requires"]}
-    required |= {framework["package"] for framework in frameworks}
-    suffixes = tuple(f"-cu{_versions.major(framework['built_with']['cuda'])}" for framework in frameworks)
-    return str(
-        max(row["packages"], key=lambda name: (name in required, name.endswith(suffixes), name == row["on_disk"]))
-    )
+    # Of builds for several CUDAs, the one that was taken for the framework is only the first by name.
+    required |= {it["package"] for it in frameworks if sum(map(bool, map(_cuda_in, row["packages"]))) < 2}
+    theirs = {_versions.major(framework["built_with"]["cuda"]) for framework in others}
+    at_hand = {_versions.major(it["version"]) for it in (facts["toolkits"] if facts else ())}
+    at_hand |= {
+        _versions.major(it["version"])
+        for it in (facts["libraries"] if facts else ())
+        if it["component"] in ("cudart", "cublas") and is_usable(environment, it)
+    }
+
+    def rank(name: str) -> tuple[bool, ...]:
+        cuda = _cuda_in(name)
+        return name in required, cuda in theirs, cuda in at_hand, name == row["on_disk"]
+
+    return max(row["packages"], key=rank)
+
+
+def _cuda_in(project: str) -> str | None:
+    return cuda_major_of(project.removesuffix("x"))  # as in cupy-cuda12x
+
+
+def misplaced(environment: EnvironmentFacts, facts: Facts) -> set[str]:
+    """The wheels that share their files with one that should stay, and has lost them."""
+    rows = [(row, survivor_of(environment, row, facts)) for row in environment["clobbered"]]
+    return {
+        name
+        for row, survivor in rows
+        if row["on_disk"] != survivor
+        for name in row["packages"]
+        if len(row["packages"]) > 1
+    }
+
+
+def written_over(facts: Facts) -> Iterator[Finding]:
+    for environment in facts["environments"]:
+        for row in environment.get("overwritten", ()):
+            package, version, path = row["package"], row["version"], environment["path"]
+            forget: Fix = fixes.shell("rm", "-r", row["record"])
+            note = "files of both may be there, and pip may report either version"
+            if row["earlier_origin"] == "conda":
+                forget = (CondaRemove(path, (row["earlier"],)),)
+                note = "files of both may be there, and conda's next change may write over pip's"
+            again = fixes.pip_install(
+                environment, f"{package}=={version}", reinstall=True, index=index_of(package, version)
+            )
+            yield Finding(
+                "wheel-clobbered",
+                WARNING,
+                path,
+                f"pip's {package} {version} in {path} was written over "
+                f"{row['earlier_origin']}'s {row['earlier']} {row['earlier_version']}",
+                [line("record", row["record"]), line("note", note)],
+                forget + again,
+                about=f"{package} over {os.path.basename(row['record'])}",
+            )
 
 
 def bundled_libraries(facts: Facts) -> Iterator[Finding]:
@@ -82,4 +144,4 @@ def bundled_libraries(facts: Facts) -> Iterator[Finding]:
             )
 
 
-RULES = Rules(of_the_host=[wheel_clobbered, bundled_libraries])
+RULES = Rules(of_the_host=[wheel_clobbered, written_over, bundled_libraries])

@@ -1,0 +1,235 @@
+"""Finds the packages whose native code links CUDA or a framework, and traces each as it would be imported."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Iterator, Sequence
+
+from .. import _versions
+from .._families import family_of, split_name
+from .._loader.elf import Import
+from .._loader.model import NOT_FOUND, Process
+from .._model.extension import Base, Extension, Plugin
+from .._model.trace import Trace
+from .._nvidia_names import is_cuda_library
+from .distributions import Distribution
+from .environments import Environment
+from .frameworks import Framework
+from .installed import Installed
+from .native_code import Root, alternatives, find_roots, for_cuda, for_torch, runtime_major
+from .op_caches import cached_ops
+from .shell import Shell
+from .tracing import Tracer
+from .trials import Trial, that_matter, try_root
+
+# c10::Error's constructor takes a std::string, whose name differs between libstdc++'s two ABIs.
+_ERROR_BY_ABI = {
+    True: "_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE",
+    False: "_ZN3c105ErrorC2ENS_14SourceLocationESs",
+}
+
+
+def python_version(environment: Environment) -> str:
+    return "".join(re.findall(r"/python(3\.[0-9]+t?)\b", " ".join([*environment.sites, environment.python or ""]))[:1])
+
+
+class Extensions:
+    """Of one environment."""
+
+    def __init__(
+        self,
+        tracer: Tracer,
+        environment: Environment,
+        installed: Installed,
+        frameworks: Sequence[Framework],
+        sites: Sequence[str],
+        shell: Shell,
+    ) -> None:
+        self._tracer, self._environment, self._installed = tracer, environment, installed
+        self._frameworks = {item.name: item for item in frameworks if "import" in item.rule}
+        self._sites, self._shell = sites, shell
+        self._python = python_version(environment)
+        self._processes: dict[str | None, Process] = {}
+
+    def describe(self) -> Iterator[Extension]:
+        for distribution in self._installed.by_name.values():
+            if not self._installed.is_framework(distribution.name):
+                yield from self._of_package(distribution)
+        torch = self._frameworks.get("torch")
+        for path in cached_ops(self._environment.path, torch, self._python, self._shell.variables) if torch else ():
+            roots, folder = find_roots([path], self._tracer.view, self._python), os.path.dirname(path)
+            if roots:
+                yield self._trace(_blank(os.path.basename(folder), "", "cache", folder), roots, [path], [], torch)
+
+    def plugins(self) -> Iterator[Plugin]:
+        """Such as ONNX Runtime's provider for TensorRT. Whoever has not installed the library does not use it."""
+        installed = self._installed
+        wheels = [item for item in installed.by_name.values() if item.is_nvidia]
+        brought = {it.name for base in self._frameworks.values() for it in installed.required_by(base.distribution)}
+        copies = {path: item.name for item in wheels if item.name not in brought for path in item.libraries()}
+        copies = {path: name for path, name in copies.items() if family_of(os.path.basename(path))}
+        for framework in self._frameworks.values() if copies else ():
+            files = [path for path in framework.distribution.libraries() if os.path.basename(path).startswith("lib")]
+            stems = {_stem(path) for path in copies}
+            for path in (path for path in files if stems & set(map(_stem, self._tracer.view.needed(path)))):
+                missing = try_root(self._process(framework), Root(path, path, frozenset()), [], {}).missing
+                pairs = [(name, copy) for name in missing for copy in copies if _stem(copy) == _stem(name)]
+                if pairs:
+                    soname, copy = max(pairs, key=lambda pair: pair[1].endswith(f"/{pair[0]}"))
+                    kin = [item.name for item in wheels]
+                    asked = [copies[copy], *(name for name in kin if name.startswith(copies[copy].split("-")[0]))]
+                    yield {
+                        "framework": framework.name,
+                        "path": path,
+                        "soname": soname,
+                        "package": copies[copy],
+                        "copy": copy,
+                        "wanted_by": installed.users_of(asked),
+                    }
+
+    def _of_package(self, distribution: Distribution) -> Iterator[Extension]:
+        own = list(distribution.libraries()) or distribution.unlisted_libraries()
+        roots = find_roots(own, self._tracer.view, self._python) if has_python_code(distribution) else []
+        if not roots:
+            return
+        required = self._installed.required_by(distribution)
+        linked = next(filter(None, (root.framework for root in roots)), None)
+        bases = [base for item in required for base in self._frameworks.values() if base.distribution.name == item.name]
+        base = self._frameworks.get(linked) if linked else next(iter(bases), None)
+        source = distribution.source()
+        origin = "editable" if source else "conda" if distribution.installer() == "conda" else "pip"
+        extension = _blank(distribution.name, distribution.version, origin, source)
+        if linked and not base:
+            if all(root.framework for root in roots) and not self._installed.users_of([distribution.name]):
+                extension["base"] = _absent(linked)
+                yield extension
+                return
+            roots = [root for root in roots if not root.framework]  # adapters for a framework that is not used here
+        # A framework's plugin, such as JAX's, is traced with that framework.
+        if not linked and not base and any(self._is_loaded_by_a_framework(root) for root in roots):
+            return
+        extension = self._trace(extension, roots, own, required, base)
+        if extension["cured_by"] and self._installed.users_of([distribution.name]):
+            extension.update({"loads": {}, "faults": [], "cured_by": None})  # its user sees to the order
+        yield extension
+
+    def _trace(
+        self,
+        extension: Extension,
+        roots: Sequence[Root],
+        own: Sequence[str],
+        required: Sequence[Distribution],
+        base: Framework | None,
+    ) -> Extension:
+        start, cuda = self._process(base), base.built_with["cuda"] if base else None
+        is_linked = any(root.framework for root in roots)
+        preloadable = self._preloadable(own, required, base, is_linked=is_linked)
+        failed: list[Trial] = []
+        sound: list[Root] = []
+        for group in alternatives(roots):
+            choices = for_torch(group, base.distribution.version) if base and base.name == "torch" else group
+            choices = for_cuda(choices, cuda) if cuda else choices
+            named = sorted({root.named_for for root in group if root.named_for}, key=_versions.parse)
+            if cuda and len(group) > 1 and not any(_versions.agree(it, cuda) for it in named):
+                extension["shipped_for"] = extension["shipped_for"] or named
+            trials = []
+            for root in choices:
+                trials.append(try_root(start, root, own, preloadable))
+                if not trials[-1].faults:
+                    sound.append(root)
+                    break
+            else:
+                closest = sorted(trials, key=lambda trial: (trial.lacks_third_party, len(trial.missing)))
+                failed += [trial for trial in closest[:1] if trial.root.uses_gpu]
+        faulty, extension["partly"] = that_matter(failed, sound)
+        majors = [root.cuda for root in [trial.root for trial in faulty] or sound if root.cuda]
+        extension["cuda"] = _versions.major(cuda) if _versions.major(cuda) in majors else next(iter(majors), None)
+        extension["base"] = self._describe_base(base, is_linked=is_linked) if base else None
+        if faulty:
+            trace = self._describe_faults(faulty)
+            extension["loads"], extension["faults"] = trace["loads"], trace["faults"]
+            extension["cured_by"] = None if base else self._cure(faulty)
+        return extension
+
+    def _preloadable(
+        self, own: Sequence[str], required: Sequence[Distribution], base: Framework | None, *, is_linked: bool
+    ) -> dict[str, str]:
+        """Many packages open their own libraries, and those of the wheels that they require, before their modules."""
+        wheels = [*required, base.distribution] if base else required
+        files = {os.path.basename(path): path for item in wheels for path in item.libraries()}
+        # What is built on a framework counts on that to bring the runtime.
+        files = {name: path for name, path in files.items() if not (is_linked and runtime_major(name))}
+        return {**files, **{os.path.basename(path): path for path in own}}
+
+    def _process(self, framework: Framework | None) -> Process:
+        name = framework.name if framework else None
+        if name not in self._processes:
+            self._processes[name] = self._tracer.process(framework, self._environment.python, self._sites, self._shell)
+        return self._processes[name]
+
+    def _is_loaded_by_a_framework(self, root: Root) -> bool:
+        return any(it.path == root.path for base in self._frameworks.values() for it in self._process(base).loaded)
+
+    def _cure(self, faulty: Sequence[Trial]) -> str | None:
+        faults = [fault for trial in faulty for fault in trial.faults]
+        for framework in self._frameworks.values():
+            loaded = {item.image.soname for item in self._process(framework).loaded}
+            if all(fault.kind == NOT_FOUND and fault.name in loaded for fault in faults):
+                return framework.name
+        return None
+
+    def _describe_base(self, base: Framework, *, is_linked: bool) -> Base:
+        view, path = self._tracer.view, f"{base.distribution.site}/torch/lib/libc10.so"
+        c10 = view.image(path) if base.name == "torch" and view.needed(path) else None
+        abis = [
+            it for it, name in _ERROR_BY_ABI.items() if c10 and not view.undefined_in(c10, [Import(name, None, None)])
+        ]
+        distribution = self._installed.by_name[base.distribution.name]
+        return {
+            "name": base.name,
+            "package": distribution.name,
+            "version": distribution.version,
+            "cuda": base.built_with["cuda"],
+            "cxx11_abi": abis[0] if abis else None,
+            "is_linked": is_linked,
+        }
+
+    def _describe_faults(self, faulty: Sequence[Trial]) -> Trace:
+        merged: Trace = {"loads": {}, "faults": []}
+        for trial in sorted(faulty, key=lambda trial: (trial.root.depth, not trial.root.is_module)):
+            trial.process.faults = list(trial.faults)
+            trace = self._tracer.describe(trial.process)
+            merged["loads"] = {**trace["loads"], **merged["loads"]}
+            merged["faults"] += [fault for fault in trace["faults"] if fault not in merged["faults"]]
+        return merged
+
+
+def has_python_code(distribution: Distribution) -> bool:
+    """NVIDIA's wheels of plain libraries have none. They are traced with whoever loads them."""
+    names = map(os.path.basename, distribution.libraries())
+    return not distribution.is_nvidia or any(not name.startswith("lib") and not is_cuda_library(name) for name in names)
+
+
+def _stem(path: str) -> str:
+    return split_name(os.path.basename(path))[0]
+
+
+def _absent(name: str) -> Base:
+    return {"name": name, "package": name, "version": None, "cuda": None, "cxx11_abi": None, "is_linked": True}
+
+
+def _blank(package: str, version: str, origin: str, folder: str | None) -> Extension:
+    return {
+        "package": package,
+        "version": version,
+        "origin": origin,
+        "folder": folder,
+        "base": None,
+        "cuda": None,
+        "shipped_for": [],
+        "partly": False,
+        "cured_by": None,
+        "loads": {},
+        "faults": [],
+    }

@@ -1,0 +1,72 @@
+"""The packages that an interpreter sees, and how they depend on each other."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Collection, Iterable, Sequence
+
+from .._model.extension import Pin
+from .._nvidia_names import is_nvidia_wheel
+from .distributions import Distribution, Site
+from .frameworks import Rules
+
+# These go with a framework's release, and are pinned like one.
+_PARTS_OF_FRAMEWORKS = ("cuda-toolkit", "triton", "pytorch-triton", "jax")
+
+
+class Installed:
+    def __init__(self, sites: Sequence[Site], rules: Rules) -> None:
+        patterns = [it for rule in rules["frameworks"].values() if "import" in rule for it in rule["distributions"]]
+        self._framework_name = re.compile("|".join(patterns))
+        self.by_name: dict[str, Distribution] = {}
+        for site in sites:
+            for distribution in site.distributions:
+                first = self.by_name.setdefault(distribution.name, distribution)
+                # Of two records in one folder, the files are those of the later install.
+                if first is not distribution and first.site == site.folder:
+                    self.by_name[first.name] = max(first, distribution, key=_installed_at)
+
+    def is_framework(self, name: str) -> bool:
+        return bool(self._framework_name.fullmatch(name))
+
+    def required_by(self, start: Distribution) -> list[Distribution]:
+        """Also indirectly, but not through a framework. Nothing records which extras were asked for, so all count."""
+        found = {start.name: start}
+        queue = [start]
+        for distribution in queue:
+            for name in (item.name for item in distribution.requires()):
+                if name in self.by_name and name not in found:
+                    found[name] = self.by_name[name]
+                    queue += [] if self.is_framework(name) else [found[name]]
+        return list(found.values())[1:]
+
+    def users_of(self, names: Collection[str]) -> list[str]:
+        """The other packages that cannot do without one of these."""
+        return [
+            user.name
+            for user in self.by_name.values()
+            if user.name not in names and any(it.name in names and "extra" not in it.marker for it in user.requires())
+        ]
+
+    def pins(self, extensions: Iterable[str]) -> list[Pin]:
+        others = {*extensions, *_PARTS_OF_FRAMEWORKS}
+        return [
+            {
+                "package": user.name,
+                "version": user.version,
+                "requires": name,
+                "specifier": specifier,
+                "marker": marker,
+                "installed": self.by_name[name].version if name in self.by_name else None,
+            }
+            for user in self.by_name.values()
+            for name, specifier, marker in user.requires()
+            if specifier and (name in self.by_name or "extra" not in marker)
+            if name in others or is_nvidia_wheel(name) or self.is_framework(name)
+        ]
+
+
+def _installed_at(distribution: Distribution) -> tuple[bool, float]:
+    # conda gives its files the time at which the package was built.
+    return distribution.folder.endswith(".dist-info"), os.lstat(distribution.folder).st_mtime
