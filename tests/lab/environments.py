@@ -3,7 +3,7 @@
 import contextlib
 import sys
 
-from . import hosts, real
+from . import hosts, images, real
 from .cache import cached, run, tool
 
 REQUIREMENTS = {
@@ -17,8 +17,8 @@ REQUIREMENTS = {
     ),
     "torch-cudnn8": ("torch==2.2.2", "numpy<2"),
     "torch-cuda13": ("torch==2.14.1",),
-    "companions": ("torch==2.14.1", "torchvision==0.29.1", "torchaudio==2.11.1", "bitsandbytes"),
-    "vllm": ("vllm",),
+    "companions": ("torch==2.14.1", "torchvision==0.29.1", "torchaudio==2.11.1", "bitsandbytes==0.51.0"),
+    "vllm": ("vllm==0.35.0",),
     "tf-cuda": ("tensorflow[and-cuda]==2.18.0",),
 }
 
@@ -29,6 +29,14 @@ def environment(name):
         install(folder, *REQUIREMENTS[name])
 
     return cached(f"environments/{name}", create)
+
+
+def conda_cupy():
+    def create(folder):
+        folder.rmdir()  # conda makes it
+        images.conda_python("3.11", folder, "cupy", "cuda-version=12")
+
+    return cached("environments/conda-cupy", create)
 
 
 def install(prefix, *arguments):

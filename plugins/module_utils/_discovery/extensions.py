@@ -9,9 +9,9 @@ from typing import Iterator, Sequence
 from .. import _versions
 from .._families import family_of, split_name
 from .._loader.elf import Import
-from .._loader.model import NOT_FOUND, Process
+from .._loader.model import NOT_FOUND, UNLOADABLE, Process
 from .._model.extension import Base, Extension, Plugin
-from .._model.trace import Trace
+from .._model.trace import LoadFault, Trace
 from .._nvidia_names import is_cuda_library
 from .distributions import Distribution
 from .environments import Environment
@@ -54,7 +54,7 @@ class Extensions:
 
     def describe(self) -> Iterator[Extension]:
         for distribution in self._installed.by_name.values():
-            if not self._installed.is_framework(distribution.name):
+            if _has_python_code(distribution) and not self._installed.is_framework(distribution.name):
                 yield from self._of_package(distribution)
         torch = self._frameworks.get("torch")
         for path in cached_ops(self._environment.path, torch, self._python, self._shell.variables) if torch else ():
@@ -77,8 +77,8 @@ class Extensions:
                 pairs = [(name, copy) for name in missing for copy in copies if _stem(copy) == _stem(name)]
                 if pairs:
                     soname, copy = max(pairs, key=lambda pair: pair[1].endswith(f"/{pair[0]}"))
-                    kin = [item.name for item in wheels]
-                    asked = [copies[copy], *(name for name in kin if name.startswith(copies[copy].split("-")[0]))]
+                    # tensorrt, for one, is only the name by which people ask for tensorrt-cu12-libs.
+                    asked = [item.name for item in wheels if copies[copy].startswith(item.name)]
                     yield {
                         "framework": framework.name,
                         "path": path,
@@ -90,7 +90,11 @@ class Extensions:
 
     def _of_package(self, distribution: Distribution) -> Iterator[Extension]:
         own = list(distribution.libraries()) or distribution.unlisted_libraries()
-        roots = find_roots(own, self._tracer.view, self._python) if has_python_code(distribution) else []
+        roots = find_roots(own, self._tracer.view, self._python)
+        damaged = self._damaged(distribution)
+        if damaged and (roots or any(self._installed.is_framework(it.name) for it in distribution.requires())):
+            yield {**_blank(distribution.name, distribution.version, "pip", None), "faults": damaged}
+            return
         if not roots:
             return
         required = self._installed.required_by(distribution)
@@ -113,6 +117,14 @@ class Extensions:
         if extension["cured_by"] and self._installed.users_of([distribution.name]):
             extension.update({"loads": {}, "faults": [], "cured_by": None})  # its user sees to the order
         yield extension
+
+    def _damaged(self, distribution: Distribution) -> list[LoadFault]:
+        """Files that an interrupted install or a full disk has cut short. What they link can no longer be read."""
+        return [
+            {"kind": UNLOADABLE, "soname": None, "path": path, "needed_by": None, "details": ["it is cut short"]}
+            for path, size in distribution.libraries().items()
+            if size and not self._tracer.view.needed(path) and os.path.isfile(path) and os.path.getsize(path) < size
+        ]
 
     def _trace(
         self,
@@ -180,8 +192,8 @@ class Extensions:
         return None
 
     def _describe_base(self, base: Framework, *, is_linked: bool) -> Base:
-        view, path = self._tracer.view, f"{base.distribution.site}/torch/lib/libc10.so"
-        c10 = view.image(path) if base.name == "torch" and view.needed(path) else None
+        view = self._tracer.view
+        c10 = next((item.image for item in self._process(base).loaded if item.image.soname == "libc10.so"), None)
         abis = [
             it for it, name in _ERROR_BY_ABI.items() if c10 and not view.undefined_in(c10, [Import(name, None, None)])
         ]
@@ -205,7 +217,7 @@ class Extensions:
         return merged
 
 
-def has_python_code(distribution: Distribution) -> bool:
+def _has_python_code(distribution: Distribution) -> bool:
     """NVIDIA's wheels of plain libraries have none. They are traced with whoever loads them."""
     names = map(os.path.basename, distribution.libraries())
     return not distribution.is_nvidia or any(not name.startswith("lib") and not is_cuda_library(name) for name in names)

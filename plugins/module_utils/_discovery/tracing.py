@@ -60,7 +60,7 @@ class Tracer:
                 called = imported[item.name].fork()
                 play(called, steps, item.installation(sites, self._rules))
                 if len(called.loaded) > len(imported[item.name].loaded):
-                    after[call] = self._describe(self._finish(self._play(called, item, "use", sites)))
+                    after[call] = self.describe(self._finish(self._play(called, item, "use", sites)))
             traces[item.name] = {**alone, "after": after}
         return traces
 

@@ -59,6 +59,7 @@ def _of_extension(
         title = f"the op {extension['package']}, cached for {path},"
     reasons = [
         *_unmet_pin(extension, pin),
+        *_damaged(environment, extension),
         *_other_framework(environment, extension),
         *_other_cuda(extension, cuda),
         *_no_file_for_cuda(environment, extension),
@@ -112,6 +113,14 @@ def _unmet_pin(extension: Extension, pin: Pin | None) -> Iterator[_Reason]:
         says = f"is for {pin['requires']}{pin['specifier']}, and meets {pin['requires']} {pin['installed']}"
         is_sure = is_linked and (is_for_another_minor(pin) or wants_newer(pin))
         yield _Reason(ERROR if is_sure else WARNING, says, [_show_pin(pin)])
+
+
+def _damaged(environment: EnvironmentFacts, extension: Extension) -> Iterator[_Reason]:
+    for fault in extension["faults"]:
+        if fault["kind"] == "unloadable" and not fault["needed_by"]:
+            again = fixes.pip_install(environment, f"{extension['package']}=={extension['version']}", reinstall=True)
+            evidence = [line("file", f"{fault['path']}: {fault['details'][0]}")]
+            yield _Reason(ERROR, "has a damaged library", evidence, again if extension["origin"] == "pip" else None)
 
 
 def _other_framework(environment: EnvironmentFacts, extension: Extension) -> Iterator[_Reason]:
