@@ -12,6 +12,7 @@ from .._knowledge.tables import components, is_built_for, table
 from . import fixes
 from .conda import conda_took_another
 from .consumers import Consumer, component_of
+from .driver_health import has_gpus_for_cuda
 from .evidence import line, listed
 from .finding import ERROR, Finding
 from .fixes import Fix, SystemPackages
@@ -22,7 +23,7 @@ _DEBIAN_PACKAGES = {"libz.so.1": "zlib1g", "libgomp.so.1": "libgomp1", "libstdc+
 
 def not_found(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     absent = [soname for soname, load in consumer.loads.items() if load["path"] is None]
-    if not facts["gpus"]:
+    if not has_gpus_for_cuda(facts):
         absent = [soname for soname in absent if not soname.startswith(("libcuda.so", "libnvidia-"))]
     if not absent or (consumer.environment and _is_for_cpus(consumer, facts)):
         return

@@ -182,6 +182,7 @@ def test_conda_took_a_cusparse_for_another_cuda(host):
     conda(host, distribution("torch", "1.13.0", files))
     conda_package(host, "libcusparse", "12.0.0.76", {"lib/libcusparse.so.12": shared_object("libcusparse.so.12")})
     without_toolkit = host.problem("library-missing")
+    host.toolkit("11.1.0")
     host.system_wide(doubles.chain("libcusparse", "11.3.1.68", old), TOOLKIT)
     for finding in (without_toolkit, host.problem("symbol-missing")):
         assert "conda installed libcusparse 12.0.0.76" in finding.message
@@ -218,10 +219,12 @@ def test_pip_over_conda(host):
 
 def test_onnx_runtime_does_not_search_tensorrts_wheel(host):
     provider = {"onnxruntime/capi/libonnxruntime_providers_tensorrt.so": needing("trt.so", ["libnvinfer.so.10"])}
-    provider["onnxruntime/capi/libonnxruntime_providers_cuda.so"] = needing("cuda.so", ["libcublas.so.12"])
+    provider["onnxruntime/capi/libonnxruntime_providers_cuda.so"] = needing(
+        "cuda.so", ["libcublas.so.12", "libcudnn.so.9"]
+    )
     provider["onnxruntime/capi/libonnxruntime_providers_shared.so"] = shared_object("shared.so")
     host.write(venv(distribution("onnxruntime-gpu", "1.20.0", provider)), VENV)
-    host.system_wide({"lib/libcublas.so.12": shared_object("libcublas.so.12")})
+    host.system_wide({"lib/libcublas.so.12": shared_object("libcublas.so.12"), **venvs.cudnn("9.3.0.75")})
     assert host.problems() == []
     files = {"tensorrt_libs/libnvinfer.so.10": shared_object("libnvinfer.so.10")}
     host.write(venv(distribution("tensorrt-cu12-libs", "10.4.0", files)), VENV)
