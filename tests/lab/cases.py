@@ -7,7 +7,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._observe import gath
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose import diagnose
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import table
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.frameworks import framework_rules
 
 from . import doubles
 from .cache import run
@@ -30,7 +30,7 @@ class Host(Jail):
         named = [{"path": VENV, "env": env}] if env is not None else []
         named += [{"path": path, "env": None} for path in environments]
         programs = [{"path": path, "env": None} for path in binaries]
-        rules = table("frameworks")
+        rules = framework_rules()
         return self.call(lambda: gather(Store("/opt/gpufleet"), rules, named, programs, discover=True), user=user)
 
     def findings(self, **options):

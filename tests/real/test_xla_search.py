@@ -5,7 +5,7 @@ import os
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._observe import gather
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import table
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.frameworks import framework_rules
 from lab.cache import run
 from lab.environments import environment
 
@@ -22,7 +22,7 @@ print(json.dumps([ctypes.string_at(start).decode() for start in starts]))
 def test_the_roots_are_tensorflows_own(tmp_path):
     prefix = environment("tf-torch")
     named = [{"path": str(prefix), "env": {}}]
-    (facts,) = gather(Store(str(tmp_path)), table("frameworks"), named, [], discover=False)["environments"]
+    (facts,) = gather(Store(str(tmp_path)), framework_rules(), named, [], discover=False)["environments"]
     (library,) = prefix.glob("lib/*/site-packages/tensorflow/libtensorflow_cc.so.2")
     real = [os.path.normpath(root) for root in json.loads(run(prefix / "bin/python", "-c", ASK, library))]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+import re
 from typing import Iterable, Iterator, Sequence
 
 from .. import _versions
@@ -34,7 +35,9 @@ def _fault(folder: str, name: str, names: Sequence[str]) -> tuple[str, str] | No
     if soname is None:
         return None
     its_stem, its_suffix = split_name(soname)
-    if its_stem != stem or (suffix and _versions.major(its_suffix) != _versions.major(suffix)):
+    # The hash that auditwheel gives a vendored copy is no part of its name.
+    is_other = its_stem != stem and re.sub(r"-[0-9a-f]{8}$", "", its_stem) != stem
+    if is_other or (suffix and _versions.major(its_suffix) != _versions.major(suffix)):
         return "soname", soname
     if not os.path.islink(path):
         for other in sorted(names, key=len, reverse=True):
