@@ -6,8 +6,8 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..plugin_utils._ansible.action import ControllerAction, run_cache
-from ..plugin_utils._jobs.result import HostResult
-from ..plugin_utils._report.model import Inventory, host_entry
+from ..plugin_utils._jobs.result import HostResult, result_from
+from ..plugin_utils._report.model import Inventory, not_attempted
 from ..plugin_utils._report.publish import Options, publish
 
 
@@ -54,10 +54,11 @@ class ActionModule(ControllerAction):
         later = set(self.variables["ansible_play_hosts"]) - set(self.variables["ansible_play_batch"])
         results, pending = {}, []
         for host in hosts:
-            its = self.variables["hostvars"].raw_get(host)  # a result is data, and templating it again is slow
-            result, failure = its.get("gpu_result"), its.get("__gpu_failure")
-            if may_wait and host in later and not result and not failure:
+            # A result is data, and templating it again is slow.
+            if registered := self.variables["hostvars"].raw_get(host).get("gpu_result"):
+                results[host] = result_from(registered)
+            elif may_wait and host in later:
                 pending.append(host)
             else:
-                results[host] = host_entry(result, failure)
+                results[host] = not_attempted()
         return results, pending

@@ -2,16 +2,18 @@
 
 import json
 import os
+import random
 import shlex
 import subprocess
 
 import pytest
 
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import Inventory, build_report
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.page import page as render
 from lab import browser, doubles, venvs
 from lab.cache import run
 from lab.playbooks import LOCAL, ansible_tool
-from lab.reports import after_three_weeks, fleet, report_of, server
+from lab.reports import after_three_weeks, fleet, random_run, report_of, run_id, server
 
 A4 = {"width": 703, "height": 1016}  # within the margins
 PHONE = {"width": 375, "height": 700}
@@ -250,6 +252,18 @@ def test_a_hosts_text_stays_text(show):
     page.locator("#matrix a").first.click()
     assert page.inner_text("#name") == markup
     assert page.locator("img").count() == 0
+
+
+def test_the_browser_shows_each_host_of_a_random_fleet_as_the_report_has_it(show):
+    results, groups, check_mode = random_run(random.Random(5))
+    report = build_report(run_id(1), results, Inventory(groups), check_mode=check_mode)
+    page = show(report)
+    assert page.inner_text("h1") == report["summary"]["verdict"]
+    assert texts(page, "#statuses a") == [f"{count} {name}" for name, count in report["summary"]["statuses"].items()]
+    for name, entry in report["hosts"].items():
+        page.fill("#search", name)
+        assert texts(page, "#matrix :is(.health, [data-title=Job])") == [entry["status"], entry["headline"]]
+        assert sorted(texts(page, "#work li p")) == sorted(entry["changes"])
 
 
 def jobs(page):

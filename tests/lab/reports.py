@@ -3,7 +3,7 @@
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.registered import conclude
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.memory import blank_memory, remember
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import Inventory, build_report
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import Inventory, build_report, not_attempted
 
 from .facts import environment, library, load, toolkit, with_gpu
 
@@ -72,3 +72,34 @@ def fleet(count):
         steps[name] = down if number % 48 == 40 else server(**usual, **odd)
         groups[group].append(name)
     return steps, groups
+
+
+def job_result(outcome, action="install", version="9.3.0", job="install", step=None, **others):
+    """A host's result of a job that meant to change its cuDNN."""
+    result = conclude(job, [step or server(cudnn=version)], Target("gpu"))
+    plan = [{"component": "cudnn", "version": version, "cuda": "12", "source": "tarball", "action": action, "why": ""}]
+    result.update(outcome=outcome, plan=plan, changed=True, changes=[f"{action} cudnn {version}", "switch"])
+    if outcome in ("failed", "taken-back"):
+        result.update(status="error", error="It does not load.")
+    return {**result, **others}
+
+
+def random_run(random):
+    """The results and the groups of 2 to 30 hosts, and whether it was in check mode."""
+    check_mode, results, groups = random.random() < 0.3, {}, {"a": [], "b": [], "c": []}
+    outcomes = ["would-change"] if check_mode else ["changed", "changed", "taken-back", "failed"]
+    for name in (f"gpu{number:02}" for number in range(random.randint(2, 30))):
+        oddities = [{"nccl": "2.18.3"}, {"wheel": "9.1.0"}, {"driver": "550.90.07"}, {"cudnn": "9.10.2"}]
+        step = server(**random.choice([*oddities, {}, {}, {}, {}]))
+        action, version = random.choice(["install", "remove"]), random.choice(["9.1.0", "9.3.0"])
+        results[name] = random.choice(
+            [
+                *[job_result(random.choice(outcomes), action, version, step=step)] * 3,
+                *[conclude("install", [step], Target(name))] * 5,
+                conclude("install", [{"unreachable": True, "msg": "No route."}], Target(name)),
+                not_attempted(),
+            ]
+        )
+        for group in random.sample(list(groups), random.randint(0, 2)):
+            groups[group].append(name)
+    return results, groups, check_mode

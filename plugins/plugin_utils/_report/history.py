@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import cast
 
+from .._jobs.result import result_from
 from .files import write_file, writing
 from .memory import Memory, blank_memory, remember
-from .model import with_later_fields
 from .schema import HostEntry, Report
 from .snapshot import Item
 from .summary import summarise
@@ -91,9 +91,6 @@ class History:
 
 def _remember_report(memory: Memory, report: Report) -> None:
     check_mode = report["check_mode"]
-    hosts = {
-        name: cast("HostEntry", with_later_fields(entry, check_mode=check_mode))
-        for name, entry in report["hosts"].items()
-    }
+    hosts = {name: cast("HostEntry", {**entry, **result_from(entry)}) for name, entry in report["hosts"].items()}
     summary = summarise(report["run"], hosts, report["fleet"]["findings"], check_mode=check_mode)
     remember(memory, summary, hosts)

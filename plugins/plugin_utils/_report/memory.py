@@ -10,7 +10,7 @@ from .._planning.plan import KEEP
 from .outcome import ROLLBACK, left_changed
 from .rollback import runs_on
 from .schema import Change, HostEntry, RunSummary, Since
-from .snapshot import HOST, PACKAGES, STORE, Item, Snapshot, snapshot
+from .snapshot import HOST, STORE, Item, Snapshot, snapshot
 
 US, OTHERS = "gpufleet", "others"
 _SEEN = {True: Item("seen", None), False: Item("not seen", None)}
@@ -125,5 +125,5 @@ def _our_work(before: Sighting, run: str, entry: HostEntry, *, check_mode: bool)
         is_new = it["run"] not in before["our_runs"]
         has_acted = not it["undone"] if is_new else it["undone"] != before["our_runs"][it["run"]]
         if has_acted and not (components and it["run"] == run):
-            areas.update(it["environments"], [STORE] if it["stores"] else [], [PACKAGES] if it["packages"] else [])
+            areas.update(part["path"] or "" if part["kind"] == "environment" else part["kind"] for part in it["parts"])
     return areas, components

@@ -5,21 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from .._diagnosis.finding import WARNING
-from .._jobs.result import (
-    CHANGED,
-    JOB_FAILED,
-    NOT_ATTEMPTED,
-    UNCHANGED,
-    UNREACHABLE,
-    WOULD_CHANGE,
-    HostResult,
-    blank_result,
-    reason_of,
-    record_failure,
-)
+from .._jobs.result import NOT_ATTEMPTED, NOT_ATTEMPTED_REASON, HostResult, blank_result, record_failure
 from .memory import Memory, blank_memory, last_change, since
 from .outcome import headline, verdict
 from .rollback import refusal_of_unknown_run
@@ -44,28 +32,11 @@ class Inventory:
         return not self.alike and name != "all"
 
 
-def host_entry(result: HostResult | None, failure: Mapping[str, Any] | None) -> HostResult:
-    """`failure` is the task that a playbook rescued. It counts when the job could not record one itself."""
-    entry = result.copy() if result else blank_result(None)
-    if failure and not entry["error"]:
-        record_failure(entry, reason_of(failure), is_unreachable=bool(failure.get("unreachable")))
-    elif result is None:
-        record_failure(entry, "Not attempted: the run stopped before this host.")
-        entry["outcome"] = NOT_ATTEMPTED
-    return entry
-
-
-def with_later_fields(result: HostResult, *, check_mode: bool) -> HostResult:
-    """A result of release 0.1, from a fact cache or an old report, lacks them."""
-    if "outcome" in result:
-        return result
-    whole = blank_result(None) | result
-    if whole["error"]:
-        whole["outcome"] = UNREACHABLE if whole["status"] == UNREACHABLE else JOB_FAILED
-    else:
-        whole["outcome"] = (WOULD_CHANGE if check_mode else CHANGED) if whole["changed"] else UNCHANGED
-    whole["findings"] = [{**it, "key": f"{it['id']} {it['subject']}", "fix_steps": []} for it in whole["findings"]]
-    return whole
+def not_attempted() -> HostResult:
+    result = blank_result(None)
+    record_failure(result, NOT_ATTEMPTED_REASON)
+    result["outcome"] = NOT_ATTEMPTED
+    return result
 
 
 def build_report(
@@ -78,8 +49,8 @@ def build_report(
 ) -> Report:
     inventory, memory = inventory or Inventory(), memory or blank_memory()
     earlier = [it for it in memory["runs"] if it["run"] != run]
-    results = {name: with_later_fields(result, check_mode=check_mode) for name, result in results.items()}
-    hosts = _entries(results, inventory, refusal_of_unknown_run(results, earlier))
+    refusal = None if inventory.pending else refusal_of_unknown_run(results, earlier)
+    hosts = _entries(results, inventory, refusal)
     skew = fleet_skew(hosts, inventory.compared(), inventory.sources)
     for name in {name for finding in skew for name in finding["hosts"]}:
         if hosts[name]["status"] == OK:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from pathlib import Path
+from importlib.resources import files
 
 from .page_data import page_data
 from .schema import Report
 
-_ASSETS = Path(__file__).parent / "assets"
+_ASSETS = files(__package__) / "assets"
 _STYLES = ("screen.css", "narrow.css", "print.css")
 _SCRIPTS = ("dom", "address", "search", "heading", "table", "problems", "work", "charts", "host", "main")
 

@@ -53,8 +53,8 @@ def _of_hosts(report: Report) -> Iterator[Problem]:
     shared: dict[Problem, dict[str, None]] = defaultdict(dict)
     for host, entry in report["hosts"].items():
         for it in entry["findings"]:
-            steps = fix_from_data(it["fix_steps"])
-            command = None if steps else it["fix"]  # release 0.1 gave only the command
+            steps = fix_from_data(it.get("fix_steps", []))
+            command = None if steps else it["fix"]  # a result that release 0.1 cached has only the command
             shared[Problem(it["id"], it["severity"], it["message"], (), tuple(it["evidence"]), command, steps)][
                 host
             ] = None

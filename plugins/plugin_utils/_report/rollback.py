@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
 
+from ...module_utils._model.records import RunFacts
 from .._jobs.result import HostResult
 from .outcome import ROLLBACK
 from .schema import RunSummary
@@ -14,14 +14,14 @@ from .text import counted, few_hosts
 _MOST_LISTED = 5
 
 
-def runs_on(result: HostResult) -> list[Any]:
+def runs_on(result: HostResult) -> list[RunFacts]:
     """The facts of release 0.1 have no such list."""
-    return cast("Any", result["facts"] or {}).get("runs", [])  # type: ignore[no-any-return]
+    return result["facts"].get("runs", []) if result["facts"] else []
 
 
 def refusal_of_unknown_run(results: Mapping[str, HostResult], earlier: Sequence[RunSummary]) -> str | None:
     """A run that is undone already is no mistake, and nor is one that changed only hosts outside --limit."""
-    asked = {cast("Any", result).get("rollback_run") for result in results.values()} - {None}
+    asked = {result["rollback_run"] for result in results.values() if result["rollback_run"]}
     if not asked or any(result["request"] or result["changed"] for result in results.values()):
         return None
     changing = {it["run"]: it for it in earlier if it["left_changed"] and ROLLBACK not in it["jobs"]}
@@ -41,7 +41,8 @@ def refusal_of_unknown_run(results: Mapping[str, HostResult], earlier: Sequence[
         for run in sorted(known, reverse=True)
         if hosts_of[run] or run not in undone
     ]
-    start = f"gpu_rollback_run is {min(asked)}, which changed no host, so nothing was undone."
+    which = "" if all(result["facts"] for result in results.values()) else " that could be reached"
+    start = f"gpu_rollback_run is {min(asked)}, which changed no host{which}, so nothing was undone."
     if not choices:
         return f"{start} No run that can be undone is on record."
     return f"{start} Give one that did, of which the newest are: {'; '.join(choices[:_MOST_LISTED])}."

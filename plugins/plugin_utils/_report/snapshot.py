@@ -16,7 +16,8 @@ from .text import gpu_names, os_name
 from .usage import component_with_main_library
 
 HOST = ""  # the scope of all that is in no environment and no named program
-# What a run of ours must have touched to be the author of a change. An environment's path is such an area too.
+# What a run of ours must have touched to be the author of a change. These are kinds of a run's parts, and an
+# environment's path is such an area too.
 STORE, PACKAGES, NOT_OURS = "store", "packages", "not-ours"
 
 

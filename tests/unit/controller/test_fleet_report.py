@@ -56,3 +56,25 @@ def test_a_hosts_text_is_no_formula_and_no_escape_sequence():
 def test_a_query_compares_versions_as_versions():
     report = report_of({"old": server("9.1.0"), "new": server("9.10.2"), "down": {"unreachable": True}})
     assert query(report, "values(hosts)[?satisfies(versions.cudnn, '<9.3')].name") == ["old"]
+
+
+def test_a_fault_that_a_hosts_own_finding_explains_is_not_skew_too():
+    report = report_of({"a": server(), "b": server(), "c": server(wheel="9.1.0")})
+    assert report["hosts"]["c"]["findings"][0]["id"] == "cudnn-older-than-build"
+    assert report["fleet"]["findings"] == []
+
+
+def test_a_host_in_two_groups_gets_one_fix():
+    hosts = {"odd": server(nccl="2.18.3"), "a": server(nccl="2.20.5"), "b": server(), "c": server()}
+    findings = report_of(hosts, {"small": ["odd", "a"], "large": ["odd", "b", "c"]})["fleet"]["findings"]
+    assert [(it["hosts"], it["group"]) for it in findings] == [(["odd"], "small")]
+
+
+def test_hosts_that_need_different_fixes_get_a_finding_each():
+    hosts = {name: server() for name in "abcde"} | {"wheel": server(wheel="9.5.0"), "store": server("9.5.0")}
+    findings = report_of(hosts)["fleet"]["findings"]
+    assert [(it["hosts"], it["fix_steps"][0]["kind"]) for it in findings] == [
+        (["wheel"], "PipInstall"),
+        (["store"], "InstallComponents"),
+    ]
+    assert len({it["key"] for it in findings}) == 2

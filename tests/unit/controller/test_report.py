@@ -1,10 +1,12 @@
+import pytest
+
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.registered import conclude
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import build_report, host_entry
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import build_report, not_attempted
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.terminal import summary
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.usage import versions_in_use
 from lab.facts import host_facts, library, toolkit
-from lab.reports import run_id
+from lab.reports import job_result, run_id
 
 HOST = Target("gpu01")
 OBSERVED = {"ansible_facts": {"gpufleet": host_facts(libraries=[library("cudnn", "9.3.0.75")])}}
@@ -25,7 +27,7 @@ def test_a_runtime_that_tells_only_its_major_is_not_a_second_cuda():
 
 def test_identical_hosts_fold_into_one_row():
     hosts = {f"gpu{number}": conclude("install", [OBSERVED], HOST) for number in range(50)}
-    lines = summary(build_report(run_id(1), {**hosts, "late": host_entry(None, None)}, check_mode=False)).splitlines()
+    lines = summary(build_report(run_id(1), {**hosts, "late": not_attempted()}, check_mode=False)).splitlines()
     assert lines[1].split()[:4] == ["late", "error", "not", "attempted"]
     assert lines[2].split() == ["gpu0..gpu49", "ok", "no", "change", "-", "-", "9.3.0", "-", "-"]
 
@@ -33,3 +35,38 @@ def test_identical_hosts_fold_into_one_row():
 def test_a_hosts_text_cannot_drive_the_terminal():
     hosts = {"a": conclude("install", [{"failed": True, "msg": "\x1b[2Jgone"}], HOST)}
     assert r"\x1b[2Jgone" in summary(build_report(run_id(1), hosts, check_mode=False))
+
+
+@pytest.mark.parametrize(
+    ("outcome", "action", "headline", "verdict"),
+    [
+        ("changed", "install", "installed cudnn 9.3.0", "installed, GPU checks skipped"),
+        ("changed", "remove", "removed cudnn 9.3.0", "GPU checks skipped"),
+        ("would-change", "install", "would install cudnn 9.3.0", "GPU checks skipped"),
+        ("taken-back", "install", "took back the install of cudnn 9.3.0", "GPU checks skipped"),
+        ("failed", "install", "failed, with changes", "GPU checks skipped"),
+    ],
+)
+def test_only_an_install_that_stands_reads_installed(outcome, action, headline, verdict):
+    result = job_result(outcome, action, checks=[check("GPU", "skipped", needs_gpu=True)])
+    entry = build_report(run_id(1), {"a": result}, check_mode=False)["hosts"]["a"]
+    assert (entry["headline"], entry["verdict"]) == (headline, verdict)
+
+
+def check(name, status, detail="", needs_gpu=False):
+    return {"name": name, "status": status, "detail": detail, "needs_gpu": needs_gpu}
+
+
+def test_the_summary_tells_a_failure_once_and_passed_checks_only_when_asked():
+    checks = [check("load", "failed", "It does not load."), check("integrity", "passed")]
+    report = build_report(run_id(1), {"a": job_result("taken-back", checks=checks)}, check_mode=False)
+    said = summary(report)
+    assert (said.count("It does not load."), "integrity" in said, "1 failed, 1 passed" in said) == (1, False, True)
+    assert said.endswith("1 of 1 host needs attention: 1 error\nnext: see to the errors above, then run again")
+    assert "passed: integrity" in summary(report, verbose=True)
+
+
+def test_the_summary_names_every_step_and_not_only_the_plans():
+    steps = ["fetch cublas 12.4", "install pdsh, ninja-build", "write /root/.deepspeed_env"]
+    said = summary(build_report(run_id(1), {"a": job_result("changed", changes=steps)}, check_mode=False))
+    assert [step for step in steps if f"changed: {step}" not in said] == []

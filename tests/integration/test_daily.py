@@ -1,0 +1,93 @@
+"""The terminal, the history and the gates, in real runs."""
+
+import json
+import subprocess
+
+import pytest
+
+from lab import doubles
+from lab.playbooks import LOCAL
+
+IN_BATCHES = """
+- hosts: all
+  serial: 1
+  gather_facts: false
+  roles: [gpufleet.cuda.gpu, gpufleet.cuda.gpu_report]
+"""
+
+
+@pytest.fixture
+def play(local):
+    """As Controller.play, but the report's folder stays from run to run. Gives the status, output and report."""
+
+    def play(*arguments, **variables):
+        command = local.command(*arguments, **variables)
+        finished = subprocess.run(
+            command, cwd=local.cwd, env=local.environment, input="", capture_output=True, text=True, check=False
+        )
+        return finished.returncode, finished.stdout, json.loads((local.folder / "report/report.json").read_text())
+
+    return play
+
+
+def above_the_recap(output):
+    return output.partition("PLAY RECAP")[0].strip().splitlines()
+
+
+def test_an_install_on_one_host_prints_at_most_50_lines_and_ends_with_its_verdict(remote, mirror):
+    for name in ("cublas", "cusparse", "curand"):
+        doubles.write_wheel(remote.wheels, f"nvidia-{name}-cu12", "12.4.5.8", doubles.math_library(name, "12.4.5.8"))
+    for components in ("cudnn==9.1", "cudnn==9.3,cublas,cusparse,curand"):
+        output = remote.play(gpu_components=components).ok().output
+        assert len(output.splitlines()) <= 50, output
+        assert above_the_recap(output)[-2] == "No problems on 1 host"
+        assert "passed: " not in output
+
+
+def test_a_failure_is_told_once_just_above_the_recap(local):
+    finished = local.play(gpu_components="cudnn==9.3", gpu_cuda="twelve")
+    assert " ".join(finished.output.split()).count(finished.error()) == 1, finished.output
+    assert above_the_recap(finished.output)[-2:] == [
+        "1 of 1 host needs attention: 1 error",
+        "next: see to the errors above, then run again",
+    ]
+
+
+def test_drift_is_gated_remembered_and_rolled_back_by_its_run(play, local):
+    local.variables["gpu_verify"] = False
+    play(gpu_components="cudnn==9.1")
+    status, output, _ = play("gpu.yml", "--check", gpu_components="cudnn==9.3", gpu_report_fail_on="error,change")
+    assert (status, "gpu_report_fail_on fails here" in output) == (2, True)
+
+    _, output, upgrade = play(gpu_components="cudnn==9.3")
+    assert "cudnn in the store: 9.1.0.70 -> 9.3.0.75, by gpufleet" in output
+    status, _, later = play("gpu.yml", "--check", gpu_components="cudnn==9.3", gpu_report_fail_on="change")
+    assert (status, later["since"]["changes"], later["last_change"]) == (0, [], upgrade["run"])
+
+    status, _, refused = play("playbooks/rollback.yml", gpu_rollback_run=later["run"])
+    assert (status, f"{upgrade['run']} (here)" in refused["hosts"]["here"]["error"]) == (2, True)
+    status, _, undone = play("playbooks/rollback.yml", gpu_rollback_run=later["last_change"])
+    assert (status, undone["hosts"]["here"]["headline"]) == (0, "rolled back")
+    assert [it["by"] for it in undone["since"]["changes"] if it["what"] == "cudnn in the store"] == ["gpufleet"]
+
+
+def test_hosts_of_later_batches_in_ones_own_play_are_no_errors(local):
+    local.hosts = dict.fromkeys("ab", LOCAL)
+    (local.folder / "own.yml").write_text(IN_BATCHES)
+    finished = local.play(local.folder / "own.yml").ok()
+    assert finished.output.count("still to come, in later batches: b") == 1
+    assert "error" not in finished.output
+    assert (list(finished.report["hosts"]), finished.report["pending"], finished.report["since"]) == (
+        ["a", "b"],
+        [],
+        None,
+    )
+
+
+def test_an_inventory_that_cannot_be_parsed_fails_the_run(local):
+    (local.folder / "broken.ini").write_text("[gpu\ngpu01\n")
+    command = [local.program, "-i", local.folder / "broken.ini", "playbooks/audit.yml"]
+    finished = subprocess.run(
+        command, cwd=local.cwd, env=local.environment, input=b"", capture_output=True, check=False
+    )
+    assert (finished.returncode, b"failed to parse" in finished.stderr) == (1, True)
