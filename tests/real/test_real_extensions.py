@@ -66,3 +66,17 @@ def test_a_healthy_environment_raises_no_alarm(name, modules, traced):
     extensions, problems = audit(prefix)
     assert problems == []
     assert traced <= extensions
+
+
+@pytest.mark.parametrize(("version", "fits"), [("0.20.1", True), ("0.24.1", False)])
+def test_symbols_alone_tell_whether_a_package_imports(tmp_path, version, fits):
+    """Both are for CUDA 12, as torch 2.5.1 is. Their requirements are taken away, as a build from source has none."""
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path)
+    install(tmp_path, "torch==2.5.1", "numpy", "pillow")
+    install(tmp_path, "--no-deps", f"torchvision=={version}")
+    (metadata,) = tmp_path.glob("lib/*/site-packages/torchvision-*/METADATA")
+    run("sed", "--in-place", "/^Requires-Dist: torch/d", metadata)
+    assert imports(tmp_path, "torchvision") == fits
+    _, problems = audit(tmp_path)
+    assert [("undefined symbol" in it.evidence[0], it.severity) for it in problems] == [(True, "error")] * (not fits)
+    run("rm", "-r", tmp_path / "lib")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from ...module_utils._model.facts import Facts
 from ...module_utils._nvidia_names import framework_of_library, is_cuda_library, is_framework_symbol
 from . import absence, fixes, versions
 from .builds_that_fit import build_that_fits, known_of
-from .consumers import EXTENSION, Consumer, component_of, title_of
+from .consumers import EXTENSION, Consumer, component_of, rule_of, title_of
 from .evidence import line, listed
 from .finding import ERROR, INFO, WARNING, Finding
 from .fixes import CondaInstall, Fix
@@ -36,10 +37,9 @@ class _Reason(NamedTuple):
 
 def findings_in(environment: EnvironmentFacts, key: str, facts: Facts) -> Iterator[Finding]:
     """`key` tells the environment from the host's others."""
-    frameworks = {item["package"] for item in environment["frameworks"]}
-    unmet = {
-        it["package"]: it for it in pins_in_force(environment, facts) if it["requires"] in frameworks and is_unmet(it)
-    }
+    names = "|".join(name for it in environment["frameworks"] for name in rule_of(it).get("distributions", ()))
+    pins = [pin for pin in pins_in_force(environment, facts) if re.fullmatch(names, pin["requires"])]
+    unmet = {pin["package"]: pin for pin in pins if is_unmet(pin)}
     shared = {name for row in environment["clobbered"] for name in row["packages"] if row["on_disk"] != name}
     for extension in environment.get("extensions", ()):
         pin = unmet.pop(extension["package"], None)

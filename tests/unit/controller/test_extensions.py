@@ -119,6 +119,14 @@ def test_pure_python_is_warned_of_an_earlier_torch_and_not_of_a_later_one(host):
     assert host.problem("extension-mismatch", "warning").message.startswith("new 1 in")
 
 
+def test_jax_that_is_later_than_its_jaxlib(host):
+    jaxlib = distribution("jaxlib", "0.4.38", {})
+    host.write(venv(venvs.jax("0.4.38", "9.1"), jaxlib, cuda_wheels(), cudnn_wheel("9.1.0.70")), VENV)
+    assert host.problems() == []
+    host.write(venv(distribution("jax", "0.6.0", {}, ["jaxlib<=0.6.0,>=0.6.0"])), VENV)
+    assert host.problem("extension-mismatch", "warning").message.startswith("jax 0.6.0 in")
+
+
 def bitsandbytes(version, *cudas):
     files = {f"bitsandbytes/libbitsandbytes_cuda{it}.so": needing("b.so", [f"libcudart.so.{it // 10}"]) for it in cudas}
     files["bitsandbytes/libbitsandbytes_cpu.so"] = needing("b.so", ["libc.so.6"])
