@@ -1,55 +1,20 @@
 """The audit of real frameworks, held against /proc/self/maps of real processes. `make test-real`"""
 
-import json
-import os
-import shlex
+import re
+import subprocess
+import sys
 
 import pytest
 
-from lab import headers, real
+from ansible_collections.gpufleet.cuda.plugins.module_utils._observe import gather
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.frameworks import framework_rules
+from lab import doubles, headers, processes, real
+from lab.cache import run as run_program
 from lab.environments import environment, host_with
 from lab.playbooks import Controller
 
 SYSTEM = "/usr/local/cuda/lib64"
-# What each framework opens when it first uses the GPU, made to happen with none.
-USE = {
-    "tensorflow": """
-import tensorflow as it
-library = ctypes.CDLL(os.path.dirname(it.__file__) + "/libtensorflow_framework.so.2")
-out = ctypes.c_int()
-library.cudnnGetVersion(), library.cudaRuntimeGetVersion(ctypes.byref(out))
-for name in ("cublas", "cufft", "cusolver", "cusparse"):
-    getattr(library, name + "GetProperty", lambda *_: 0)(0, ctypes.byref(out))
-""",
-    "torch": """
-import torch as it
-it.backends.cudnn.version()
-ctypes.CDLL(os.path.dirname(it.__file__) + "/lib/libtorch_cuda_linalg.so")
-""",
-    "jax": """
-import jax
-from jax_cuda12_plugin import _versions as it
-for name in ("cudnn", "cufft", "cupti", "cublas", "cusparse", "cusolver", "cuda_runtime"):
-    with contextlib.suppress(RuntimeError):
-        getattr(it, name + "_get_version")()
-""",
-    "onnxruntime": """
-import onnxruntime as it
-from onnxruntime.datasets import get_example
-it.InferenceSession(get_example("sigmoid.onnx"), providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
-""",
-    "ctranslate2": "import ctranslate2",
-}
-PROCESS = """
-import contextlib, ctypes, json, os
-{use}
-def mapped():
-    return sorted({{line.split()[-1] for line in open("/proc/self/maps") if ".so" in line}})
-for path in mapped():
-    if os.path.basename(path).startswith(("libcudnn.so", "libcudnn-")):
-        ctypes.CDLL(path).cudnnGetVersion()
-print(json.dumps(mapped()))
-"""
 
 
 def audit(host, folder, name, variables):
@@ -58,30 +23,12 @@ def audit(host, folder, name, variables):
     return controller.play("playbooks/audit.yml").ok()
 
 
-def really_mapped(host, name, framework, variables):
-    assignments = [f"{key}={value}" for key, value in variables.items()]
-    program = PROCESS.format(use=USE[framework])
-    command = shlex.join(["env", *assignments, f"{environment(name)}/bin/python", "-c", program])
-    files = json.loads(host.sh(command).splitlines()[-1])
-    nvidias = ("libcud", "libcub", "libcuf", "libcup", "libcura", "libcus", "libnv", "libnccl")
-    return {path for path in files if os.path.basename(path).startswith(nvidias)}
-
-
 def assert_agreement(host, run, name, variables):
-    """Each of NVIDIA's files in the process was predicted, and so no library came from another place."""
     (found,) = run.host["facts"]["environments"]
-    checked = [item for item in found["frameworks"] if item["name"] in USE]
+    checked = [item for item in found["frameworks"] if item["name"] in processes.USE]
     assert checked
     for framework in checked:
-        paths = [load["path"] for load in framework["loads"].values() if load["path"]]
-        predicted = set(host.sh(shlex.join(["realpath", *paths])).splitlines())
-        mapped = really_mapped(host, name, framework["name"], variables)
-        print(f"{name} {framework['name']} {variables}: {len(mapped)} files mapped, {len(predicted)} predicted")
-        assert any("libcudnn" in path for path in mapped)
-        assert mapped - predicted == set()
-        # The rest is what only work on a GPU opens.
-        late = ("libcudnn_", "libcublas", "libnccl") if framework["name"] in ("jax", "ctranslate2") else "libcudnn_"
-        assert [path for path in predicted - mapped if not os.path.basename(path).startswith(late)] == []
+        processes.assert_predicted(host, environment(name), framework, variables)
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +76,57 @@ def test_frameworks_that_do_not_look_in_wheels(tmp_path):
         folders = host.sh(f"ls -d {environment('ort')}/lib/*/site-packages/nvidia/*/lib").split()
         variables = {"LD_LIBRARY_PATH": ":".join(folders)}
         assert_agreement(host, audit(host, tmp_path, "ort", variables), "ort", variables)
+
+
+def facts_of(folder, environments=(), binaries=()):
+    return gather(Store(str(folder / "store")), framework_rules(), environments, binaries, discover=False)
+
+
+def test_onnx_runtime_after_it_has_preloaded_the_wheels(tmp_path):
+    with host_with("ort") as host:
+        (found,) = audit(host, tmp_path, "ort", {}).host["facts"]["environments"]
+        (framework,) = [item for item in found["frameworks"] if item["name"] == "onnxruntime"]
+        called = {**framework, **framework["after"]["onnxruntime.preload_dlls()"]}
+        processes.assert_predicted(
+            host, environment("ort"), called, {}, "import onnxruntime; onnxruntime.preload_dlls()"
+        )
+
+
+def test_torch_keeps_its_own_graph_part_when_another_cudnn_is_on_the_library_path(tmp_path):
+    (older,) = environment("tf-torch").glob("lib/*/site-packages/nvidia/cudnn/lib")
+    prefix, variables = environment("torch-cuda13"), {"LD_LIBRARY_PATH": str(older)}
+    (torch,) = facts_of(tmp_path, [{"path": str(prefix), "env": variables}])["environments"][0]["frameworks"]
+    program = "import torch; print(torch.backends.cudnn.version(), torch._C._cuda_getArchFlags())"
+    version, *architectures = run_program(prefix / "bin/python", "-c", program, env=variables).split()
+    assert (version, torch["loads"]["libcudnn_graph.so.9"]["version"]) == ("92400", "9.24.0.43")
+    assert torch["architectures"] == architectures
+
+
+@pytest.mark.parametrize(("version", "name"), [("8.6.0.163", "libcuda.so"), ("8.7.0.84", "libnvrtc.so")])
+def test_cudnn_aborts_exactly_where_a_plain_name_is_said_to_be_missing(tmp_path, version, name):
+    """The driver and NVRTC are doubles that only have the functions' names. cuDNN and the loader are real."""
+    folder = real.unpacked(f"nvidia-cudnn-cu11=={version}") / "lib"
+    texts = [
+        folder / "libcudnn_ops_infer.so.8",
+        folder / "libcudnn_adv_infer.so.8",
+        real.cuda(11) / "lib/libcublasLt.so.11",
+    ]
+    functions = set(re.findall(r"\w+", run_program("grep", "-ahoE", r"\b(cu|nvrtc)[A-Z]\w+", *texts)))
+    double = doubles.shared_object("libcuda.so.1", "".join(f"int {it}(void) {{ return 100; }}" for it in functions))
+    variables = {"LD_LIBRARY_PATH": f"{tmp_path}:{real.cuda(11)}/lib"}
+    program = f"import ctypes; ctypes.CDLL('{folder}/libcudnn.so.8').cudnnCnnInferVersionCheck()"
+
+    def predicted_and_real(added):
+        (tmp_path / added).write_bytes(double)
+        (binary,) = facts_of(tmp_path, binaries=[{"path": f"{folder}/libcudnn.so.8", "env": variables}])["binaries"]
+        said = subprocess.run(
+            [sys.executable, "-c", program], env=variables, capture_output=True, text=True, check=False
+        )
+        aborted = re.findall(r"Error: (\S+): cannot open", said.stdout + said.stderr) or said.returncode or []
+        return [fault["soname"] for fault in binary["faults"]], aborted
+
+    assert predicted_and_real("libcuda.so.1") == ([name], [name])
+    assert predicted_and_real(name) == ([], [])
 
 
 @pytest.mark.parametrize("major", [12, 13])

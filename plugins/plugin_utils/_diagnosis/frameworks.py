@@ -14,6 +14,7 @@ from ...module_utils._model.trace import LoadFault
 from ...module_utils._nvidia_names import is_cuda_package
 from . import fixes
 from .consumers import Consumer, component_of
+from .driver_health import has_gpus_for_cuda
 from .evidence import line, listed
 from .finding import ERROR, INFO, WARNING, Finding
 from .fixes import Fix
@@ -25,7 +26,7 @@ _UNREAD = {"cuda": "which CUDA it is built for", "cudnn": "which cuDNN it needs"
 
 def cpu_build(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     environment, framework = consumer.environment, consumer.framework
-    if not (facts["gpus"] and environment and framework and framework.get("built_for") == CPU):
+    if not (environment and framework and framework.get("built_for") == CPU and has_gpus_for_cuda(facts)):
         return
     names = [it["name"] for it in environment["packages"] if is_cuda_package(it["name"].removeprefix("nvidia-"))]
     yield Finding(
@@ -43,7 +44,7 @@ def cpu_build(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
 
 def unread_build(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     framework = consumer.framework
-    if not (framework and framework.get("unread") and (facts["gpus"] or framework["built_for"] == CUDA)):
+    if not (framework and framework.get("unread") and (has_gpus_for_cuda(facts) or framework["built_for"] == CUDA)):
         return
     unknown = listed(_UNREAD[what] for what in framework["unread"])
     yield Finding(
@@ -62,7 +63,7 @@ def unread_build(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
 def name_not_found(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     for fault in consumer.faults:
         name, opener = str(fault["soname"]), str(fault["needed_by"])
-        if fault["kind"] != NO_SUCH_NAME or not facts["gpus"]:  # with no GPU, that part is never opened
+        if fault["kind"] != NO_SUCH_NAME or not has_gpus_for_cuda(facts):  # with no GPU, that part is never opened
             continue
         copy = fault["path"] or _copy_elsewhere(consumer, facts, name)
         state = "which this host has only under another name" if copy else "which this host lacks"

@@ -7,10 +7,7 @@ import struct
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._loader.fatbin import architectures_in
-from ansible_collections.gpufleet.cuda.plugins.module_utils._observe import gather
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.architectures import runs_on
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.frameworks import framework_rules
 from lab import doubles, venvs
 from lab.cache import run
 from lab.cases import VENV
@@ -24,9 +21,7 @@ BUILD_INFO = "tensorflow/python/platform/build_info.py"
 
 
 def framework_of(host):
-    rules = framework_rules()
-    facts = host.call(lambda: gather(Store("/opt/gpufleet"), rules, [], [], discover=True))
-    return facts["environments"][0]["frameworks"][0]
+    return host.facts()["environments"][0]["frameworks"][0]
 
 
 def install(host, *packages):
@@ -232,8 +227,9 @@ def test_onnx_runtime_finds_the_wheels_for_those_who_preload_them(host):
     install(host, onnxruntime(""), cuda_wheels(), cudnn_wheel("9.1.0.70"))
     host.problem("library-unreachable")
     install(host, onnxruntime("def preload_dlls(): ..."), cuda_wheels(), cudnn_wheel("9.1.0.70"))
-    after = framework_of(host)["after"]["onnxruntime.preload_dlls()"]
-    assert all(load["path"] for load in after["loads"].values())
+    finding = host.problem("library-unreachable", "warning")
+    assert finding.message.startswith("unless onnxruntime.preload_dlls() is called first, ONNX Runtime 1.32.0")
+    assert host.is_cured_by(finding)
 
 
 def test_cudnn_opens_its_graph_part_first_and_so_through_its_rpath(host):
@@ -271,7 +267,7 @@ def test_cudnn_opens_nvrtc_by_its_plain_name(host):
     assert "cuDNN opens libnvrtc.so," in finding.message
     assert finding.fix == f"ln -s {folder}/libnvrtc-672ee683.so.11.2 {folder}/libnvrtc.so"
     link(host, finding.fix)
-    assert [it for it in host.problems() if it.id.startswith("library-")] == []
+    assert host.problems() == []
 
 
 @pytest.mark.parametrize(("version", "cudnn_version"), [("2.0.1", "8.7.0.84"), ("2.0.0", "8.8.1.3")])

@@ -134,12 +134,12 @@ frameworks:
       - {install: "torch==2.7.*", cuda: "12.6", python: {from: "3.9", to: "3.13"}}
       - {install: "torch==2.4.*", cuda: "12.1", python: {from: "3.8", to: "3.12"}}
       - {install: torch==2.0.1, cuda: "11.7", python: {from: "3.8", to: "3.11"}}
-    # Source: pytorch/pytorch, RELEASE.md.
+    # Source: pytorch/pytorch, RELEASE.md; the table of releases in torch/cuda/__init__.py.
     index: https://download.pytorch.org/whl
     variants:
       - {cuda: "13.0", from: "2.9", to: "2.14", architectures: *from_turing}
       - {cuda: "12.8", from: "2.7", to: "2.11", architectures: *from_turing}
-      - {cuda: "12.6", from: "2.6", to: "2.14"}
+      - {cuda: "12.6", from: "2.6", to: "2.16"}
       - {cuda: "12.4", from: "2.4", to: "2.6"}
       - {cuda: "12.1", from: "2.1", to: "2.5"}
       - {cuda: "11.8", from: "2.0", to: "2.7", architectures: sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90}
