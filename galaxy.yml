@@ -17,10 +17,12 @@ build_ignore:
   - Makefile
   - ansible.cfg
   - collections
+  - dist
   - extensions
   - gpu-mirror
   - gpu-report
   - gpu.yml
   - pyproject.toml
   - requirements-dev.txt
+  - src
   - tests

@@ -1,0 +1,117 @@
+"""The rest of the screen: the findings, one list of fixes, and the verdict."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+
+from ...module_utils._model.framework import CUDA
+from .._diagnosis.evidence import listed
+from .._diagnosis.finding import ERROR, INFO, WARNING, FindingEntry
+from .._diagnosis.fixes import InstallComponents, PipInstall, PipUninstall, Shell, SystemPackages, fix_from_data
+from .._report.text import counted
+from .screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Screen
+from .session import Outcome
+from .subjects import Subject
+
+_STYLES = {ERROR: RED, WARNING: YELLOW, INFO: DIM}
+_IN_FULL = 4  # findings; later ones get their first line
+_EVIDENCE = 4  # lines for each
+
+
+def show_findings(screen: Screen, outcome: Outcome, *, verbose: bool) -> None:
+    findings = outcome.result["findings"] if verbose else _problems(outcome)
+    left_out = 0
+    for number, finding in enumerate(findings):
+        evidence = finding["evidence"] if verbose else finding["evidence"][: _EVIDENCE if number < _IN_FULL else 0]
+        left_out += len(finding["evidence"]) - len(evidence)
+        severity = finding["severity"]
+        screen.prose((f"{severity}: ", _STYLES[severity]), f"{finding['message']} [{finding['id']}]", BOLD)
+        for text in evidence:
+            screen.line(f"  {text}")
+        if evidence:
+            screen.gap()
+    for note in outcome.facts["notes"] if verbose else ():
+        screen.prose(("note: ", DIM), note)
+    if left_out:
+        screen.line((f"--verbose shows {counted(left_out, 'more line')} of evidence.", DIM))
+    screen.gap()
+
+
+def show_fixes(screen: Screen, outcome: Outcome, *, offers_fix: bool) -> None:
+    """In the findings' order, each once. The user's own come first, since they need nobody else."""
+    findings = {finding["fix"]: finding for finding in _problems(outcome) if finding["fix"]}
+    theirs = [command for command, finding in findings.items() if _needs_root(finding)]
+    own = [command for command in findings if command not in theirs]
+    for heading, commands, start in (("To fix it", own, 1), ("To ask of an administrator", theirs, len(own) + 1)):
+        if commands:
+            screen.line((heading + (", in this order:" if len(commands) > 1 else ":"), BOLD))
+        for number, command in enumerate(commands, start):
+            screen.line(f"  {number}. " if len(findings) > 1 else "  ", (command, CYAN))
+    for subject in outcome.subjects if offers_fix else ():
+        if any(it["subject"] == subject.path and _is_about_wheels(it) for it in findings.values()):
+            screen.line("Or, so that it can be undone: ", (command_line("fix", subject), CYAN))
+    screen.gap()
+
+
+def show_verdict(screen: Screen, outcome: Outcome) -> None:
+    problems = _problems(outcome)
+    counts = Counter(finding["severity"] for finding in problems)
+    tally = listed([counted(counts[it], it) for it in (ERROR, WARNING) if counts[it]] or [""])
+    if outcome.exit_status == 2:
+        screen.prose(
+            ("Could not look ", RED), f"at {listed(it.path for it in outcome.subjects if not outcome.is_seen(it))}."
+        )
+    elif counts[ERROR]:
+        screen.line((f"{tally}.", RED))
+    else:
+        # With a warning it may run, or only in one order, or not have been judged.
+        doubted = {finding["subject"] for finding in problems}
+        for subject in outcome.subjects:
+            if subject.path not in doubted:
+                screen.prose("", *_all_clear(outcome, subject))
+        if tally:
+            screen.line((f"No error, and {tally}.", YELLOW))
+        screen.prose(("Not checked: ", DIM), "; ".join(_not_checked(outcome)) + ".")
+
+
+def command_line(verb: str, subject: Subject) -> str:
+    return shlex.join(["gpufleet", verb, subject.path])
+
+
+def _problems(outcome: Outcome) -> list[FindingEntry]:
+    return [finding for finding in outcome.result["findings"] if finding["severity"] != INFO]
+
+
+def _needs_root(finding: FindingEntry) -> bool:
+    return any(
+        isinstance(step, InstallComponents | SystemPackages) or (isinstance(step, Shell) and "sudo " in step.command)
+        for step in fix_from_data(finding["fix_steps"])
+    )
+
+
+def _is_about_wheels(finding: FindingEntry) -> bool:
+    return any(isinstance(step, PipInstall | PipUninstall) for step in fix_from_data(finding["fix_steps"]))
+
+
+def _all_clear(outcome: Outcome, subject: Subject) -> tuple[str, str]:
+    consumers = outcome.consumers(subject)
+    if not consumers:
+        return f"{subject.path} has no GPU framework that gpufleet knows. Is it the environment that you meant?", YELLOW
+    if subject.is_program:
+        return f"{subject.path} will run: it finds every library that it names.", GREEN
+    traced = [it for it in consumers if it.framework and it.framework["built_for"] == CUDA]
+    if not traced:
+        return f"{subject.path} will run, but not on an NVIDIA GPU: no framework in it is built for CUDA.", GREEN
+    if any(load["path"] is None and soname != "libcuda.so.1" for it in traced for soname, load in it.loads.items()):
+        return f"{subject.path} will run on the CPU. For a GPU it lacks NVIDIA's libraries.", GREEN
+    return f"{subject.path} will run: its frameworks find the libraries that they need.", GREEN
+
+
+def _not_checked(outcome: Outcome) -> Iterator[str]:
+    if outcome.facts["gpus"]:
+        yield "a computation on the GPU, since nothing was run"
+    else:
+        yield "the GPU and its driver, since this machine has none (on a cluster, run this inside a job)"
+    yield "libraries that your own code opens"

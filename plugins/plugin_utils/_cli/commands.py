@@ -1,0 +1,140 @@
+"""doctor, fix and undo."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from ...module_utils._errors import GpuFleetError
+from .._diagnosis.finding import INFO
+from .._jobs.job import Job
+from .._jobs.machine import StepFailed
+from .._jobs.repair import repair
+from .._jobs.undo import undo
+from .advice import command_line, show_findings, show_fixes, show_verdict
+from .overview import show_overview
+from .processes import Process
+from .screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Screen
+from .session import Outcome, Session
+from .subjects import Subject
+from .variables import REPAIRS_FOLDERS, variables_for
+
+
+@dataclass(frozen=True)
+class Commands:
+    session: Session
+    screen: Screen
+    verbose: bool = False
+
+    def doctor(self, subjects: Sequence[Subject], process: Process | None = None) -> Outcome:
+        outcome = self.session.examine(subjects, process)
+        show_overview(self.screen, outcome, verbose=self.verbose)
+        self._advise(outcome, offers_fix=True)
+        return outcome
+
+    def fix(self, subject: Subject, *, dry_run: bool, yes: bool) -> Outcome:
+        plan = self._change("repair", repair, subject, check_mode=True)
+        if plan.result["error"] or not plan.result["changed"]:
+            if not plan.result["error"] and plan.exit_status != 2:
+                self.screen.prose("", f"There is nothing that gpufleet can mend in {subject.path}.", BOLD)
+            return self._conclude(replace(plan, check_mode=dry_run), subject)
+        show_findings(self.screen, plan, verbose=self.verbose)
+        self._list("gpufleet would:" if dry_run else "gpufleet will:", plan)
+        if dry_run or not (yes or self._agrees()):
+            self.screen.line("Nothing was changed.")
+            return plan
+        self.screen.gap()
+        done = self._change("repair", repair, subject, check_mode=False)
+        if done.result["changed"] and not done.result["error"]:
+            self.screen.line(("Done.", GREEN), " To take it back: ", (command_line("undo", subject), CYAN))
+        return self._conclude(done, subject)
+
+    def undo(self, subject: Subject, *, dry_run: bool) -> Outcome:
+        done = self._change("rollback", undo, subject, check_mode=dry_run)
+        if done.result["changed"] and dry_run:
+            self._list("gpufleet would:", done)
+            self.screen.line("Nothing was changed.")
+            return done
+        if done.result["changed"] and not done.result["error"]:
+            self.screen.line(("Done.", GREEN), f" The last fix of {subject.path} is taken back.")
+        elif not done.result["error"] and done.exit_status != 2:
+            self.screen.prose("", f"There is nothing to undo: {subject.path} has no fix on record.", BOLD)
+        return self._conclude(done, subject)
+
+    def _change(self, name: str, work: Callable[[Job], None], subject: Subject, *, check_mode: bool) -> Outcome:
+        """It judges the environment as it is once activated, since a fix may be in its activation script."""
+        if subject.is_program:
+            raise GpuFleetError(f"{subject.path} is a program, and only Python environments can be mended. Use doctor.")
+
+        def explained(job: Job) -> None:
+            try:
+                work(job)
+            except GpuFleetError as error:
+                if job.result["facts"] is None:
+                    job.observe()
+                raise GpuFleetError(f"{error}{_way_out(error, job, subject)}") from error
+
+        return self.session.carry_out(name, explained, [replace(subject, needs_activation=True)], check_mode=check_mode)
+
+    def _conclude(self, done: Outcome, subject: Subject) -> Outcome:
+        """Says how things stand now."""
+        if done.result["error"]:
+            self.screen.gap()
+            self.screen.prose(("failed: ", RED), done.result["error"])
+            return done
+        if variables_for(subject) != variables_for(done.subjects[0]):
+            as_it_is = self.session.examine([subject])
+            if _faults(as_it_is) != _faults(done):
+                self.screen.line(("This shell lacks what its activation now sets.", YELLOW), " Activate it afresh:")
+                self.screen.line("  ", (_activation(done), CYAN))
+                if not done.result["changed"]:
+                    done = replace(as_it_is, check_mode=done.check_mode)
+        self.screen.gap()
+        self._advise(done, offers_fix=False)
+        return done
+
+    def _advise(self, outcome: Outcome, *, offers_fix: bool) -> None:
+        show_findings(self.screen, outcome, verbose=self.verbose)
+        show_fixes(self.screen, outcome, offers_fix=offers_fix)
+        show_verdict(self.screen, outcome)
+
+    def _list(self, heading: str, plan: Outcome) -> None:
+        self.screen.line((heading, BOLD))
+        for change in plan.result["changes"]:
+            self.screen.line(f"  {change}")
+        for note in plan.result["notes"]:
+            self.screen.line(("note: ", DIM), note)  # unbroken, since some end in a command
+        self.screen.gap()
+
+    def _agrees(self) -> bool:
+        self.screen.line(("Go ahead? [y/N] ", BOLD), end="")
+        answer = sys.stdin.readline() if sys.stdin else ""
+        if not answer:
+            self.screen.line("no answer came. Where nobody can be asked, use --yes.")
+        return answer.strip().lower() in ("y", "yes")
+
+
+def _way_out(error: GpuFleetError, job: Job, subject: Subject) -> str:
+    """What a user of the command can do, where the job's own advice is for a playbook."""
+    if isinstance(error, StepFailed) and error.is_busy:
+        return " With this command, that is --when-busy=proceed."
+    if isinstance(error, StepFailed) and not os.access(subject.path, os.W_OK):
+        line = job.target.playbook(job.name, job.target.limit, gpu_environments=subject.path)
+        return f" You cannot write to {subject.path}, so ask its owner to run this, or an administrator: {line}"
+    return ""
+
+
+def _faults(outcome: Outcome) -> set[str]:
+    return {finding["key"] for finding in outcome.result["findings"] if finding["severity"] != INFO}
+
+
+def _activation(outcome: Outcome) -> str:
+    environment = outcome.facts["environments"][0]
+    if environment["kind"] == "conda":
+        first = "conda deactivate; " if "CONDA_PREFIX" in os.environ else ""
+        return first + shlex.join(["conda", "activate", environment["path"]])
+    first = "deactivate; " if REPAIRS_FOLDERS in os.environ else ""
+    return first + shlex.join(["source", f"{environment['path']}/bin/activate"])

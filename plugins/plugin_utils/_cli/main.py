@@ -1,0 +1,80 @@
+"""The command `gpufleet`: its arguments, and its exit status. docs/doctor.md is its manual."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import signal
+import sys
+from collections.abc import Sequence
+
+from ...module_utils._errors import GpuFleetError
+
+COULD_NOT_LOOK, INTERRUPTED = 2, 130
+_STATUSES = "Exit status: 0, or 1 if an error remains, or 2 if it could not look."
+_ACTIVE = "(default: the active venv or conda environment, else that of the python on PATH)"
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a path may have what the locale lacks
+    parser = _parser()
+    arguments = parser.parse_args(words)
+    if arguments.version:
+        from importlib.metadata import version  # noqa: PLC0415 - slow to import
+
+        print("gpufleet", version("gpufleet"))
+        return 0
+    if arguments.command is None:
+        parser.print_help()
+        return COULD_NOT_LOOK
+    if arguments.command == "doctor":
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly
+    from .dispatch import dispatch  # noqa: PLC0415 - --help needs none of it
+
+    try:
+        return dispatch(arguments)
+    except GpuFleetError as error:
+        from .screen import RED, Screen  # noqa: PLC0415
+
+        Screen(sys.stderr).prose(("gpufleet: ", RED), str(error))
+        return COULD_NOT_LOOK
+    except KeyboardInterrupt:
+        print("\ngpufleet: interrupted. Run the command again to finish it.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gpufleet",
+        description="Says which CUDA libraries a Python environment will really load, and mends it. "
+        "Start with `gpufleet doctor`, which changes nothing.",
+        epilog=_STATUSES,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", epilog=_STATUSES)
+
+    doctor = command("doctor", "say whether an environment will run, and why not")
+    doctor.add_argument("paths", nargs="*", metavar="PATH", help=f"an environment, its python, or a program {_ACTIVE}")
+    doctor.add_argument("--pid", type=int, metavar="N", help="a running process, with what it has really mapped")
+    fix = command("fix", "mend an environment, reversibly and without root")
+    undo = command("undo", "take back the last fix of an environment")
+    fix.add_argument("-y", "--yes", action="store_true", help="do not ask")
+    for it in (fix, undo):
+        it.add_argument("path", nargs="?", metavar="PATH", help=f"an environment or its python {_ACTIVE}")
+        it.add_argument("-n", "--dry-run", action="store_true", help="only show what would be done")
+        it.add_argument(
+            "--when-busy",
+            choices=("refuse", "proceed"),
+            default="refuse",
+            help="if a running process uses the files (default: refuse)",
+        )
+    for it in (doctor, fix, undo):
+        it.add_argument("-v", "--verbose", action="store_true", help="show all the evidence, and mere information")
+        it.add_argument("--json", action="store_true", help="print a report.json of this machine")
+        it.add_argument("--html", metavar="FILE", help="also write the report as a page")
+    return parser

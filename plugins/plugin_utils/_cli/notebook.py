@@ -1,0 +1,77 @@
+"""`gpufleet.doctor()`, for a notebook or a script.
+
+The work is done by a child. It starts threads, may patch `os` and may wait on a hung mount, and a kernel that holds
+hours of work should have none of that.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ...module_utils._errors import GpuFleetError
+
+if TYPE_CHECKING:
+    from .._diagnosis.finding import FindingEntry
+    from .._report.schema import Report
+
+_CHILD = f"""
+import json, sys
+question = json.load(sys.stdin)
+sys.path[:] = question.pop("search")
+from {__package__}.notebook_child import answer
+answer(**question)
+"""
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis:
+    ok: bool  # it could look, and found no error
+    text: str  # as it was printed
+    report: Report  # as `gpufleet doctor --json` prints it
+
+    @property
+    def findings(self) -> list[FindingEntry]:
+        (host,) = self.report["hosts"].values()
+        return host["findings"]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return f"Diagnosis(ok={self.ok}, findings={[finding['id'] for finding in self.findings]})"
+
+    def _ipython_display_(self) -> None:
+        """It has been printed, so a cell that ends with the call shows nothing more."""
+
+
+def doctor(*paths: str | os.PathLike[str], verbose: bool = False, quiet: bool = False) -> Diagnosis:
+    """Says whether this process's environment will run, beside the libraries that the process has really mapped.
+
+    With paths, it looks at those environments or programs instead. It prints what it finds, unless `quiet`.
+    It raises GpuFleetError if it cannot tell what is meant.
+    """
+    # Without the notebook's own folder, where a random.py may lie.
+    search = [entry for entry in sys.path if os.path.isabs(entry) and entry != os.getcwd()]
+    home = os.path.abspath(__file__).rsplit("/", __name__.count(".") + 1)[0]
+    question = {
+        "search": [*search, home],
+        "paths": [os.fspath(path) for path in paths],
+        "pid": os.getpid(),
+        "python": sys.executable,
+        "verbose": verbose,
+    }
+    command = [sys.executable, "-I", "-c", _CHILD]
+    child = subprocess.run(command, input=json.dumps(question), capture_output=True, text=True, check=False)
+    if child.returncode:
+        raise RuntimeError(f"gpufleet failed with status {child.returncode}:\n{child.stderr}")
+    answer = json.loads(child.stdout.splitlines()[-1])  # a sitecustomize may have printed first
+    if "error" in answer:
+        raise GpuFleetError(answer["error"])
+    if not quiet:
+        print(answer["text"], end="")
+    return Diagnosis(**answer)

@@ -1,0 +1,115 @@
+"""Runs the playbooks' jobs on this machine, for the subjects of one command."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from ...module_utils._errors import GpuFleetError
+from ...module_utils._model.environment import NamedPath
+from ...module_utils._model.facts import Facts
+from ...module_utils._model.planned import PlannedFile
+from ...module_utils._transfer.access import Access
+from .._diagnosis.commands import Target
+from .._diagnosis.consumers import Consumer, consumers_of
+from .._diagnosis.finding import ERROR, SEVERITIES, WARNING
+from .._jobs.job import Job
+from .._jobs.local import LocalConnection
+from .._jobs.machine import Scope
+from .._jobs.module_machine import ModuleMachine
+from .._jobs.result import HostResult
+from .._jobs.upstream import Upstream
+from .._jobs.verify import audit
+from .._run_cache import RunCache
+from .._settings import Settings
+from .mapped import ProcessEntry, compare, process_differs
+from .processes import Process
+from .subjects import Subject
+from .variables import variables_for
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a command has found and done."""
+
+    run: str
+    target: Target
+    subjects: Sequence[Subject]
+    facts: Facts
+    result: HostResult
+    check_mode: bool = False
+    process: ProcessEntry | None = None
+
+    def consumers(self, subject: Subject) -> list[Consumer]:
+        return [consumer for consumer in consumers_of(self.facts) if consumer.subject == subject.path]
+
+    def is_seen(self, subject: Subject) -> bool:
+        paths = [it["path"] for it in self.facts["environments"]] + [it["path"] for it in self.facts["binaries"]]
+        return subject.path in paths
+
+    @property
+    def exit_status(self) -> int:
+        if not all(map(self.is_seen, self.subjects)):
+            return 2
+        return 1 if self.result["status"] == ERROR else 0
+
+
+class _CallersMachine(ModuleMachine):
+    """Works out the subjects' variables at each look, since a repair may change what activation sets."""
+
+    def __init__(self, subjects: Sequence[Subject], upstream: Callable[[], Upstream], *, check_mode: bool) -> None:
+        super().__init__(LocalConnection(), upstream, check_mode=check_mode)
+        self._subjects = subjects
+
+    def observe(self, scope: Scope, planned: Sequence[PlannedFile] = ()) -> Facts:
+        def named(*, programs: bool) -> list[NamedPath]:
+            return [{"path": it.path, "env": variables_for(it)} for it in self._subjects if it.is_program == programs]
+
+        scope = replace(scope, environments=named(programs=False), binaries=named(programs=True))
+        return super().observe(scope, planned)
+
+
+class Session:
+    def __init__(self, say: Callable[[str], None] = lambda _: None, when_busy: str = Settings.when_busy) -> None:
+        self._say, self._when_busy = say, when_busy
+        self._folder = tempfile.TemporaryDirectory(prefix="gpufleet-")
+        self._cache = RunCache(Path(self._folder.name))
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._folder.cleanup()
+
+    def examine(self, subjects: Sequence[Subject], process: Process | None = None) -> Outcome:
+        outcome = self.carry_out("audit", audit, subjects)
+        return _with_process(outcome, process) if process else outcome
+
+    def carry_out(
+        self, name: str, work: Callable[[Job], None], subjects: Sequence[Subject], *, check_mode: bool = False
+    ) -> Outcome:
+        # To the job these have no variables of their own, so an activation script is a right place for a repair.
+        environments: list[NamedPath] = [{"path": it.path, "env": None} for it in subjects if not it.is_program]
+        settings = Settings(environments=environments, discover=False, system_wide=False, when_busy=self._when_busy)
+        downloads = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "gpufleet")
+        upstream = cache(lambda: Upstream(Access(), self._cache, downloads, self._say))
+        machine = _CallersMachine(subjects, upstream, check_mode=check_mode)
+        job = Job(name, machine, settings, self._cache.run_id(), Target(os.uname().nodename), upstream, check_mode)
+        result = job.carry_out(work)
+        if result["facts"] is None:
+            raise GpuFleetError(result["error"])
+        return Outcome(job.run, job.target, subjects, result["facts"], result, check_mode)
+
+
+def _with_process(outcome: Outcome, process: Process) -> Outcome:
+    subject = next(it for it in outcome.subjects if it.pid == process.pid)
+    consumers, result = outcome.consumers(subject), outcome.result.copy()
+    entry = compare(process, subject.path, consumers)
+    findings = [*(it.entry(outcome.target) for it in process_differs(process, entry, consumers)), *result["findings"]]
+    result["findings"] = sorted(findings, key=lambda finding: SEVERITIES.index(finding["severity"]))
+    result["status"] = next((it["severity"] for it in result["findings"] if it["severity"] in (ERROR, WARNING)), "ok")
+    return replace(outcome, result=result, process=entry)

@@ -1,0 +1,173 @@
+"""From what a user names, or from nothing, to the environment or the program that they mean."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from ...module_utils._discovery.environments import environments_in, prefix_of
+from ...module_utils._errors import GpuFleetError
+from ...module_utils._files import link_target, read_bytes, read_text
+from ...module_utils._probes.trust import Survey
+from ...module_utils._processes import run
+
+Variables = Mapping[str, str]
+
+_PYTHON = re.compile(r"python[0-9.]*t?")
+_PROJECT_FOLDERS = (".venv", "venv", ".pixi/envs/default")
+_MAX_LINKS = 40
+_SHIM_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Subject:
+    path: str  # an environment's prefix, or a program
+    variables: Variables  # those of whoever would start it
+    is_program: bool = False
+    needs_activation: bool = False  # the variables lack what activating it would set
+    pid: int | None = None  # the process that was found running it
+    is_default: bool = False  # a command with no path means this one
+
+
+def subject_named(name: str | None, variables: Variables) -> Subject:
+    """With no name, the active environment."""
+    if name is None:
+        return replace(_active(variables), is_default=True)
+    path = _locate(name, variables)
+    if os.path.isdir(path) or os.path.basename(path) in ("activate", "pyvenv.cfg"):
+        prefix = _environment_at(prefix_of(path))
+        is_active = any(os.path.samefile(prefix, active) for active in _activated(variables))
+        return Subject(prefix, variables, needs_activation=not is_active)
+    if is_python(path):
+        return Subject(environment_of(path, variables), variables)
+    if _is_elf(path):
+        return Subject(path, variables, is_program=True)
+    return Subject(environment_of(_python_of_script(path, variables), variables), variables)
+
+
+def is_python(path: str) -> bool:
+    return bool(_PYTHON.fullmatch(os.path.basename(path)))
+
+
+def environment_of(python: str, variables: Variables) -> str:
+    """As Python decides it: by a pyvenv.cfg beside the name that was used, else by where the real file is."""
+    if os.path.isfile(python) and not _is_elf(python):
+        python = _behind_shim(python, variables)
+    for name in _links_from(python):
+        top = os.path.dirname(os.path.dirname(name))
+        if os.path.isfile(f"{top}/pyvenv.cfg"):
+            return top
+    real = os.path.realpath(python)
+    prefix = prefix_of(real)
+    # What `pip install` gives a user of the system's Python is in their home, on top of the system's packages.
+    own = user_site(os.path.basename(real), variables) if prefix == "/usr" else None
+    return prefix_of(own) if own and os.path.basename(prefix_of(own)) == ".local" else prefix
+
+
+def user_site(python: str, variables: Variables) -> str | None:
+    """The folder of `pip install --user` for a Python such as python3.11, if it is there and in use."""
+    base = variables.get("PYTHONUSERBASE") or f"{_home(variables)}/.local"
+    site = f"{base}/lib/{python}/site-packages"
+    return site if os.path.isdir(site) and not variables.get("PYTHONNOUSERSITE") else None
+
+
+def _active(variables: Variables) -> Subject:
+    activated = _activated(variables)
+    first, _, rest = variables.get("PATH", "").partition(":")
+    # uvx puts gpufleet's own environment in front of the user's.
+    is_ours = "UV" in variables and not activated and first == os.path.dirname(sys.executable)
+    search = {"PATH": rest} if is_ours else variables
+    python = _on_path("python", search) or _on_path("python3", search)
+    if activated:
+        # One may have been activated inside the other.
+        in_front = [prefix for prefix in activated if python and prefix_of(python) == prefix]
+        return Subject(_environment_at([*in_front, *activated][0]), variables)
+    if python is None:
+        raise GpuFleetError("No environment is active, and PATH has no python. Activate one, or give its path.")
+    return Subject(environment_of(python, variables), variables)
+
+
+def _activated(variables: Variables) -> list[str]:
+    prefixes = (variables.get(name, "") for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
+    return [os.path.abspath(prefix) for prefix in prefixes if os.path.isdir(prefix)]
+
+
+def _locate(name: str, variables: Variables) -> str:
+    """A word that is no file here may be a command, or the name of a conda environment."""
+    if not name:
+        raise GpuFleetError("The path is empty. Give an environment's folder, or no path for the active one.")
+    path = os.path.abspath(os.path.expanduser(name))
+    try:
+        os.lstat(path)
+    except OSError as error:
+        in_conda = read_text(f"{_home(variables)}/.conda/environments.txt").splitlines()
+        others = [*(it for it in in_conda if os.path.basename(it) == name), _on_path(name, variables)]
+        found = next((it for it in others if it and os.path.exists(it)), None)
+        if found is None:
+            raise GpuFleetError(f"{path}: {error.strerror}. Give an environment, its python or a program.") from None
+        return found
+    return path
+
+
+def _environment_at(folder: str) -> str:
+    """A project's folder stands for the environment in it. Of one that is closed, the audit tells the cause."""
+    for prefix in (folder, *(f"{folder}/{name}" for name in _PROJECT_FOLDERS)):
+        if environments_in(prefix) or os.path.exists(f"{prefix}/pyvenv.cfg"):
+            return prefix
+    if os.access(folder, os.R_OK | os.X_OK) and not os.path.isdir(f"{folder}/lib"):
+        raise GpuFleetError(f"{folder} is no Python environment, and has no .venv. Give the python that you run.")
+    return folder
+
+
+def _python_of_script(path: str, variables: Variables) -> str:
+    """Such as torchrun or jupyter. Where the path is too long for a first line, pip puts it into the second."""
+    head = read_text(path, 4096)
+    words = re.split(r"""[\s"']+""", " ".join(head[2:].splitlines()[:2])) if head.startswith("#!") else []
+    python = next((_on_path(word, variables) for word in words if is_python(word)), None)
+    if python:
+        return python
+    if not os.access(path, os.R_OK):
+        raise GpuFleetError(f"{path} cannot be read. Check that it is there, and open to you.")
+    raise GpuFleetError(
+        f"{path} is no program or library, and does not name its Python. "
+        "Give the environment that runs it, or no path for the active one."
+    )
+
+
+def _behind_shim(shim: str, variables: Variables) -> str:
+    """Only pyenv, asdf and their like know which Python their script starts. With -I -S it runs no package's code."""
+    advice = "Give the environment's own folder."
+    if os.geteuid() == 0 and Survey([shim]).exposed:
+        raise GpuFleetError(f"{shim} is a script that another user can change, so root does not run it. {advice}")
+    question = [shim, "-I", "-S", "-c", "import sys; print(sys.executable)"]
+    answer = run(question, _SHIM_SECONDS, variables, folder=os.getcwd())
+    python = answer.stdout.strip().rpartition("\n")[2]
+    if answer.failure or not os.path.isabs(python):
+        raise GpuFleetError(f"{shim} is a script, and {answer.failure or 'named no Python'}. {advice}")
+    return python
+
+
+def _links_from(path: str) -> Iterator[str]:
+    for _ in range(_MAX_LINKS):
+        yield path
+        target = link_target(path)
+        if target is None:
+            return
+        path = os.path.normpath(os.path.join(os.path.realpath(os.path.dirname(path)), target))
+
+
+def _on_path(name: str, variables: Variables) -> str | None:
+    found = shutil.which(name, path=variables.get("PATH", os.defpath))
+    return found and os.path.abspath(found)
+
+
+def _is_elf(path: str) -> bool:
+    return read_bytes(path, 4) == b"\x7fELF"
+
+
+def _home(variables: Variables) -> str:
+    return variables.get("HOME") or os.path.expanduser("~")
