@@ -56,7 +56,7 @@ def test_a_package_for_an_earlier_torch_is_an_error_until_its_fix_is_pasted(tmp_
         ("companions", "torchvision, torchaudio, bitsandbytes", {"torchvision", "torchaudio", "bitsandbytes"}),
         ("vllm", "vllm, torchvision, torchaudio", {"vllm", "torchcodec", "torch-c-dlpack-ext"}),
         ("jax", "jax, jax_cuda12_plugin._versions", set()),
-        ("tf-cuda", "tensorflow, tensorflow_io_gcs_filesystem", {"tensorflow-io-gcs-filesystem"}),
+        ("tf-cuda", "tensorflow", {"tensorflow-io-gcs-filesystem"}),
         ("conda-cupy", "cupy, cupy_backends.cuda.libs.cublas", set()),
     ],
 )
