@@ -5,7 +5,7 @@ VENV := $(CURDIR)/.venv
 LAB := PYTHONPATH="$(CURDIR)/tests" python -m lab
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: run test lint unit integration molecule test-real test-gpu bench fuzz kills sequences clean
+.PHONY: run test lint unit integration molecule test-real test-gpu bench fuzz kills sequences test-newest tables clean
 
 # With INVENTORY=hosts.ini, runs gpu.yml there. Without, installs cuDNN into .demo/. ARGS go to ansible-playbook.
 run: .venv/.run
@@ -37,6 +37,13 @@ test-real: .venv/.test
 # NAME=install runs one module of tests/bench.
 bench: .venv/.test
 	PYTHONPATH="$(CURDIR)/tests" python -m bench $(NAME)
+
+test-newest: .venv/.test
+	pytest -q tests/newest
+
+# Rewrites the generated tables. MIRROR is a mirror's URL, or a folder of manifests.
+tables: .venv/.test
+	python -m tools.tables $(if $(MIRROR),--mirror "$(MIRROR)")
 
 sequences: .venv/.test
 	$(LAB) sequences $(or $(COUNT),1000)

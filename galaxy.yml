@@ -26,3 +26,4 @@ build_ignore:
   - requirements-dev.txt
   - src
   - tests
+  - tools

@@ -6,11 +6,11 @@ from __future__ import annotations
 from typing import Any
 
 from ..plugin_utils._ansible.action import Action
-from ..plugin_utils._knowledge.tables import table
+from ..plugin_utils._knowledge.frameworks import framework_rules
 
 
 class ActionModule(Action):
     """Hands the module the frameworks' rules, since a module cannot carry data files."""
 
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return self.call("gpu_facts", {"rules": table("frameworks"), **arguments})
+        return self.call("gpu_facts", {"rules": framework_rules(), **arguments})

@@ -71,8 +71,10 @@ class _Target:
 def users_of(paths: Sequence[str]) -> dict[str, list[str]]:
     """For each file or folder in use, the processes that have mapped it or have it on LD_LIBRARY_PATH."""
     targets, users = [_Target(path) for path in paths], defaultdict(list)
+    callers = set(_callers())
     for pid in filter(str.isdigit, list_folder("/proc") if targets else []):
-        mappings, searched = set(_mappings(pid)), [_place_of(folder, pid) for folder in _library_path(pid)]
+        mappings = set(_mappings(pid))
+        searched = [] if pid in callers else [_place_of(folder, pid) for folder in _library_path(pid)]
         for target in targets:
             if any(map(target.holds, searched)) or any(target.is_mapped_by(pid, item) for item in mappings):
                 users[target.path].append(f"{read_text(f'/proc/{pid}/comm').strip()} (pid {pid})")
@@ -81,6 +83,15 @@ def users_of(paths: Sequence[str]) -> dict[str, list[str]]:
 
 def first_use(paths: Sequence[str]) -> Use | None:
     return next((Use(path, ", ".join(users)) for path, users in users_of(paths).items()), None)
+
+
+def _callers() -> Iterator[str]:
+    """This process and those that wait for it. They only hand their LD_LIBRARY_PATH on."""
+    pid = str(os.getpid())
+    while pid != "0":
+        yield pid
+        parent = re.search(r"(?m)^PPid:\s*([0-9]+)", read_text(f"/proc/{pid}/status"))
+        pid = parent[1] if parent else "0"
 
 
 def _identities(paths: Sequence[str]) -> Iterator[tuple[int, int]]:

@@ -12,6 +12,7 @@ from lab.cache import CHECKOUT
 # Doubles of Slurm, and as much of jq as the recipe uses.
 TOOLS = {
     "scontrol": "#!/bin/sh",
+    "sinfo": "#!/bin/sh",
     "squeue": "#!/bin/sh",
     "jq": f"#!{sys.executable}\nimport json, sys; print(json.load(open(sys.argv[3]))[sys.argv[2][1:]])",
 }

@@ -43,7 +43,7 @@ def test_the_installed_collection_works_outside_the_checkout(local, tmp_path, or
     run(*install, cwd=local.cwd, env=local.environment)
     shutil.rmtree(source)
 
-    assert "reports 9.3.0" in local.play("gpufleet.cuda.gpu", gpu_components="cudnn==9.3").ok().output
+    assert "load cudnn 9.3.0.75" in local.play("gpufleet.cuda.gpu", gpu_components="cudnn==9.3").ok().checks("passed")
     (local.cwd / "own.yml").write_text(OWN_PLAY)
     local.play("own.yml").ok()
     assert (tmp_path / "store-here/current/lib64/libcudnn.so.8").exists()
@@ -84,6 +84,8 @@ def test_a_failed_batch_stops_the_later_ones_and_its_run_can_be_undone(local):
         local.variables[f"gpu_{name}_tasks"] = str(CHECKOUT / f"examples/slurm/{name}.yml")
     scontrol = local.folder / "bin/scontrol"  # a double that keeps a log, beside a squeue that lists no job
     doubles.write_tree(scontrol.parent, {"scontrol": f"#!/bin/sh\necho $2 $3 >> {scontrol}.log", "squeue": "#!/bin/sh"})
+    is_drained = f'tail -1 {scontrol}.log | grep -qx "nodename=${{3#*=}} state=drain"'
+    doubles.write_tree(scontrol.parent, {"sinfo": f"#!/bin/sh\n{is_drained} && echo gpufleet.cuda upgrade || true"})
     run("chmod", "+x", *scontrol.parent.iterdir())
     local.environment["PATH"] += f":{scontrol.parent}"
     report = local.play(gpu_components="cudnn==9.3", gpu_serial=1).report

@@ -39,5 +39,13 @@ def with_defaults(spec: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
         value = about.get("default") if given.get(name) is None else given[name]
         if value is not None and "options" in about:
             value = [with_defaults(about["options"], item) for item in value]
-        options[name] = os.path.expanduser(value) if value and about["type"] == "path" else value
+        if value and about["type"] == "path":
+            value = _expanded(value)
+        elif value and about.get("elements") == "path":
+            value = [_expanded(item) for item in value]
+        options[name] = value
     return options
+
+
+def _expanded(path: str) -> str:
+    return os.path.expanduser(os.path.expandvars(path))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.archive import ArchiveEntry, LibraryEntry
@@ -14,8 +14,10 @@ from ...module_utils._model.environment import NamedPath
 from ...module_utils._model.facts import Facts, Os
 from ...module_utils._model.planned import PlannedFile
 from ...module_utils._model.records import PackageSet
-from .._catalog.offers import Platform
-from .._planning.repairs import Repair
+
+if TYPE_CHECKING:  # every action imports this file, and most need none of the planning
+    from .._catalog.offers import Platform
+    from .._planning.repairs import Repair
 
 PRESENT, ABSENT, ROLLBACK = "present", "absent", "rollback"
 

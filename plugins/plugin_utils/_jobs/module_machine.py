@@ -12,7 +12,7 @@ from ...module_utils._model.facts import Facts
 from ...module_utils._model.planned import PlannedFile
 from ...module_utils._model.repair import RepairEntry, WheelEntry
 from .._catalog.repository import repository_options
-from .._knowledge.tables import table
+from .._knowledge.frameworks import framework_rules
 from .._planning.repairs import Repair
 from .calls import call_store, call_verify
 from .connection import Connection, Result
@@ -36,7 +36,7 @@ class ModuleMachine:
         self._connection, self._upstream, self._check_mode = connection, upstream, check_mode
 
     def observe(self, scope: Scope, planned: Sequence[PlannedFile] = ()) -> Facts:
-        options = {**asdict(scope), "planned": planned, "rules": table("frameworks")}
+        options = {**asdict(scope), "planned": planned, "rules": framework_rules()}
         result = self._connection.call("gpu_facts", options, check_mode=self._check_mode)
         _applied(result)
         return cast("Facts", result["ansible_facts"]["gpufleet"])

@@ -87,5 +87,5 @@ def add_diagnosis(result: HostResult, target: Target) -> None:
 
 def reason_of(task: Mapping[str, Any]) -> str:
     """Of a task that failed. Ansible's own failures keep their cause in the module's output."""
-    output = (task.get("module_stderr") or task.get("module_stdout") or "")[-400:]
+    output = (task.get("module_stderr") or task.get("module_stdout") or task.get("stderr") or "")[-400:]
     return " ".join(f"{task.get('msg', 'The task failed.')} {output}".split())
