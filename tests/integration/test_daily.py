@@ -3,8 +3,6 @@
 import json
 import subprocess
 
-import pytest
-
 from lab import doubles
 from lab.playbooks import LOCAL
 
@@ -16,18 +14,19 @@ IN_BATCHES = """
 """
 
 
-@pytest.fixture
-def play(local):
+def play(controller, *arguments, **variables):
     """As Controller.play, but the report's folder stays from run to run. Gives the status, output and report."""
-
-    def play(*arguments, **variables):
-        command = local.command(*arguments, **variables)
-        finished = subprocess.run(
-            command, cwd=local.cwd, env=local.environment, input="", capture_output=True, text=True, check=False
-        )
-        return finished.returncode, finished.stdout, json.loads((local.folder / "report/report.json").read_text())
-
-    return play
+    finished = subprocess.run(
+        controller.command(*arguments, **variables),
+        cwd=controller.cwd,
+        env=controller.environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    return finished.returncode, finished.stdout, json.loads((controller.folder / "report/report.json").read_text())
 
 
 def above_the_recap(output):
@@ -35,10 +34,12 @@ def above_the_recap(output):
 
 
 def test_an_install_on_one_host_prints_at_most_50_lines_and_ends_with_its_verdict(remote, mirror):
-    for name in ("cublas", "cusparse", "curand"):
-        doubles.write_wheel(remote.wheels, f"nvidia-{name}-cu12", "12.4.5.8", doubles.math_library(name, "12.4.5.8"))
-    for components in ("cudnn==9.1", "cudnn==9.3,cublas,cusparse,curand"):
-        output = remote.play(gpu_components=components).ok().output
+    names = ("cublas", "cusparse", "curand", "cusolver", "cufft")
+    for name in names:
+        mirror.add("cuda", "12.6.3", f"lib{name}", "12.4.5.8", doubles.tarball(doubles.math_library(name, "12.4.5.8")))
+    for components in ("cudnn==9.1", ",".join(["cudnn==9.3", *names])):
+        status, output, _ = play(remote, gpu_components=components, gpu_download_on="controller")
+        assert status == 0, output
         assert len(output.splitlines()) <= 50, output
         assert above_the_recap(output)[-2] == "No problems on 1 host"
         assert "passed: " not in output
@@ -53,20 +54,22 @@ def test_a_failure_is_told_once_just_above_the_recap(local):
     ]
 
 
-def test_drift_is_gated_remembered_and_rolled_back_by_its_run(play, local):
+def test_drift_is_gated_remembered_and_rolled_back_by_its_run(local):
     local.variables["gpu_verify"] = False
-    play(gpu_components="cudnn==9.1")
-    status, output, _ = play("gpu.yml", "--check", gpu_components="cudnn==9.3", gpu_report_fail_on="error,change")
+    play(local, gpu_components="cudnn==9.1")
+    status, output, _ = play(
+        local, "gpu.yml", "--check", gpu_components="cudnn==9.3", gpu_report_fail_on="error,change"
+    )
     assert (status, "gpu_report_fail_on fails here" in output) == (2, True)
 
-    _, output, upgrade = play(gpu_components="cudnn==9.3")
+    _, output, upgrade = play(local, gpu_components="cudnn==9.3")
     assert "cudnn in the store: 9.1.0.70 -> 9.3.0.75, by gpufleet" in output
-    status, _, later = play("gpu.yml", "--check", gpu_components="cudnn==9.3", gpu_report_fail_on="change")
+    status, _, later = play(local, "gpu.yml", "--check", gpu_components="cudnn==9.3", gpu_report_fail_on="change")
     assert (status, later["since"]["changes"], later["last_change"]) == (0, [], upgrade["run"])
 
-    status, _, refused = play("playbooks/rollback.yml", gpu_rollback_run=later["run"])
+    status, _, refused = play(local, "playbooks/rollback.yml", gpu_rollback_run=later["run"])
     assert (status, f"{upgrade['run']} (here)" in refused["hosts"]["here"]["error"]) == (2, True)
-    status, _, undone = play("playbooks/rollback.yml", gpu_rollback_run=later["last_change"])
+    status, _, undone = play(local, "playbooks/rollback.yml", gpu_rollback_run=later["last_change"])
     assert (status, undone["hosts"]["here"]["headline"]) == (0, "rolled back")
     assert [it["by"] for it in undone["since"]["changes"] if it["what"] == "cudnn in the store"] == ["gpufleet"]
 

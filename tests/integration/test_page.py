@@ -10,7 +10,7 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import Inventory, build_report
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.page import page as render
-from lab import browser, doubles, venvs
+from lab import browser, doubles, gpu, venvs
 from lab.cache import run
 from lab.playbooks import LOCAL, ansible_tool
 from lab.reports import after_three_weeks, fleet, random_run, report_of, run_id, server
@@ -271,7 +271,7 @@ def jobs(page):
     return dict(zip(texts(page, "#matrix tbody th"), texts(page, "#matrix td[data-title=Job]"), strict=True))
 
 
-def test_real_runs_that_check_install_take_back_and_remove(show, local, mirror):
+def test_real_runs_that_check_install_fail_and_remove(show, local, mirror):
     mirror.add_cudnn("9.4.0.58", doubles.tarball(doubles.cudnn("9.4.0.58", reports="9.1.0")))
     local.hosts = {"a": LOCAL, "b": LOCAL}
     local.play("gpu.yml", "--limit=a", gpu_components="cudnn==9.3").ok()
@@ -285,10 +285,7 @@ def test_real_runs_that_check_install_take_back_and_remove(show, local, mirror):
     local.hosts = {"a": {**LOCAL, "gpu_components": "cudnn==9.4"}, "b": {**LOCAL, "gpu_components": "cudnn==9.3"}}
     local.play()
     page = show()
-    assert jobs(page) == {"a": "took back the install of cudnn 9.4.0.58", "b": "installed cudnn 9.3.0.75"}
-    looks = "(it) => [getComputedStyle(it).color, getComputedStyle(it, '::before').content]"
-    signs = [page.locator(f"#work .{status}").first.evaluate(looks) for status in ("passed", "failed", "skipped")]
-    assert [len(set(column)) for column in zip(*signs, strict=True)] == [3, 3]
+    assert jobs(page) == {"a": "failed", "b": "installed cudnn 9.3.0.75"}
     for size, media in ((PHONE, "screen"), (A4, "print")):
         page.set_viewport_size(size)
         page.emulate_media(media=media)
@@ -310,3 +307,20 @@ def test_a_real_install_beside_a_broken_environment_and_its_repair(show, remote,
     remote.play("playbooks/repair.yml", gpu_environments="/srv/venv").ok()
     assert (jobs(show()), texts(page, "#matrix .health")) == ({"gpu01": "repaired"}, ["ok"])
     assert "changed install nvidia-cudnn-cu12==9.3.0.75 in /srv/venv" in texts(page, "#work li")
+
+
+def test_a_real_install_that_is_taken_back_and_how_its_checks_look(show, remote, host, mirror):
+    looks = "(it) => [getComputedStyle(it).color, getComputedStyle(it, '::before').content]"
+    remote.play(gpu_components="cudnn==9.3").ok()
+    signs = [show().locator(f"#work .{status}").first.evaluate(looks) for status in ("passed", "skipped")]
+
+    host.put("/usr/local", doubles.tar(gpu.driver(gpus=1)))
+    host.sh("ldconfig")
+    faulty = gpu.library("cudnn", "9.5.0.50", fault_in="cudnnConvolutionBackwardData", fault=6)
+    mirror.add_cudnn("9.5.0.50", doubles.tarball(faulty))
+    remote.play(gpu_components="cudnn==9.5").error()
+    page = show()
+    assert jobs(page) == {"gpu01": "took back the install of cudnn 9.5.0.50"}
+    assert (bool(texts(page, "#work .taken-back")), texts(page, "#work .changed")) == (True, [])
+    signs.append(page.locator("#work .failed").first.evaluate(looks))
+    assert [len(set(column)) for column in zip(*signs, strict=True)] == [3, 3]

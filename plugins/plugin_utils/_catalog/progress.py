@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,8 @@ SECONDS_BETWEEN_LINES = 15.0
 
 
 def in_mib(size: int) -> str:
+    if size < 100 << 10:  # or it would read as nothing
+        return f"{math.ceil(size / 1024)} KiB"
     return f"{size / (1 << 20):.{0 if size >= 10 << 20 else 1}f} MiB"
 
 

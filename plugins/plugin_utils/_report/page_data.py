@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from ...module_utils._families import FAMILIES
 from .._diagnosis.commands import Target, command_for
-from .._diagnosis.fixes import InstallComponents, LibraryPath
+from .._diagnosis.fixes import LibraryPath
 from . import folding
 from .host_details import Profile, profile
 from .limit import limit_for, pattern_for
@@ -126,7 +126,7 @@ def _fixes(problem: Problem, inventories: Sequence[str]) -> list[PageFix]:
     """A command for one host's shell comes with another that runs it on all of them."""
     if not problem.fix:
         return []
-    if any(isinstance(step, InstallComponents) for step in problem.steps):
+    if command_for(problem.steps, Target("one")) != command_for(problem.steps, Target("another")):  # it names its hosts
         return [{"where": "On the controller", "command": problem.fix}]
     if any(isinstance(step, LibraryPath) for step in problem.steps):
         return [{"where": "In the job's shell", "command": problem.fix}]

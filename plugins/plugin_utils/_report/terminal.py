@@ -9,16 +9,18 @@ from pathlib import Path
 from ...module_utils import _versions
 from .._diagnosis.evidence import line
 from .._diagnosis.finding import INFO
-from .._jobs.result import UNCHANGED, WOULD_CHANGE
+from .._jobs.result import WOULD_CHANGE
 from . import folding
 from .folding import Line, check_counts, fold
 from .limit import limit_for
+from .memory import OTHERS
 from .problems import Problem, failures, findings
 from .schema import OK, STATUSES, HostEntry, Report
-from .text import counted, few_hosts, printable, spoken_time
+from .text import counted, few, few_hosts, printable, spoken_time
 
 _HEADINGS = ("HOST", "STATUS", "JOB", "DRIVER", "CUDA", "CUDNN", "NCCL", "CHECKS")
 _MOST = 40  # findings, and lines of any other section
+_FEW = 3
 _LONGEST_LIMIT = 120
 
 
@@ -26,15 +28,16 @@ def summary(
     report: Report, folder: Path | None = None, gated: Mapping[str, str] | None = None, *, verbose: bool = False
 ) -> str:
     """`folder` is where the report was written, and `gated` has the hosts that gpu_report_fail_on fails."""
-    checks = [it for it in folding.checks(report, but_those_in_errors=True) if verbose or it.label != "passed"]
-    work = [folding.requests(report), folding.plans(report), folding.steps(report), checks, folding.notes(report)]
     problems = findings(report)
+    asides = [] if verbose else [it for it in problems if it.severity == INFO]
+    in_full = [it for it in problems if verbose or it.severity != INFO]
+    work = [*_work(report, verbose=verbose), [Line(INFO, f"{it.message} [{it.cause}]", [*it.hosts]) for it in asides]]
     sections = [
         [text for lines in work for text in _at_most([_line(it, report) for it in lines], "line")],
-        _since(report),
+        _since(report, verbose=verbose),
         _table(report),
-        _left_out(problems, "finding"),
-        *map(_finding, reversed(problems[:_MOST])),
+        _left_out(in_full, "finding"),
+        *map(_finding, reversed(in_full[:_MOST])),
         _at_most([f"error on {few_hosts(it.hosts)}: {it.message}" for it in failures(report)], "error"),
         _ending(report, folder, problems, gated or {}),
     ]
@@ -49,6 +52,31 @@ def _left_out(items: Sequence[object], noun: str) -> list[str]:
     return [f"... and {counted(len(items) - _MOST, f'more {noun}')} in the report"] if len(items) > _MOST else []
 
 
+def _work(report: Report, *, verbose: bool) -> list[list[Line]]:
+    """A toolkit is thirty components. In check mode the plan is what was asked for, and so is never shortened."""
+    plans, steps = folding.plans(report), folding.steps(report)
+    checks = folding.checks(report, but_those_in_errors=True)
+    if not verbose:
+        checks = [it for it in checks if it.label == "failed"] + _joined([it for it in checks if it.label == "skipped"])
+        steps = _joined(steps)
+        if len(plans) > _FEW and not report["check_mode"]:
+            plans = _short_plans(report)
+    return [folding.requests(report), plans, steps, checks, folding.notes(report)]
+
+
+def _joined(lines: Sequence[Line]) -> list[Line]:
+    texts = fold((it.text, (it.label, tuple(it.hosts))) for it in lines)
+    return [Line(label, "; ".join(its), [*hosts]) for (label, hosts), its in texts.items()]
+
+
+def _short_plans(report: Report) -> list[Line]:
+    lines = []
+    for name, entry in report["hosts"].items():
+        builds = fold((f"{it['component']} {it['version']}", (it["action"], it["source"])) for it in entry["plan"])
+        lines += [(name, f"{action} {few(its)} from {source}") for (action, source), its in builds.items()]
+    return [Line("plan", f"{text}; -v says why", hosts) for text, hosts in fold(lines).items()]
+
+
 def _line(it: Line, report: Report) -> str:
     return f"{it.label}: {it.text}{_where(it.hosts, report)}"
 
@@ -57,16 +85,20 @@ def _where(hosts: Sequence[str], report: Report) -> str:
     return f" ({few_hosts(hosts)})" if len(report["hosts"]) > 1 else ""
 
 
-def _since(report: Report) -> list[str]:
+def _since(report: Report, *, verbose: bool) -> list[str]:
+    """What others did is news. What this run did has been said above, so a few lines of it are enough."""
     if not report["since"]:
         return []
-    start = f"since last seen (the run before was at {spoken_time(report['since']['time'])})"
+    differences = list(folding.differences(report).items())
+    by_others = sum(it.by == OTHERS for it, _ in differences)
+    most = min(by_others + _FEW, _MOST) if report["summary"]["left_changed"] and not verbose else _MOST
     lines = [
         f"  {it.what}: {it.before or 'none'} -> {it.after or 'none'}{f', by {it.by}' if it.by else ''}"
         + _where(hosts, report)
-        for it, hosts in folding.differences(report).items()
+        for it, hosts in differences[:most]
     ]
-    return [f"{start}:", *_at_most(lines, "change")] if lines else [f"{start}: no change"]
+    count = counted(len(differences), "change") + (", all in the report" if len(differences) > most else "")
+    return [f"since last seen: {count} (the run before was at {spoken_time(report['since']['time'])})", *lines]
 
 
 def _finding(problem: Problem) -> list[str]:
@@ -105,7 +137,7 @@ def _ending(report: Report, folder: Path | None, problems: Sequence[Problem], ga
     outcomes = ", ".join(f"{count:,} {name.replace('-', ' ')}" for name, count in figures["outcomes"].items())
     statuses = ", ".join(f"{count:,} {name}" for name, count in figures["statuses"].items())
     lines = [f"run {report['run']}, report in {folder}/report.html, .json, .csv and .prom"] if folder else []
-    if figures["outcomes"].keys() - {UNCHANGED} or set(figures["jobs"]) - {"audit", "verify"}:
+    if len(report["hosts"]) > 1 and set(figures["jobs"]) - {"audit", "verify"}:
         lines.append(f"{', '.join(figures['jobs']) or 'job'}{' (check mode)' * report['check_mode']}: {outcomes}")
     lines += [f"{few_hosts(hosts)}: {text}" for text, hosts in verdicts.items()]
     if report["pending"]:

@@ -70,8 +70,9 @@ def test_all_five_outputs_agree(seed, tmp_path):
     assert in_table == counts
     assert report["summary"]["verdict"] in said
     steps = Counter()
-    for step, cell in re.findall(r"(?m)^(?:changed|would change|taken back): (.*) \((.*)\)$", said):
+    for joined, cell in re.findall(r"(?m)^(?:changed|would change|taken back): (.*) \((.*)\)$", said):
         hosts, more = expanded(cell)
-        assert all(step in truth[name][3] for name in hosts)
-        steps[step] += len(hosts) + more
+        for step in joined.split("; "):
+            assert all(step in truth[name][3] for name in hosts)
+            steps[step] += len(hosts) + more
     assert steps == Counter(step for *_, changes in truth.values() for step in changes)

@@ -69,4 +69,13 @@ def test_the_summary_tells_a_failure_once_and_passed_checks_only_when_asked():
 def test_the_summary_names_every_step_and_not_only_the_plans():
     steps = ["fetch cublas 12.4", "install pdsh, ninja-build", "write /root/.deepspeed_env"]
     said = summary(build_report(run_id(1), {"a": job_result("changed", changes=steps)}, check_mode=False))
-    assert [step for step in steps if f"changed: {step}" not in said] == []
+    assert f"changed: {'; '.join(steps)}" in said
+
+
+def test_the_summary_of_a_toolkit_is_no_longer_than_that_of_four_libraries():
+    def lines(count, **options):
+        plan = [{**job_result("changed")["plan"][0], "component": f"part{number}"} for number in range(count)]
+        result = job_result("changed", plan=plan, changes=[f"fetch {row['component']}" for row in plan])
+        return len(summary(build_report(run_id(1), {"a": result}, check_mode=False), **options).splitlines())
+
+    assert lines(30) == lines(4) < lines(4, verbose=True)
