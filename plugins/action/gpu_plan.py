@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from ..module_utils._errors import GpuFleetError
 from ..plugin_utils._ansible.job_action import JobAction
+from ..plugin_utils._cached_facts import completed
 from ..plugin_utils._jobs.machine import HostLost
 from ..plugin_utils._jobs.planning import plan_for
 from ..plugin_utils._settings import Settings
@@ -21,7 +22,7 @@ class ActionModule(JobAction):
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         job = self.job("plan", Settings.from_result(arguments["settings"]))
         try:
-            plan = plan_for(job, arguments["facts"])
+            plan = plan_for(job, completed(arguments["facts"]))
         except HostLost:
             raise
         except GpuFleetError as error:

@@ -9,6 +9,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from ..module_utils._errors import GpuFleetError
 from ..plugin_utils._ansible.job_action import JobAction
+from ..plugin_utils._cached_facts import completed
 from ..plugin_utils._jobs.calls import call_verify
 
 
@@ -20,7 +21,7 @@ class ActionModule(JobAction):
             raise GpuFleetError(f"The options frameworks and mnist take true or false. {error}") from error
         if self.facts:
             return call_verify(
-                self.connection, self.upstream(), arguments | wishes, self.facts, check_mode=self.check_mode
+                self.connection, self.upstream(), arguments | wishes, completed(self.facts), check_mode=self.check_mode
             )
         if any(wishes.values()):
             raise GpuFleetError("The options frameworks and mnist need the facts. Run gpufleet.cuda.gpu_facts first.")

@@ -11,8 +11,8 @@ version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
   - Sets C(ansible_facts.gpufleet). It needs no root, and loads no library.
-  - Versions are read from files. It runs only C(nvidia-smi) and C(apt-cache), with a time limit; when one
-    fails, hangs or is absent, the other facts still arrive.
+  - Versions are read from files. It runs only C(nvidia-smi) and the package manager's queries, with a time limit;
+    when one fails, hangs or is absent, the other facts still arrive.
   - What a framework or program would load is worked out by a model of glibc's loader. Nothing in a Python
     environment is run or imported.
 extends_documentation_fragment:
@@ -35,8 +35,9 @@ options:
     default: []
   discover:
     description:
-      - Also look for environments in the system's Python, in homes, and under C(/opt), C(/srv), C(/usr/local) and
-        C(/databricks), three folders deep and for at most ten seconds.
+      - Also look for environments, for at most ten seconds. It searches the system's Python, homes, C(/opt), C(/srv),
+        C(/usr/local), C(/databricks), C(/workspace) and C(/app), the folders of conda, mamba, micromamba, pixi, hatch,
+        poetry, pdm, pipx, uv, pyenv, asdf and mise, conda's lists, Jupyter's kernels, and running processes.
     type: bool
     default: true
   planned:
@@ -100,7 +101,9 @@ ansible_facts:
           type: list
           elements: dict
         toolkits:
-          description: Each toolkit's C(version) and C(path), C(default), C(nvcc), and whose C(headers) it has.
+          description:
+            - Each toolkit's C(version) and C(path), C(default), C(nvcc), and whose C(headers) it has.
+            - C(linked) says whether C(/usr/local/cuda) leads to it.
           type: list
           elements: dict
         libraries:
@@ -121,6 +124,11 @@ ansible_facts:
             - C(via) is V(rpath), V(ld_library_path), V(runpath), V(cache), V(default) or V(preload).
             - C(faults) are missing symbols and files that cannot load. C(after) has C(loads) and C(faults) again for
               each other framework that changes them by being imported first.
+            - A framework also has C(built_for) (V(cuda), V(cpu), V(other) for another maker's GPUs, or null), the
+              C(architectures) that it has code for, and in C(unread) what its files should have told and did not.
+            - C(extensions) are the other packages whose code links CUDA or a framework, with their C(loads) and
+              C(faults). C(pins) are what packages require of frameworks and of NVIDIA's wheels.
+            - C(build), C(xla) and C(triton) say which compilers and headers a build, XLA and Triton would find.
             - C(library_path) lists the entries of E(LD_LIBRARY_PATH), each with the file and line that it is C(set_in).
           type: list
           elements: dict
@@ -144,6 +152,40 @@ ansible_facts:
             - The store's C(prefix), the folder of its current C(generation), whether that is C(system_wide), the
               C(builds) in it, the C(last_run) that a rollback would undo, and the C(undone_run) that one has.
           type: dict
+        package_manager:
+          description: V(apt), V(dnf), V(yum) or V(zypper). Null for any other.
+          type: str
+        machine:
+          description:
+            - C(devices) are NVIDIA's GPUs and NVSwitches on the bus, with C(device_id) and the bound C(driver).
+            - C(kernel) has its C(release), C(headers), the C(loaded) modules, C(module_files), C(dkms) and
+              C(secure_boot).
+            - C(install) has the driver's files, with C(version), C(open_modules), C(packages) and C(from_run_file).
+            - C(fabric) is about Fabric Manager, C(containers) about engines and NVIDIA's container toolkit.
+            - C(confinement) is V(container), V(wsl) or V(job) where not every GPU on the bus is at hand.
+          type: dict
+        xla_roots:
+          description: The toolkits and the generation that have libdevice and ptxas.
+          type: list
+          elements: str
+        search:
+          description: Where the search for environments stopped. Null if there was none.
+          type: dict
+        uninspected:
+          description: What was named or recognised and could not be judged, with its C(kind), C(path) and C(cause).
+          type: list
+          elements: dict
+        runs:
+          description:
+            - The host's runs, oldest first, each with its C(run), C(time), C(parts), and whether it is C(undone).
+            - A part has a C(kind) (V(store), V(packages) or V(environment)), a C(path), and a C(state), which is
+              V(done) for as long as a rollback can undo it.
+          type: list
+          elements: dict
+        unreadable_records:
+          description: Records of ours that are damaged, closed or of a later release, with C(file) and C(message).
+          type: list
+          elements: dict
         notes:
           description: What could not be inspected, and why.
           type: list

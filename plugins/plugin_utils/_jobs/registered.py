@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._cached_facts import completed
 from .._diagnosis.commands import Target
 from .result import CHANGED, UNCHANGED, WOULD_CHANGE, HostResult, add_diagnosis, blank_result, reason_of, record_failure
 
@@ -13,7 +14,8 @@ def conclude(job: str, steps: Sequence[Mapping[str, Any]], target: Target, *, ch
     result = blank_result(job)
     for step in steps:
         result["changed"] |= bool(step.get("changed"))
-        result["facts"] = step.get("ansible_facts", {}).get("gpufleet", result["facts"])
+        if "gpufleet" in step.get("ansible_facts", {}):
+            result["facts"] = completed(step["ansible_facts"]["gpufleet"])
         result["request"], result["plan"] = step.get("request", result["request"]), step.get("plan", result["plan"])
         result["changes"] += step.get("changes", [])
         result["checks"] += step.get("checks", [])
