@@ -69,7 +69,7 @@ def checks(report: Report, *, but_those_in_errors: bool = False) -> list[Line]:
     for host, entry in report["hosts"].items():
         for check in entry["checks"]:
             name, status, detail = check["name"], check["status"], check["detail"]
-            if not (but_those_in_errors and status == "failed" and _is_told(detail, entry["error"])):
+            if not (but_those_in_errors and status == "failed" and is_told(detail, entry["error"])):
                 shared = {"failed": (name, detail), "skipped": (detail,), "passed": (name,)}[status]
                 alike[(status, *shared)].append((host, name, detail))
     lines = []
@@ -79,7 +79,7 @@ def checks(report: Report, *, but_those_in_errors: bool = False) -> list[Line]:
     return lines
 
 
-def _is_told(detail: str, error: str | None) -> bool:
+def is_told(detail: str, error: str | None) -> bool:
     return bool(error and " ".join(detail.split()) in " ".join(error.split()))
 
 

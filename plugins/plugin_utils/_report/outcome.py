@@ -58,7 +58,7 @@ def left_changed(result: HostResult, *, check_mode: bool) -> bool:
 
 
 def changes_label(result: HostResult, *, check_mode: bool) -> str:
-    """What to call the steps in `changes`."""
+    """What to call the steps in `changes`. Those of a job that was taken back end with the undoing."""
     if check_mode or result["outcome"] == WOULD_CHANGE:
         return "would change"
-    return "taken back" if result["outcome"] == TAKEN_BACK else "changed"
+    return "tried" if result["outcome"] == TAKEN_BACK else "changed"

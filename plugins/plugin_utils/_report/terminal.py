@@ -11,7 +11,7 @@ from .._diagnosis.evidence import line
 from .._diagnosis.finding import INFO
 from .._jobs.result import WOULD_CHANGE
 from . import folding
-from .folding import Line, check_counts, fold
+from .folding import Line, check_counts, fold, is_told
 from .limit import limit_for
 from .memory import OTHERS
 from .problems import Problem, failures, findings
@@ -37,7 +37,7 @@ def summary(
         _since(report, verbose=verbose),
         _table(report),
         _left_out(in_full, "finding"),
-        *map(_finding, reversed(in_full[:_MOST])),
+        *(_finding(it, report) for it in reversed(in_full[:_MOST])),
         _at_most([f"error on {few_hosts(it.hosts)}: {it.message}" for it in failures(report)], "error"),
         _ending(report, folder, problems, gated or {}),
     ]
@@ -101,9 +101,12 @@ def _since(report: Report, *, verbose: bool) -> list[str]:
     return [f"since last seen: {count} (the run before was at {spoken_time(report['since']['time'])})", *lines]
 
 
-def _finding(problem: Problem) -> list[str]:
-    """As rustc prints them."""
-    lines = [*problem.evidence, line("on", f"{few_hosts(problem.hosts)} [{problem.cause}]")]
+def _finding(problem: Problem, report: Report) -> list[str]:
+    """As rustc prints them, but without the words of a failed check that the host's error will give."""
+    entry = report["hosts"][problem.hosts[0]]
+    told = {line("says", it["detail"]) for it in entry["checks"] if is_told(it["detail"], entry["error"])}
+    lines = [text for text in problem.evidence if text not in told]
+    lines += [line("on", f"{few_hosts(problem.hosts)} [{problem.cause}]")]
     lines += [line("fix", problem.fix)] if problem.fix else []
     return [f"{problem.severity}: {problem.message}", *(f"  {text}" for text in lines)]
 

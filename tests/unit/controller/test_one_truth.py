@@ -70,7 +70,7 @@ def test_all_five_outputs_agree(seed, tmp_path):
     assert in_table == counts
     assert report["summary"]["verdict"] in said
     steps = Counter()
-    for joined, cell in re.findall(r"(?m)^(?:changed|would change|taken back): (.*) \((.*)\)$", said):
+    for joined, cell in re.findall(r"(?m)^(?:changed|would change|tried): (.*) \((.*)\)$", said):
         hosts, more = expanded(cell)
         for step in joined.split("; "):
             assert all(step in truth[name][3] for name in hosts)

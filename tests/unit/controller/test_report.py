@@ -79,3 +79,10 @@ def test_the_summary_of_a_toolkit_is_no_longer_than_that_of_four_libraries():
         return len(summary(build_report(run_id(1), {"a": result}, check_mode=False), **options).splitlines())
 
     assert lines(30) == lines(4) < lines(4, verbose=True)
+
+
+def test_a_failed_check_that_a_finding_explains_is_quoted_once():
+    failed = {**check("compute", "failed", "CUDNN_STATUS_ARCH_MISMATCH"), "subject": None, "blames": None}
+    steps = [OBSERVED, {"failed": True, "msg": "It failed: CUDNN_STATUS_ARCH_MISMATCH.", "checks": [failed]}]
+    said = summary(build_report(run_id(1), {"a": conclude("verify", steps, HOST)}, check_mode=False))
+    assert ("[gpu-unsupported]" in said, said.count("ARCH_MISMATCH")) == (True, 1)

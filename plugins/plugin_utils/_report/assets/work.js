@@ -1,6 +1,6 @@
 // What this run did and checked, and what has changed since each host was last seen.
 
-const TONES = { "would change": "would-change", "taken back": "taken-back", request: "plain", note: "plain" };
+const TONES = { "would change": "would-change", tried: "taken-back", request: "plain", note: "plain" };
 
 function listItem(label, text, its) {
   return make("li", "", label, make("div", "", text, its && hosts.length > 1 && hostList(its)));
