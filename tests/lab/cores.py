@@ -1,21 +1,27 @@
 """Other releases of ansible-core than the one in .venv."""
 
 import hashlib
+import re
 
 from .cache import CHECKOUT, cached, run
 from .images import conda_python
 
-NEWEST = "2.22"
-_CONTROLLER_PYTHON = "3.13"  # runs every core from 2.18 to the newest
+OLDEST, NEWEST = "2.16", "2.22"
+_CONTROLLER_PYTHONS = {OLDEST: "3.12", NEWEST: "3.13"}
 
 
-def core(release):
-    """The folder with that release's commands."""
-    requirements = CHECKOUT / "meta/requirements.txt"
+def core(release, *tools):
+    """The folder with that release's commands, and with those `tools` as requirements-dev.txt pins them."""
+    needed, python = (CHECKOUT / "meta/requirements.txt").read_text(), _CONTROLLER_PYTHONS[release]
+    pins = [re.search(f"(?m)^{tool}==.*", (CHECKOUT / "requirements-dev.txt").read_text()).group() for tool in tools]
 
     def install(folder):
-        base = cached(f"cores/python{_CONTROLLER_PYTHON}", lambda it: conda_python(_CONTROLLER_PYTHON, it / "env"))
+        base = cached(f"cores/python{python}", lambda it: conda_python(python, it / "env"))
         run(base / "env/bin/python", "-m", "venv", folder)
-        run(folder / "bin/pip", "install", f"ansible-core=={release}.*", "-r", requirements)
+        run(
+            folder / "bin/pip", "install", f"ansible-core=={release}.*", *pins, "-r", CHECKOUT / "meta/requirements.txt"
+        )
 
-    return cached(f"cores/{release}-{hashlib.sha256(requirements.read_bytes()).hexdigest()[:8]}", install) / "bin"
+    return (
+        cached(f"cores/{release}-{hashlib.sha256(''.join([needed, *pins]).encode()).hexdigest()[:8]}", install) / "bin"
+    )

@@ -13,6 +13,9 @@ import jsonschema
 from .cache import CHECKOUT
 
 LOCAL = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
+# ansible-core 2.16 says this of its own code, for every role that has argument_specs.
+_ANSIBLES_OWN = "Using a mapping for `action`"
+_NOT_INHERITED = ("PIP_", "ANSIBLE_", "PYTHONDONTWRITEBYTECODE")
 
 
 def ansible_tool(name):
@@ -29,6 +32,8 @@ class Run:
         self.report = json.loads(report.read_text()) if report.exists() else None
         if self.report:
             validate(self.report)
+        deprecations = re.findall(r"\[DEPRECATION WARNING\]: (.*)", self.output)
+        assert all(it.startswith(_ANSIBLES_OWN) for it in deprecations), self.output
         self.changed = sum(map(int, re.findall(r"changed=([0-9]+) +unreachable", self.output)))
 
     @property
@@ -61,7 +66,7 @@ class Controller:
         self.wheels.mkdir(parents=True, exist_ok=True)
         self.cwd, self.program = CHECKOUT, ansible_tool("ansible-playbook")
         self.environment = {
-            **{name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "ANSIBLE_"))},
+            **{name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)},
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_NO_INDEX": "1",
             "PIP_FIND_LINKS": str(self.wheels),

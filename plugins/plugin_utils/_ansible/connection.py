@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+import getpass
+import json
 import posixpath
 import shlex
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ansible.errors import AnsibleConnectionFailure
 
+from ...module_utils._errors import GpuFleetError
 from .._jobs.connection import Result
 from .._jobs.machine import HostLost
 from .._run_cache import RunCache
-from . import interpreter
+from . import interpreter, sent_code
+
+
+class Way(NamedTuple):
+    """How a host runs our modules. The default is Ansible's ordinary way."""
+
+    python: str | None = None  # in the place of the one that Ansible has been told or has discovered
+    sends_code: bool = False  # Ansible's own part of a module does not run on that Python
 
 
 @contextlib.contextmanager
@@ -25,56 +36,98 @@ def _reaching() -> Iterator[None]:
         raise HostLost(" ".join(str(error).split())) from error
 
 
+def _may_not_have_started(result: Result) -> bool:
+    """A step that fails by itself says whether the host was busy, or gives its checks."""
+    return bool(result.get("failed")) and "busy" not in result and "checks" not in result
+
+
 class AnsibleConnection:
     """Ansible gives plugins its ways to a host only as underscored methods of the action. They are all used here."""
 
     def __init__(self, action: Any, variables: dict[str, Any], cache: RunCache) -> None:
         self._action, self._variables, self._cache = action, variables, cache
+        self._task, self._plugin = action._task, action._connection
         self.host: str = variables["inventory_hostname"]
         self.warnings: list[Any] = []
-        self.discovered: dict[
-            str, Any
-        ] = {}  # the interpreter that Ansible found, which later tasks need not seek again
+        # The interpreter that Ansible found, which later tasks need not seek again.
+        self.discovered: dict[str, Any] = {}
 
     def call(self, module: str, options: Mapping[str, Any], *, check_mode: bool) -> Result:
-        key = f"python of {self.host}"
-        python = self._cache.known(key)
+        given = {name: value for name, value in options.items() if value is not None}
+        note = self._note_of_way()
+        way = Way(*json.loads(note.read_text())) if note.exists() else Way()
         with _reaching():
-            result = self._call_with(python, module, options, check_mode)
-            if python is None and interpreter.may_be_too_old(result):
-                python = self._cache.once(key, self._other_python)
-                self.say(f"{self.host}: the module did not start, so it is tried with {python}")
-                result = self._call_with(python, module, options, check_mode)
+            result = self._call_by(way, module, given, check_mode)
+            working = self._find_way(module) if _may_not_have_started(result) else None
+            if working and working != way:  # on the same way, the module did start, and must not run twice
+                if working.python:
+                    self.say(f"{self.host}: the Python that Ansible chose is not usable, so {working.python} is used")
+                note.write_text(json.dumps(working))
+                result = self._call_by(working, module, given, check_mode)
         self.warnings += [warning for warning in result.get("warnings", []) if warning not in self.warnings]
+        return result
+
+    def _note_of_way(self) -> Path:
+        """The file by which the later tasks of a run are spared the search."""
+        python = self._variables.get("ansible_python_interpreter")
+        return self._cache.folder(f"way of {self.host} {self._task.delegate_to} {self._become_user} {python}") / "way"
+
+    def _call_by(self, way: Way, module: str, options: dict[str, Any], check_mode: bool) -> Result:
+        if way.sends_code:
+            module, options = "_step", sent_code.to_run(module, options, self._cache)
+        asked, self._task.check_mode = self._task.check_mode, check_mode
+        try:
+            return self._execute(f"gpufleet.cuda.{module}", options, way.python)
+        finally:
+            self._task.check_mode = asked
+
+    def _find_way(self, module: str) -> Way | None:
+        """By trial, since each core has its own oldest Python. It is None if Python is not what is wrong."""
+        for python in self._pythons():
+            if not self._execute("gpufleet.cuda._step", sent_code.to_import(module, self._cache), python).get("failed"):
+                return Way(python, sends_code=bool(self._execute("ansible.builtin.ping", {}, python).get("failed")))
+        return None
+
+    def _pythons(self) -> Iterator[str | None]:
+        yield None
+        command = interpreter.survey_command([sys.executable] if self._is_local else [])
+        answer = self._action._low_level_execute_command(command)
+        survey = interpreter.Survey(answer["stdout"])
+        if answer["rc"] == 0 and not survey.new_enough:
+            raise GpuFleetError(survey.what_to_install)
+        yield from survey.new_enough
+
+    def _execute(self, module: str, arguments: dict[str, Any], python: str | None) -> Result:
+        variables, delegate = self._variables, self._task.delegate_to
+        if python and delegate:
+            its = {**variables["ansible_delegated_vars"][delegate], "ansible_python_interpreter": python}
+            variables = {**variables, "ansible_delegated_vars": {delegate: its}}
+        elif python:
+            variables = {**variables, "ansible_python_interpreter": python}
+        result = dict(self._action._execute_module(module, dict(arguments), task_vars=variables))
         self.discovered |= {name: it for name, it in result.get("ansible_facts", {}).items() if name != "gpufleet"}
         return result
 
-    def _call_with(self, python: str | None, module: str, options: Mapping[str, Any], check_mode: bool) -> Result:
-        variables = {**self._variables, "ansible_python_interpreter": python} if python else self._variables
-        task = self._action._task
-        asked, task.check_mode = task.check_mode, check_mode
-        try:
-            arguments = {name: value for name, value in options.items() if value is not None}
-            return dict(self._action._execute_module(f"gpufleet.cuda.{module}", arguments, task_vars=variables))
-        finally:
-            task.check_mode = asked
+    @property
+    def _is_local(self) -> bool:
+        return self._plugin.transport in ("local", "ansible.builtin.local")
 
-    def _other_python(self) -> str:
-        return interpreter.choose(self._action._low_level_execute_command(interpreter.PROBE)["stdout"])
+    @property
+    def _become_user(self) -> str | None:
+        return (self._plugin.become.get_option("become_user") or "root") if self._plugin.become else None
 
     def send(self, file: Path, name: str) -> str:
-        action = self._action
-        if action._connection.transport in ("local", "ansible.builtin.local") and not action._is_become_unprivileged():
+        if self._is_local and (self._become_user in (None, "root") or self._become_user == getpass.getuser()):
             return str(file)
         with _reaching():
-            shell = action._connection._shell
-            folder = shell.tmpdir or action._make_tmp_path()
-            remote = str(action._transfer_file(str(file), shell.join_path(folder, name)))
-            action._fixup_perms2([folder, remote], execute=False)
+            folder = self._plugin._shell.tmpdir or self._action._make_tmp_path()
+            remote = posixpath.join(folder, name)
+            self._plugin.put_file(str(file), remote)
+            self._action._fixup_perms2([folder, remote], execute=False)
         return remote
 
     def discard_sent(self, names: Sequence[str]) -> None:
-        folder = self._action._connection._shell.tmpdir
+        folder = self._plugin._shell.tmpdir
         if names and folder:
             parent = shlex.quote(posixpath.dirname(folder.rstrip("/")))
             paths = " ".join(f"./ansible-tmp-*/{shlex.quote(name)}" for name in names)
@@ -83,10 +136,9 @@ class AnsibleConnection:
 
     def close(self) -> None:
         """Removes what was sent."""
-        shell = self._action._connection._shell
         with contextlib.suppress(AnsibleConnectionFailure):  # the job's result must not be lost with the host
-            self._action._remove_tmp_path(shell.tmpdir)
-        shell.tmpdir = None
+            self._action.cleanup()
+        self._plugin._shell.tmpdir = None
 
     def say(self, text: str) -> None:
         self._action.say(text)

@@ -1,49 +1,64 @@
-"""Another Python for a host whose default is too old for this ansible-core."""
+"""Other Pythons on a host, for when the one that Ansible chose cannot run our code."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
-
-from ansible import release
-from ansible.module_utils import basic
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ...module_utils import _versions
-from ...module_utils._errors import GpuFleetError
 
-_CORES_OWN = getattr(basic, "_PY_MIN", None)  # a version from ansible-core 2.17 on
-OLDEST: tuple[int, ...] = _CORES_OWN if isinstance(_CORES_OWN, tuple) else (3, 7)
+OLDEST = (3, 7)
 
-# It may run as root, so it starts only what root or this user owns.
-PROBE = """
-for python in /usr/bin/python3 /usr/bin/python3.* /usr/local/bin/python3* /opt/*/bin/python3; do
+# In the order of preference. /usr/libexec has EL 8's own, which only serves to say what the host has.
+_PLACES = (
+    "/usr/bin/python3 /usr/bin/python3.* /usr/libexec/platform-python /usr/local/bin/python3* /opt/*/bin/python3 "
+    '"$HOME"/.pyenv/versions/*/bin/python3'
+)
+# It may run as root, so it starts only what root or this user owns, and what is not open to all.
+_SURVEY = """
+for python in {places}; do
     case "$python" in *-config) continue;; esac
-    [ -n "$(find -L "$python" "${python%/*}" -maxdepth 0 ! -user 0 ! -user "$(id -u)" 2>&1)" ] && continue
-    echo "$("$python" -I -S -V 2>&1) $python"
-done; true
+    doubts=$(find -L "$python" "${{python%/*}}" -maxdepth 0 ! -user 0 ! -user "$(id -u)" -o -perm -o+w 2>&1)
+    [ -z "$doubts" ] && echo "$("$python" -I -S -V 2>&1) $python"
+done
+grep -s ^ /etc/os-release; true
 """
-_TOO_OLD = re.compile(r"No start of json char|requires (a minimum of )?Python|SyntaxError|from __future__")
+_NEWER_PACKAGES = {  # by a line of os-release
+    'PLATFORM_ID="platform:el8"': "dnf install python3.12 (python39 before release 8.10)",
+    "UBUNTU_CODENAME=bionic": "apt-get install python3.8",
+}
 
 
-def may_be_too_old(result: Mapping[str, Any]) -> bool:
-    said = " ".join(str(result.get(key, "")) for key in ("msg", "module_stdout", "module_stderr"))
-    return bool(result.get("failed") and _TOO_OLD.search(said))
+def survey_command(more: Sequence[str]) -> str:
+    """It has no last newline, since ansible-core 2.16 appends to it."""
+    return _SURVEY.format(places=" ".join([_PLACES, *map(shlex.quote, more)])).strip()
 
 
-def choose(probed: str) -> str:
-    """The oldest that serves, since a core also has a newest that it supports."""
-    found = {
-        path: _versions.parse(version) for version, path in re.findall(r"(?m)^Python ([0-9.]+)\S* (/.*?)\r?$", probed)
-    }
-    fitting = [path for path, version in found.items() if version >= OLDEST]
-    if fitting:
-        return str(min(fitting, key=found.__getitem__))
-    newest, needed = max(found.values(), default=())[:2], _versions.dotted(OLDEST)
-    core = "2.19" if newest >= (3, 8) else "2.16"
-    older = f"On the controller, run: pip install 'ansible-core=={core}.*'. Or on" if newest >= (3, 7) else "On"
-    raise GpuFleetError(
-        f"ansible-core {release.__version__} needs Python {needed} or later, and this host's newest is "
-        f"{_versions.dotted(newest) or 'unknown'}. {older} the host, put a newer one where it will be found: "
-        "conda create --yes --prefix /opt/python python=3.12"
-    )
+@dataclass(frozen=True)
+class Survey:
+    output: str  # of survey_command
+
+    @property
+    def _found(self) -> dict[str, tuple[int, ...]]:
+        lines = re.findall(r"(?m)^Python ([0-9.]+)\S* (/.*?)\r?$", self.output)
+        return {path: _versions.parse(version) for version, path in lines}
+
+    @property
+    def new_enough(self) -> list[str]:
+        return [path for path, version in self._found.items() if version >= OLDEST]
+
+    @property
+    def what_to_install(self) -> str:
+        needed = f"Python {_versions.dotted(OLDEST)} or later is needed, and this host"
+        if not self._found:
+            return (
+                f"{needed} has none in the usual places. Install its package python3, "
+                "or set ansible_python_interpreter to one that works."
+            )
+        commands = (command for line, command in _NEWER_PACKAGES.items() if line in self.output.splitlines())
+        return (
+            f"{needed}'s newest is {_versions.dotted(max(self._found.values())[:2])}. Add one beside it, which is "
+            f"then found without any setting: {next(commands, 'conda create --yes --prefix /opt/python python=3.12')}"
+        )

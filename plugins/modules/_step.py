@@ -1,0 +1,71 @@
+#!/usr/bin/python
+# Copyright the gpufleet.cuda contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _step
+short_description: Private. Do another module's work on a Python that Ansible's own code does not run on
+version_added: 0.2.0
+author: The gpufleet.cuda contributors
+description:
+  - The collection's actions use this by themselves, and send the code to run with it. It is not for playbooks.
+"""
+
+EXAMPLES = r"""
+"""
+
+import sys
+
+# The first entry is the working folder, where someone else may have put a json.py.
+sys.path[:] = [folder for folder in sys.path if folder not in ("", ".")]
+
+import base64
+import importlib
+import json
+import zlib
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+# Ansible puts the arguments in the place of this marker, and adds none of its own code to a module that has it.
+ARGUMENTS = r"""<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"""
+PACKAGE = "gpufleet_host"
+
+
+class SentCode:
+    """Imports from the sources that were sent, so that none is written to the host's disk."""
+
+    def __init__(self, sources: dict[str, str]) -> None:
+        self._sources = {f"{PACKAGE}.{name}": source for name, source in sources.items()}
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        is_package = any(known.startswith(f"{name}.") for known in self._sources)
+        if is_package or name in self._sources:
+            return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Python makes an ordinary one."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        file = module.__name__.replace(".", "/") + ".py"
+        exec(compile(self.get_source(module.__name__), file, "exec", dont_inherit=True), vars(module))
+
+    def get_source(self, name: str) -> str:
+        return self._sources.get(name, "")
+
+
+def main() -> None:
+    arguments = json.loads(ARGUMENTS)
+    sys.meta_path.insert(0, SentCode(json.loads(zlib.decompress(base64.b64decode(arguments["code"])))))
+    step, wiring = (importlib.import_module(f"{PACKAGE}._steps.{name}") for name in (arguments["step"], "wiring"))
+    result = {}
+    if "options" in arguments:  # without them, the question is only whether this Python can import the step
+        options = wiring.with_defaults(step.ARGUMENT_SPEC, json.loads(base64.b64decode(arguments["options"])))
+        result = wiring.result_of(step.run, options, arguments["_ansible_check_mode"])
+    print(f"\n{json.dumps(result)}")
+
+
+if __name__ == "__main__":
+    main()
