@@ -33,12 +33,12 @@ def above_the_recap(output):
     return output.partition("PLAY RECAP")[0].strip().splitlines()
 
 
-def test_an_install_on_one_host_prints_at_most_50_lines_and_ends_with_its_verdict(remote, mirror):
+def test_an_install_on_one_host_prints_at_most_50_lines_and_ends_with_its_verdict(with_apt, mirror):
     names = ("cublas", "cusparse", "curand", "cusolver", "cufft")
     for name in names:
         mirror.add("cuda", "12.6.3", f"lib{name}", "12.4.5.8", doubles.tarball(doubles.math_library(name, "12.4.5.8")))
     for components in ("cudnn==9.1", ",".join(["cudnn==9.3", *names])):
-        status, output, _ = play(remote, gpu_components=components, gpu_download_on="controller")
+        status, output, _ = play(with_apt, gpu_components=components, gpu_cuda=12, gpu_download_on="controller")
         assert status == 0, output
         assert len(output.splitlines()) <= 50, output
         assert above_the_recap(output)[-2] == "No problems on 1 host"
