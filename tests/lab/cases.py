@@ -1,4 +1,4 @@
-"""A host built from files, audited by the real gpu_facts and diagnosis."""
+"""A host built from files, audited by the real gpu_facts and diagnosis, and examined by `gpufleet doctor`."""
 
 import re
 from types import SimpleNamespace
@@ -11,6 +11,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.framework
 
 from . import doubles
 from .cache import run
+from .doctor import findings_in_jail
 from .doubles import Link
 from .jail import Jail
 
@@ -34,9 +35,30 @@ class Host(Jail):
         return self.call(lambda: gather(Store("/opt/gpufleet"), rules, named, programs, discover=True), user=user)
 
     def findings(self, **options):
-        findings = diagnose(self.facts(**options))
+        facts = self.facts(**options)
+        findings = diagnose(facts)
+        self._require_that_doctor_agrees(facts, options)
         assert len({item.key for item in findings}) == len(findings), findings
         return [shown(item) for item in findings]
+
+    def _require_that_doctor_agrees(self, facts, options):
+        """So every host that a test builds also holds `gpufleet doctor` to the audit's findings."""
+        paths = list(dict.fromkeys(it["path"] for it in [*facts["environments"], *facts["binaries"]]))
+        # Doctor searches for nothing, so it cannot tell of what the search could not see.
+        unseen = {it["path"] for it in facts["uninspected"]} | {"the search for environments"}
+
+        def essence(entries):
+            entries = [it for it in entries if not (it["id"] == "not-inspected" and it["subject"] in unseen)]
+            return sorted((it["key"], it["severity"], it["message"], str(it["fix_steps"])) for it in entries)
+
+        def audited(its_facts):
+            return essence(vars(shown(finding)) for finding in diagnose(its_facts))
+
+        doctors = essence(findings_in_jail(self, paths, {VENV: options.get("env")}, options.get("user", 0)))
+        if doctors != audited(facts):  # a named environment is judged more strictly, and to doctor each is named
+            found = [it["path"] for it in facts["environments"] if not it["named"]]
+            named = self.facts(**{**options, "environments": [*options.get("environments", ()), *found]})
+            assert doctors == audited(named), (doctors, audited(named))
 
     def problems(self, **options):
         return [item for item in self.findings(**options) if item.severity != "info"]

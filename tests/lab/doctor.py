@@ -17,7 +17,8 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._cli.screen import S
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._cli.subjects import subject_named
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.local import LocalConnection
 
-from .cache import CHECKOUT, run, tool
+from .cache import CHECKOUT, cached, run, tool
+from .images import conda_python
 
 
 class User:
@@ -57,41 +58,40 @@ def build(folder):
     return wheel, folder / "gpufleet.pyz"
 
 
-def require_same_findings(jail, facts, findings, given, user):
-    """`doctor` on what an audit has seen must find the same, for a user whose shell is as the audit took it to be.
+def install(folder, requirement):
+    """Into an environment of its own, with no pip of Python's making, as pipx and uv do. Returns the command."""
+    run(tool("uv"), "venv", "--quiet", "--python", sys.executable, folder)
+    run(tool("uv"), "pip", "install", "--quiet", "--python", folder, requirement, cwd=folder)
+    return folder / "bin/gpufleet"
 
-    `given` has the variables that the audit was given for an environment.
+
+def oldest_python():
+    """Python 3.10 with no package at all, not even pip."""
+
+    def create(folder):
+        conda_python("3.10", folder / "env")
+        run("rm", "-r", folder / "env/lib/python3.10/site-packages")
+
+    return cached("python3.10", create) / "env/bin/python"
+
+
+def findings_in_jail(jail, paths, given, user):
+    """What `doctor` finds for a user whose shell is as an audit takes it to be.
+
+    `given` has the variables that the audit was given for a path.
     """
 
-    def subjects():
-        login = login_shell()
-
-        def variables(path):
-            scripts = [script for it in environments_in(path)[:1] for script in it.activation_scripts()]
-            shell = login.after(scripts, VIRTUAL_ENV=path, CONDA_PREFIX=path) if scripts else login
-            own = shell.replaced_by(given[path]) if given.get(path) is not None else shell
-            return {**own.variables, **({"VIRTUAL_ENV": path} if scripts else {})}
-
-        return [subject_named(path, variables(path)) for path in paths]
+    def subject(path):
+        scripts = [script for it in environments_in(path)[:1] for script in it.activation_scripts()]
+        shell = login_shell().after(scripts, VIRTUAL_ENV=path, CONDA_PREFIX=path) if scripts else login_shell()
+        shell = shell if given.get(path) is None else shell.replaced_by(given[path])
+        return subject_named(path, {**shell.variables, **({"VIRTUAL_ENV": path} if scripts else {})})
 
     def inside(function):
         return lambda *arguments, **options: jail.call(function, *arguments, user=user, **options)
 
-    paths = list(dict.fromkeys(it["path"] for it in [*facts["environments"], *facts["binaries"]]))
-    connection = mock.patch.object(LocalConnection, "call", inside(LocalConnection.call))
-    with connection, mock.patch.object(session, "variables_for", inside(session.variables_for)):  # noqa: SIM117 - for 3.7
-        with session.Session() as its:
-            outcome = Commands(its, Screen(io.StringIO())).doctor(inside(subjects)())
-    # Doctor looks only where it is told to. To it every environment is a named one, where a CPU build is a warning.
-    elsewhere = {it["path"] for it in facts["uninspected"]} | {"the search for environments"}
-    found_only = {it["path"] for it in facts["environments"] if not it["named"]}
-
-    def essence(entries):
-        return sorted(
-            (it["key"], it["severity"], it["message"], json.dumps(it["fix_steps"]))
-            for it in entries
-            if not (it["id"] == "not-inspected" and it["subject"] in elsewhere)
-            if not (it["id"] == "cpu-build" and it["subject"] in found_only)
-        )
-
-    assert essence(outcome.result["findings"]) == essence(map(vars, findings))
+    # Deciding reads our tables, which a jail lacks, so only looking is done in there.
+    subjects = inside(lambda: list(map(subject, paths)))()
+    looking = mock.patch.object(LocalConnection, "call", inside(LocalConnection.call))
+    with looking, mock.patch.object(session, "variables_for", inside(session.variables_for)), session.Session() as its:
+        return Commands(its, Screen(io.StringIO())).doctor(subjects).result["findings"]

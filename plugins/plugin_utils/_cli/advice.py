@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import shlex
+import shutil
+import sys
 from collections import Counter
 from collections.abc import Iterator
 
@@ -52,6 +54,8 @@ def show_fixes(screen: Screen, outcome: Outcome, *, offers_fix: bool) -> None:
     for subject in outcome.subjects if offers_fix else ():
         if any(it["subject"] == subject.path and _is_about_wheels(it) for it in findings.values()):
             screen.line("Or, so that it can be undone: ", (command_line("fix", subject), CYAN))
+    if findings and outcome.process:
+        screen.line(f"Process {outcome.process['pid']} keeps its libraries and variables until it is started again.")
     screen.gap()
 
 
@@ -60,9 +64,8 @@ def show_verdict(screen: Screen, outcome: Outcome) -> None:
     counts = Counter(finding["severity"] for finding in problems)
     tally = listed([counted(counts[it], it) for it in (ERROR, WARNING) if counts[it]] or [""])
     if outcome.exit_status == 2:
-        screen.prose(
-            ("Could not look ", RED), f"at {listed(it.path for it in outcome.subjects if not outcome.is_seen(it))}."
-        )
+        unseen = listed(subject.path for subject in outcome.subjects if not outcome.is_seen(subject))
+        screen.prose("", f"gpufleet could not look at {unseen}.", RED)
     elif counts[ERROR]:
         screen.line((f"{tally}.", RED))
     else:
@@ -73,11 +76,18 @@ def show_verdict(screen: Screen, outcome: Outcome) -> None:
                 screen.prose("", *_all_clear(outcome, subject))
         if tally:
             screen.line((f"No error, and {tally}.", YELLOW))
-        screen.prose(("Not checked: ", DIM), "; ".join(_not_checked(outcome)) + ".")
+        if any(map(outcome.consumers, outcome.subjects)):
+            screen.prose(("Not checked: ", DIM), "; ".join(_not_checked(outcome)) + ".")
 
 
 def command_line(verb: str, subject: Subject) -> str:
-    return shlex.join(["gpufleet", verb, subject.path])
+    """It calls gpufleet in a way that works for this user."""
+    archive = getattr(sys.modules[__name__].__loader__, "archive", None)
+    if archive:
+        program = [sys.executable, archive]
+    else:
+        program = ["gpufleet"] if shutil.which("gpufleet") else [sys.executable, "-m", "gpufleet"]
+    return shlex.join([*program, verb, *([] if subject.is_default else [subject.path])])
 
 
 def _problems(outcome: Outcome) -> list[FindingEntry]:
