@@ -6,6 +6,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from ansible.errors import AnsibleError
+
 from ..module_utils._errors import GpuFleetError
 from ..plugin_utils import _converters as convert
 from ..plugin_utils._ansible.batches import Batch
@@ -48,7 +50,7 @@ class ActionModule(JobAction):
         if arguments["step"] == "enter":
             extra["before_the_users_tasks"] = {**result, **extra}
             # Ansible ends a host's part at once if its connection is lost, so this is recorded beforehand.
-            reason = f"The connection was lost during the {arguments['tasks']} tasks, or the run was interrupted there."
+            reason = f"The connection was lost during the {arguments['tasks']} tasks, or the run ended there."
             record_failure(result, reason, is_unreachable=True)
         elif arguments["step"] == "fail":
             self._record(result, arguments["failure"] or {}, begun)
@@ -78,10 +80,16 @@ class ActionModule(JobAction):
 
     def _tasks_file(self, variable: str) -> str | None:
         given = convert.optional(convert.required_text)(variable, self.variable(variable))
-        path = controller_path(variable, given) if given else None
-        if path and not path.is_file():
+        if given is None:
+            return None
+        path = controller_path(variable, given)
+        if not path.is_file():
             raise GpuFleetError(f"{variable} is {path}, and the controller has no such file. Correct it.")
-        return str(path) if path else None
+        try:  # from ansible-core 2.19 on, including a file that cannot be parsed ends the whole run
+            self._loader.load_from_file(str(path))
+        except AnsibleError as error:
+            raise GpuFleetError(f"{variable} is {path}, which could not be loaded: {error}") from error
+        return str(path)
 
     def _needs_root(self) -> bool:
         names = ("gpu_system_wide", "gpu_prefix", "gpu_environments", "gpu_rollback_run")

@@ -196,12 +196,15 @@ import gc
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._steps.observe import ARGUMENT_SPEC, run
-from ..module_utils._steps.wiring import run_in
+from ..module_utils._zip_import import compile_each_file_once
 
 
 def main() -> None:
     gc.disable()  # it makes many objects, keeps them all, and ends
+    compile_each_file_once()
+    from ..module_utils._steps.observe import ARGUMENT_SPEC, run  # noqa: PLC0415
+    from ..module_utils._steps.wiring import run_in  # noqa: PLC0415
+
     run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
 
 

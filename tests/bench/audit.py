@@ -7,7 +7,7 @@ import sys
 from ansible_collections.gpufleet.cuda.plugins.module_utils._observe import gather
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose import diagnose
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import table
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.frameworks import framework_rules
 from lab import doubles, hosts, venvs
 from lab.cache import CHECKOUT
 from lab.environments import environment
@@ -48,7 +48,7 @@ def measure_environments(bench):
 
     def facts_of(count):
         named = [{"path": str(path), "env": {}} for path in paths[:count]]
-        return gather(Store(str(bench.folder / "store")), table("frameworks"), named, [], discover=False)
+        return gather(Store(str(bench.folder / "store")), framework_rules(), named, [], discover=False)
 
     many, few = facts_of(len(paths)), facts_of(ENVIRONMENTS)
     assert len(diagnose(many)) > 2 * len(paths)
