@@ -48,12 +48,12 @@ def test_a_framework_is_read_and_gets_all_that_it_opens_from_the_plan(name, tmp_
         hosts.started("debian12", borrowed=[prefix, newest.python()]) as host,
         controller_of(host.variables, tmp_path, gpu_environments=[str(prefix)]) as controller,
     ):
-        # A double of the driver's library, which ONNX Runtime links. No plan brings that.
-        if name == "onnxruntime":
-            host.write("/usr/lib/libcuda.so.1", driver_for(prefix))
         installed = controller.play(gpu_frameworks=name).ok()
-        (framework,) = [it for it in installed.host["facts"]["environments"][0]["frameworks"] if it["name"] == name]
         plan = {step["component"]: step["version"] for step in installed.host["plan"]}
+        if name == "onnxruntime":  # it links the driver's library, which no plan brings
+            host.write("/usr/lib/libcuda.so.1", driver_double(host, prefix))
+            installed = controller.play("playbooks/audit.yml").ok()
+        (framework,) = [it for it in installed.host["facts"]["environments"][0]["frameworks"] if it["name"] == name]
         print(f"{name} {framework['version']} {framework['built_with']} {framework['architectures']}: {plan}")
 
         assert (framework["built_for"], framework["unread"]) == ("cuda", [])
@@ -63,10 +63,11 @@ def test_a_framework_is_read_and_gets_all_that_it_opens_from_the_plan(name, tmp_
         assert [it["message"] for it in installed.host["findings"] if it["severity"] == "error"] == []
 
 
-def driver_for(prefix):
-    (provider,) = prefix.glob("lib/*/site-packages/onnxruntime/capi/libonnxruntime_providers_cuda.so")
-    imported = run("nm", "--dynamic", "--undefined-only", "--just-symbols", provider).split()
-    functions = [name for name in imported if name.startswith("cu") and name[2].isupper()]
+def driver_double(host, prefix):
+    """With every function that ONNX Runtime and cuDNN name. Each says that there is no device."""
+    provider = f"{prefix}/lib/*/site-packages/onnxruntime/capi/*_cuda.so"
+    users = f"{provider} /opt/gpufleet/current/lib64/libcudnn_engines_runtime_compiled.so.9"
+    functions = sorted(set(host.sh(rf"grep -ahoE '\bcu[A-Z]\w+' {users}").split()))
     return doubles.shared_object("libcuda.so.1", "".join(f"int {name}(void) {{ return 100; }}" for name in functions))
 
 

@@ -168,8 +168,7 @@ frameworks:
       - preload: [cudart, nvrtc, cublas, nccl, cupti, cusparse, cusolver, cufft, cudnn]
         if: {file: jax_plugins/xla_cuda*/__init__.py, contains: _load_nvidia_libraries}
       - load: jax_cuda*_plugin/_versions.so
-        opens: &jax_needs [cudart, cudnn, cufft, cupti, cublas, cusparse]
-        may_open: [cusolver]
+        opens: &jax_needs [cudart, cudnn, cufft, cupti, cublas, cusparse, cusolver]
       - {load: jax_plugins/xla_cuda*/xla_cuda_plugin.so, opens: *jax_needs, may_open: [nccl]}
       # Before the plugins, CUDA was built into jaxlib.
       - load: jaxlib/xla_extension.so
