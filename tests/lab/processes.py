@@ -25,7 +25,7 @@ plugin = importlib.import_module("jax_plugins." + os.listdir(os.path.dirname(jax
 getattr(plugin, "_load_nvidia_libraries", lambda: None)()
 it = importlib.import_module(f"jax_cuda{plugin.__name__[-2:]}_plugin._versions")
 for name in ("cudnn", "cufft", "cupti", "cublas", "cusparse", "cusolver", "cuda_runtime"):
-    with contextlib.suppress(RuntimeError):
+    with contextlib.suppress(RuntimeError, SystemError):
         getattr(it, name + "_get_version")()
 """,
     "onnxruntime": """
