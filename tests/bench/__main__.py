@@ -12,6 +12,8 @@ from lab.cache import CHECKOUT, Unavailable
 
 from . import Bench
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each run compiles the collection, as no user's does
+
 
 def find_measures():
     sys.path.append(str(CHECKOUT / "collections"))
