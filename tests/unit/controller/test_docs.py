@@ -23,4 +23,4 @@ def test_every_link_leads_somewhere():
 def test_the_findings_in_the_manual_are_those_in_the_code():
     code = "".join(path.read_text() for path in CHECKOUT.glob("plugins/plugin_utils/**/*.py"))
     raised = set(re.findall(r'(?:Finding\(\s*|"id": )"([a-z-]+)"', code))
-    assert raised == set().union(*map(anchors, CHECKOUT.glob("docs/findings*.md"))) - {"findings"}
+    assert raised == anchors(CHECKOUT / "docs/findings.md") - {"findings"}
