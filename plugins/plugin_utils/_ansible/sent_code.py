@@ -8,33 +8,30 @@ import json
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils._errors import GpuFleetError
+from .._jobs.local import _STEPS
 from .._run_cache import RunCache
 
 
 def to_import(module: str, cache: RunCache) -> dict[str, str]:
     """With these alone, the host imports the module's step and does not run it."""
-    return {"step": _module(module).run.__module__.rpartition(".")[2], "code": cache.once("host code", _host_code)}
+    return {"step": _STEPS[module], "code": cache.once("host code", _host_code)}
 
 
 def to_run(module: str, options: Mapping[str, Any], cache: RunCache) -> dict[str, str]:
     as_sent = json.loads(json.dumps(options, default=str))  # tuples become lists, and dates and vaulted values text
-    checked = ArgumentSpecValidator(_with_paths_as_text(_module(module).ARGUMENT_SPEC)).validate(as_sent)
+    step = importlib.import_module(f"...module_utils._steps.{_STEPS[module]}", __package__)
+    checked = ArgumentSpecValidator(_with_paths_as_text(step.ARGUMENT_SPEC)).validate(as_sent)
     if checked.error_messages:
         unsupported = f"Unsupported parameters for ({module}) module: " if checked.unsupported_parameters else ""
         raise GpuFleetError(unsupported + "; ".join(checked.error_messages))
     # They are encoded because Ansible replaces some words in a module's text after it has put the arguments there.
     encoded = base64.b64encode(json.dumps(checked.validated_parameters).encode()).decode()
     return {**to_import(module, cache), "options": encoded}
-
-
-def _module(name: str) -> ModuleType:
-    return importlib.import_module(f"...modules.{name}", __package__)
 
 
 def _host_code() -> str:
