@@ -1,8 +1,10 @@
 #!/bin/bash
-# A cluster-scoped init script for Databricks runtime 13 and later. Set these in the cluster's environment variables:
+# A cluster-scoped init script for Databricks runtime 13 and later, which runs playbooks. To mend the runtime's Python
+# and no more, databricks-fix.sh is quicker. Set these in the cluster's environment variables:
 #
 #   GPUFLEET_DIR        a copy of this repository on a volume, with your variables in its gpufleet.yml (required)
-#   GPUFLEET_PLAYBOOKS  the playbooks to run, in order (default: audit)
+#   GPUFLEET_PLAYBOOKS  the playbooks to run, in order (default: audit). Unless gpufleet.yml sets gpu_environments,
+#                       repair mends /databricks/python3
 #   GPUFLEET_REPORTS    where each node leaves its reports (default: reports/ in that copy)
 #   GPUFLEET_ON_FAILURE `stop` fails the cluster's start; `continue` (the default) only reports
 set -u
@@ -25,11 +27,16 @@ print(json.dumps({"gpu_report_labels": labels, "gpu_deepspeed_environment": "/da
     local variables=(-e "@$work/node.json" -e ansible_python_interpreter=/usr/bin/python3)
     [ -f "$source/gpufleet.yml" ] && variables+=(-e "@$source/gpufleet.yml")
 
+    PATH="$PATH:/databricks/python3/bin"  # wheels are fetched by pip, and the venv has none
     for playbook in ${GPUFLEET_PLAYBOOKS:-audit}; do
+        # A later -e wins, so gpufleet.yml can name other environments.
+        local defaults=()
+        [ "$playbook" = repair ] && defaults=(-e gpu_environments=/databricks/python3)
         LC_ALL=C.UTF-8 ANSIBLE_COLLECTIONS_PATH="$work" "$work/venv/bin/ansible-playbook" "gpufleet.cuda.$playbook" \
-            -i "$(hostname)," -c local "${variables[@]}" -e "gpu_report_dir=$work/reports/$playbook" </dev/null || status=1
+            -i "$(hostname)," -c local "${defaults[@]}" "${variables[@]}" \
+            -e "gpu_report_dir='$reports/$playbook'" </dev/null || status=1
     done
-    cp -r "$work/reports/." "$reports" && return $status
+    return $status
 }
 
 work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
