@@ -43,6 +43,7 @@ def build(wheel: Path, file: Path) -> None:
             compileall.compile_dir(top / name, ddir=name, quiet=1, legacy=True, invalidation_mode=unchecked)
         (top / "__main__.py").write_text(MAIN)
         zipapp.create_archive(top, file, interpreter="/usr/bin/env python3", compressed=True)
+    file.chmod(0o755)
 
 
 if __name__ == "__main__":

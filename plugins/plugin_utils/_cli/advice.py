@@ -6,29 +6,42 @@ import shlex
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...module_utils._model.framework import CUDA
+from .._diagnosis.commands import command_for
 from .._diagnosis.evidence import listed
 from .._diagnosis.finding import ERROR, INFO, WARNING, FindingEntry
-from .._diagnosis.fixes import InstallComponents, PipInstall, PipUninstall, Shell, SystemPackages, fix_from_data
+from .._diagnosis.fixes import (
+    Fix,
+    FixStep,
+    InstallComponents,
+    LibraryPath,
+    PipInstall,
+    PipUninstall,
+    Shell,
+    SystemPackages,
+    fix_from_data,
+)
 from .._report.text import counted
 from .screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Screen
 from .session import Outcome
 from .subjects import Subject
 
 _STYLES = {ERROR: RED, WARNING: YELLOW, INFO: DIM}
-_IN_FULL = 4  # findings; later ones get their first line
+_IN_FULL = 3  # findings
 _EVIDENCE = 4  # lines for each
 
 
-def show_findings(screen: Screen, outcome: Outcome, *, verbose: bool) -> None:
-    findings = outcome.result["findings"] if verbose else _problems(outcome)
+def show_findings(screen: Screen, outcome: Outcome, *, verbose: bool, in_full: int = _IN_FULL) -> None:
+    """To fit one screen, only the first few of the worst severity have their evidence."""
+    findings = _problems(outcome) + [it for it in outcome.result["findings"] if verbose and it["severity"] == INFO]
     left_out = 0
     for number, finding in enumerate(findings):
-        evidence = finding["evidence"] if verbose else finding["evidence"][: _EVIDENCE if number < _IN_FULL else 0]
-        left_out += len(finding["evidence"]) - len(evidence)
         severity = finding["severity"]
+        most = _EVIDENCE if number < in_full and severity == findings[0]["severity"] else 0
+        evidence = finding["evidence"][: None if verbose else most]
+        left_out += len(finding["evidence"]) - len(evidence)
         screen.prose((f"{severity}: ", _STYLES[severity]), f"{finding['message']} [{finding['id']}]", BOLD)
         for text in evidence:
             screen.line(f"  {text}")
@@ -36,25 +49,29 @@ def show_findings(screen: Screen, outcome: Outcome, *, verbose: bool) -> None:
             screen.gap()
     for note in outcome.facts["notes"] if verbose else ():
         screen.prose(("note: ", DIM), note)
-    if left_out:
+    if left_out and in_full:
         screen.line((f"--verbose shows {counted(left_out, 'more line')} of evidence.", DIM))
     screen.gap()
 
 
 def show_fixes(screen: Screen, outcome: Outcome, *, offers_fix: bool) -> None:
-    """In the findings' order, each once. The user's own come first, since they need nobody else."""
-    findings = {finding["fix"]: finding for finding in _problems(outcome) if finding["fix"]}
-    theirs = [command for command, finding in findings.items() if _needs_root(finding)]
-    own = [command for command in findings if command not in theirs]
-    for heading, commands, start in (("To fix it", own, 1), ("To ask of an administrator", theirs, len(own) + 1)):
-        if commands:
-            screen.line((heading + (", in this order:" if len(commands) > 1 else ":"), BOLD))
-        for number, command in enumerate(commands, start):
-            screen.line(f"  {number}. " if len(findings) > 1 else "  ", (command, CYAN))
-    for subject in outcome.subjects if offers_fix else ():
-        if any(it["subject"] == subject.path and _is_about_wheels(it) for it in findings.values()):
+    """The user's own come first, since they need nobody else."""
+    fixes = list(_distinct_fixes(_problems(outcome)))
+    own, theirs = [fix for fix in fixes if not _needs_root(fix)], [fix for fix in fixes if _needs_root(fix)]
+
+    def show(heading: str, these: Sequence[Fix], start: int) -> None:
+        if these:
+            screen.line((heading + (", in this order:" if len(these) > 1 else ":"), BOLD))
+        for number, fix in enumerate(these, start):
+            screen.line(f"  {number}. " if len(fixes) > 1 else "  ", (str(command_for(fix, outcome.target)), CYAN))
+
+    show("To fix it", own, 1)
+    with_pip = {step.environment for fix in own for step in fix if isinstance(step, PipInstall | PipUninstall)}
+    for subject in outcome.subjects:
+        if offers_fix and subject.path in with_pip:
             screen.line("Or, so that it can be undone: ", (command_line("fix", subject), CYAN))
-    if findings and outcome.process:
+    show("To ask of an administrator", theirs, len(own) + 1)
+    if fixes and outcome.process:
         screen.line(f"Process {outcome.process['pid']} keeps its libraries and variables until it is started again.")
     screen.gap()
 
@@ -91,18 +108,33 @@ def command_line(verb: str, subject: Subject) -> str:
 
 
 def _problems(outcome: Outcome) -> list[FindingEntry]:
-    return [finding for finding in outcome.result["findings"] if finding["severity"] != INFO]
+    """The worst first, and among equals those of the subjects before the machine's own."""
+    paths = {subject.path for subject in outcome.subjects}
+    problems = [finding for finding in outcome.result["findings"] if finding["severity"] != INFO]
+    return sorted(problems, key=lambda finding: (finding["severity"] != ERROR, finding["subject"] not in paths))
 
 
-def _needs_root(finding: FindingEntry) -> bool:
+def _distinct_fixes(findings: Sequence[FindingEntry]) -> Iterator[Fix]:
+    """In the findings' order. One that earlier ones have done all of is left out."""
+    done: list[FixStep] = []
+    for finding in findings:
+        fix = fix_from_data(finding["fix_steps"])
+        if not all(any(_covers(earlier, step) for earlier in done) for step in fix):
+            done += fix
+            yield fix
+
+
+def _covers(earlier: FixStep, step: FixStep) -> bool:
+    if isinstance(earlier, LibraryPath) and isinstance(step, LibraryPath) and step.keeps_others:
+        return set(step.folders) <= set(earlier.folders)
+    return earlier == step
+
+
+def _needs_root(fix: Fix) -> bool:
     return any(
         isinstance(step, InstallComponents | SystemPackages) or (isinstance(step, Shell) and "sudo " in step.command)
-        for step in fix_from_data(finding["fix_steps"])
+        for step in fix
     )
-
-
-def _is_about_wheels(finding: FindingEntry) -> bool:
-    return any(isinstance(step, PipInstall | PipUninstall) for step in fix_from_data(finding["fix_steps"]))
 
 
 def _all_clear(outcome: Outcome, subject: Subject) -> tuple[str, str]:

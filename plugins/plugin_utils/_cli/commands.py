@@ -41,7 +41,7 @@ class Commands:
             if not plan.result["error"] and plan.exit_status != 2:
                 self.screen.prose("", f"There is nothing that gpufleet can mend in {subject.path}.", BOLD)
             return self._conclude(replace(plan, check_mode=dry_run), subject)
-        show_findings(self.screen, plan, verbose=self.verbose)
+        show_findings(self.screen, plan, verbose=self.verbose, in_full=0)
         self._list("gpufleet would:" if dry_run else "gpufleet will:", plan)
         if dry_run or not (yes or self._agrees()):
             self.screen.line("Nothing was changed.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import signal
 import sys
@@ -31,6 +32,7 @@ def main(words: Sequence[str] | None = None) -> int:
         return COULD_NOT_LOOK
     if arguments.command == "doctor":
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly
+        gc.disable()  # it makes little garbage and ends soon, so collecting would only cost time
     from .dispatch import dispatch  # noqa: PLC0415 - --help needs none of it
 
     try:
@@ -43,6 +45,8 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\ngpufleet: interrupted. Run the command again to finish it.", file=sys.stderr)
         return INTERRUPTED
+    finally:
+        gc.freeze()  # which spares the collection at exit too
 
 
 def _parser() -> argparse.ArgumentParser:

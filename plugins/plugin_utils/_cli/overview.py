@@ -18,7 +18,18 @@ from .screen import BOLD, DIM, RED, YELLOW, Piece, Screen
 from .session import Outcome
 from .subjects import Subject
 
-_SHOWN = {"cudart": "CUDA", "cudnn": "cuDNN"}
+_TITLES = {
+    "cudart": "CUDA",
+    "cudnn": "cuDNN",
+    "cublas": "cuBLAS",
+    "cufft": "cuFFT",
+    "curand": "cuRAND",
+    "cusolver": "cuSOLVER",
+    "cusparse": "cuSPARSE",
+    "nccl": "NCCL",
+    "nvrtc": "NVRTC",
+    "tensorrt": "TensorRT",
+}
 _KINDS = {"system": "the system's", "user": "yours, on top of the system's", "standalone": ""}
 
 
@@ -79,7 +90,7 @@ def _row(consumer: Consumer) -> list[Piece]:
     loads = _main_loads(consumer)
     words = [_release(title, load["version"]) for title, load in loads.items()]
     missing = (component_of(soname) or "" for soname, load in consumer.loads.items() if load["path"] is None)
-    lacks = [f"no {_SHOWN.get(name, name)}" for name in dict.fromkeys(missing) if name]
+    lacks = [f"no {_TITLES.get(name, name)}" for name in dict.fromkeys(missing) if name]
     lacks = [it for it in lacks if it.removeprefix("no ") not in loads][:2]
     style = RED if lacks or consumer.too_old_cudnn() else ""
     return [name, built_with or "-", (", ".join([*words, *lacks]) or "-", style), _sources(consumer, loads.values())]
@@ -89,8 +100,8 @@ def _main_loads(consumer: Consumer) -> dict[str, Load]:
     """Those that people know a build by. Of one that has neither, the first two others."""
     loads = {"CUDA": next(iter(consumer.found("cudart").values()), None), "cuDNN": consumer.cudnn()}
     known = {title: load for title, load in loads.items() if load}
-    others = {component_of(soname): load for soname, load in consumer.files.items() if _is_main(soname)}
-    return known or {str(component): others[component] for component in list(others)[:2]}
+    others = {str(component_of(soname)): load for soname, load in consumer.files.items() if _is_main(soname)}
+    return known or {_TITLES.get(name, name): others[name] for name in list(others)[:2]}
 
 
 def _release(title: str, version: str | None) -> str:
