@@ -13,18 +13,18 @@ from typing import Any
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...module_utils._errors import GpuFleetError
-from .._jobs.local import _STEPS
+from .._jobs.local import STEPS
 from .._run_cache import RunCache
 
 
 def to_import(module: str, cache: RunCache) -> dict[str, str]:
     """With these alone, the host imports the module's step and does not run it."""
-    return {"step": _STEPS[module], "code": cache.once("host code", _host_code)}
+    return {"step": STEPS[module], "code": cache.once("host code", _host_code)}
 
 
 def to_run(module: str, options: Mapping[str, Any], cache: RunCache) -> dict[str, str]:
     as_sent = json.loads(json.dumps(options, default=str))  # tuples become lists, and dates and vaulted values text
-    step = importlib.import_module(f"...module_utils._steps.{_STEPS[module]}", __package__)
+    step = importlib.import_module(f"...module_utils._steps.{STEPS[module]}", __package__)
     checked = ArgumentSpecValidator(_with_paths_as_text(step.ARGUMENT_SPEC)).validate(as_sent)
     if checked.error_messages:
         unsupported = f"Unsupported parameters for ({module}) module: " if checked.unsupported_parameters else ""

@@ -12,7 +12,7 @@ from typing import Any
 from ...module_utils._steps import wiring
 from .connection import Result
 
-_STEPS = {
+STEPS = {
     "gpu_facts": "observe",
     "cuda_archive": "store",
     "cuda_repository": "repository",
@@ -30,7 +30,7 @@ class LocalConnection:
 
     def call(self, module: str, options: Mapping[str, Any], *, check_mode: bool) -> Result:
         # Each is imported when it is needed, since an audit needs only one.
-        step = importlib.import_module(f".{_STEPS[module]}", wiring.__package__)
+        step = importlib.import_module(f".{STEPS[module]}", wiring.__package__)
         as_sent = json.loads(json.dumps(options))  # a step may change its options, and expects lists for tuples
         return wiring.result_of(step.run, wiring.with_defaults(step.ARGUMENT_SPEC, as_sent), check_mode)
 
