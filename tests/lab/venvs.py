@@ -27,7 +27,12 @@ def venv(*packages):
 
 def distribution(name, version, files, requires=()):
     folder = f"{name.replace('-', '_')}-{version}.dist-info"
-    headers = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {line}" for line in requires)]
+    headers = [
+        "Metadata-Version: 2.1",
+        f"Name: {name}",
+        f"Version: {version}",
+        *(f"Requires-Dist: {line}" for line in requires),
+    ]
     record = "".join(f"{path},sha256=unused,{len(content)}\n" for path, content in files.items())
     return {**files, f"{folder}/METADATA": "\n".join(headers) + "\n", f"{folder}/RECORD": record}
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Mapping, Sequence
 
-from .._files import list_folder
+from .._files import list_folder, read_text
 from .._loader.recipes import matches
 from .._model.environment import EnvironmentFacts, NvidiaPackage
 from .._model.records import LastRuns
@@ -66,6 +67,8 @@ class Consumers:
             "python": environment.python,
             "sites": folders,
             "pip": _pip_command(environment, sites),
+            "conda": _conda_program(prefix, shell) if environment.kind == "conda" else None,
+            "installed": {name: it.version for name, it in installed.by_name.items()} if named else {},
             "library_path": library_path(shell),
             "frameworks": [describe_framework(framework, traces.get(framework.name)) for framework in frameworks],
             "packages": packages,
@@ -124,6 +127,20 @@ def _pip_command(environment: Environment, sites: Sequence[Site]) -> list[str]:
     if any(distribution.name == "pip" for site in sites for distribution in site.distributions):
         return [python, "-m", "pip"]
     return ["uv", "pip"] if environment.kind == "uv" else ["pip", "--python", python]
+
+
+def _conda_program(prefix: str, shell: Shell) -> str:
+    """One on PATH, else that of the installation that it belongs to, else the one that made it."""
+    names = ("conda", "mamba", "micromamba")
+    for name in names:
+        if any(os.path.isfile(f"{folder}/{name}") for folder in shell.entries("PATH")):
+            return name
+    paths = [f"{base}/bin/{name}" for base in (prefix, os.path.dirname(os.path.dirname(prefix))) for name in names]
+    paths += [shell.variables.get(name, "") for name in ("CONDA_EXE", "MAMBA_EXE")]
+    history = read_text(f"{prefix}/conda-meta/history", 1 << 12)
+    makers = re.findall(r"(?m)^# cmd: ((?:/\S*/)?(?:conda|mamba|micromamba)) ", history)
+    found = (path for path in [*paths, *makers] if path.startswith("/") and os.path.isfile(path))
+    return next(found, os.path.basename(makers[0]) if makers else "conda")
 
 
 def _is_externally_managed(environment: Environment) -> bool:

@@ -25,7 +25,7 @@ def canonical(name: str) -> str:
 
 
 def site_folder_of(path: str) -> str | None:
-    found = re.match(r"(.*/(?:site|dist)-packages)/", path)
+    found = re.match(r"(.*/(?:site|dist)-packages)/", path, re.DOTALL)
     return found.group(1) if found else None
 
 

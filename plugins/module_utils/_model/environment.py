@@ -39,6 +39,8 @@ class EnvironmentFacts(Compilers):
     python: str | None
     sites: list[str]
     pip: list[str]  # the command
+    conda: str | None  # for conda's kind, the program that can change it: conda, mamba or micromamba
+    installed: dict[str, str]  # the version of every package, if it is named
     library_path: list[LibraryPathEntry]
     frameworks: list[FrameworkFacts]
     packages: list[NvidiaPackage]

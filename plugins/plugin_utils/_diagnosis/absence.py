@@ -15,8 +15,10 @@ from .consumers import Consumer, component_of
 from .driver_health import has_gpus_for_cuda
 from .evidence import line, listed
 from .finding import ERROR, Finding
-from .fixes import Fix, SystemPackages
+from .fixes import Fix
+from .missing_libraries import within_environment
 from .rules import Rules
+from .system_packages import system_install
 
 _DEBIAN_PACKAGES = {"libz.so.1": "zlib1g", "libgomp.so.1": "libgomp1", "libstdc++.so.6": "libstdc++6"}
 
@@ -120,16 +122,18 @@ def _provide(consumer: Consumer, facts: Facts, missing: list[str]) -> Fix:
     for load in incomplete.values():
         if consumer.environment and load["origin"] == "pip" and str(load["package"]).startswith("nvidia"):
             return fixes.pip_install(consumer.environment, f"{load['package']}=={load['version']}", reinstall=True)
+    if not incomplete and (fix := within_environment(consumer, facts, known)):
+        return fix
     cuda = _versions.major(consumer.built_with["cuda"]) or _cuda_of(known)
     return fixes.install((_request(consumer, soname) for soname in known), cuda, take_over=bool(incomplete))
 
 
 def packages_with(facts: Facts, sonames: Sequence[str]) -> Fix:
-    """For libraries that are the distribution's. Only Debian's names for its packages are known."""
-    if facts["apt"] is None:
-        return ()
-    packages = tuple(_DEBIAN_PACKAGES[soname] for soname in sonames if soname in _DEBIAN_PACKAGES)
-    return (SystemPackages(packages),) if packages else fixes.shell("apt-file", "search", sonames[0])
+    """For libraries that are the distribution's. An rpm is found by the soname that it provides."""
+    packages = [_DEBIAN_PACKAGES[soname] for soname in sonames if soname in _DEBIAN_PACKAGES]
+    if facts["package_manager"] == "apt" and not packages:
+        return fixes.shell("apt-file", "search", sonames[0])
+    return system_install(facts, apt=packages, rpm=[f"{soname}()(64bit)" for soname in sonames])
 
 
 def _request(consumer: Consumer, soname: str) -> str:

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .._settings import Settings
 from .fixes import (
     CondaInstall,
     CondaRemove,
@@ -17,6 +18,7 @@ from .fixes import (
     LibraryPath,
     PipInstall,
     PipUninstall,
+    RemoveRecord,
     Shell,
     SystemPackages,
 )
@@ -28,6 +30,8 @@ class Target:
 
     host: str
     inventories: Sequence[str] = ()
+    prefix: str = Settings.prefix
+    system_wide: bool = True
 
     @property
     def limit(self) -> str:
@@ -35,16 +39,23 @@ class Target:
 
     def playbook(self, name: str, *options: str, **variables: str) -> str:
         inventories = [word for source in self.inventories for word in ("-i", source)]
+        variables = _store_variables(self.prefix, system_wide=self.system_wide) | variables
         assignments = [word for key, value in variables.items() for word in ("-e", _assignment(key, value))]
         command = shlex.join(["ansible-playbook", *inventories, f"gpufleet.cuda.{name}"])
         return " ".join([command, *options, *map(shlex.quote, assignments)])
+
+
+def _store_variables(prefix: str | None, *, system_wide: bool) -> dict[str, str]:
+    variables = {"gpu_prefix": prefix} if prefix and prefix != Settings.prefix else {}
+    return variables | ({} if system_wide else {"gpu_system_wide": "false"})
 
 
 def _assignment(name: str, value: str) -> str:
     """For -e, which splits at spaces and templates what it gets. The value may be a host's text."""
     if re.fullmatch(r"[\w./,=<>!*+-]+", value, re.ASCII):
         return f"{name}={value}"
-    return f"{{{name}: [!unsafe {json.dumps(value)}]}}"
+    text = f"!unsafe {json.dumps(value, ensure_ascii=False)}"
+    return f"{{{name}: {text}}}" if name == "gpu_prefix" else f"{{{name}: [{text}]}}"
 
 
 def command_for(fix: Fix, target: Target) -> str | None:
@@ -59,15 +70,19 @@ def _command(step: FixStep, target: Target) -> str:
             return shlex.join([*step.pip, *step.projects])
         case CondaInstall():
             channels = [word for channel in step.channels for word in ("--channel", channel)]
-            return shlex.join(["conda", "install", "--prefix", step.environment, *channels, *step.packages])
+            return shlex.join([step.program, "install", "--prefix", step.environment, *channels, *step.packages])
         case CondaRemove():
-            return shlex.join(["conda", "remove", "--force", "--prefix", step.environment, *step.packages])
+            return shlex.join([step.program, "remove", "--force", "--prefix", step.environment, *step.packages])
+        case RemoveRecord():
+            return shlex.join(["rm", "-r", step.folder])
         case LibraryPath():
             return _export(step)
         case InstallComponents():
             variables = {"gpu_components": ",".join(step.requests)}
             variables |= {"gpu_cuda": step.cuda} if step.cuda else {}
             variables |= {"gpu_replace_unmanaged": "true"} if step.take_over else {}
+            variables |= {} if step.headers else {"gpu_dev": "false"}
+            variables |= _store_variables(step.prefix, system_wide=step.system_wide)
             return target.playbook("gpu", target.limit, **variables)
         case SystemPackages():
             return shlex.join(["sudo", "apt-get", "install", *step.packages])

@@ -13,6 +13,7 @@ from .consumers import ENVIRONMENT, FRAMEWORK, PROGRAM, SYSTEM, Consumer, consum
 from .copies import Copies
 from .evidence import line
 from .finding import ERROR, SEVERITIES, WARNING, Finding
+from .together import choose_fixes
 
 _RULES = [it.RULES for it in (driver, inspection, wheels, files, builds, apt, versions, absence, hardware, pairs)]
 _OF_THE_HOST = [rule for rules in _RULES for rule in rules.of_the_host]
@@ -39,7 +40,7 @@ def diagnose(facts: Facts) -> list[Finding]:
     # One line in a profile reaches every consumer, and is one finding.
     stubs = [finding for consumer in [*others, *in_environments] for finding in driver.stub_driver(consumer, facts)]
     findings += {finding.about: finding for finding in reversed(stubs)}.values()
-    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+    return choose_fixes(sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)), facts)
 
 
 def errors_of(consumer: Consumer, facts: Facts) -> list[Finding]:

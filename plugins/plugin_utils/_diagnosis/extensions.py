@@ -20,6 +20,7 @@ from .consumers import EXTENSION, Consumer, component_of, rule_of, title_of
 from .evidence import line, listed
 from .finding import ERROR, INFO, WARNING, Finding
 from .fixes import CondaInstall, Fix
+from .missing_libraries import first_build
 from .pins import is_for_another_minor, is_unmet, pins_in_force, wants_newer
 
 _CPP_VERSIONS = ("GLIBCXX_", "CXXABI_", "GCC_")
@@ -60,7 +61,7 @@ def _of_extension(
     reasons = [
         *_unmet_pin(extension, pin),
         *_damaged(environment, extension),
-        *_other_framework(environment, extension),
+        *_other_framework(environment, extension, facts),
         *_other_cuda(extension, cuda),
         *_no_file_for_cuda(environment, extension),
         *_other_system(environment, extension),
@@ -123,12 +124,12 @@ def _damaged(environment: EnvironmentFacts, extension: Extension) -> Iterator[_R
             yield _Reason(ERROR, "has a damaged library", evidence, again if extension["origin"] == "pip" else None)
 
 
-def _other_framework(environment: EnvironmentFacts, extension: Extension) -> Iterator[_Reason]:
+def _other_framework(environment: EnvironmentFacts, extension: Extension, facts: Facts) -> Iterator[_Reason]:
     base = extension["base"]
     if base is None:
         return
     if base["version"] is None:
-        fix = fixes.pip_install(environment, base["package"], with_dependencies=True)
+        fix = fixes.pip_install(environment, first_build(base, environment, facts), with_dependencies=True)
         yield _Reason(WARNING, f"is built on {base['name']}, which is not installed", [], fix)
         return
     framework = f"{base['name']} {base['version']}"

@@ -13,6 +13,7 @@ from .consumers import component_of
 from .evidence import line
 from .finding import ERROR, Finding
 from .fixes import Fix
+from .playbook_fixes import for_its_store
 
 _KNOWN = {
     "mixed-install": ("(?i)sub-?library.version.mismatch|CUDNN_STATUS_VERSION_MISMATCH", "has parts of two versions"),
@@ -41,7 +42,8 @@ def findings_from(checks: Sequence[CheckEntry], known: Sequence[Finding], facts:
         if not any(name == its and (other.startswith(subject) or not check["subject"]) for its, other in said):
             said.add((name, subject))
             message = f"the check '{check['name']}' {_KNOWN[name][1]}"
-            yield Finding(name, ERROR, subject, message, [line("says", check["detail"])], _fix(name, check, facts))
+            fix = for_its_store(_fix(name, check, facts), facts)
+            yield Finding(name, ERROR, subject, message, [line("says", check["detail"])], fix)
 
 
 def _fix(name: str, check: CheckEntry, facts: Facts) -> Fix:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from .commands import Target, command_for
-from .fixes import Fix, fix_as_data
+from .fixes import Fix, fix_as_data, into_store
 
 ERROR, WARNING, INFO = "error", "warning", "info"
 SEVERITIES = (ERROR, WARNING, INFO)
@@ -42,6 +42,8 @@ class Finding:
         return " ".join(filter(None, (self.id, self.consumer or self.subject, self.about)))
 
     def entry(self, target: Target) -> FindingEntry:
+        # The facts of a store that is still empty cannot tell that the run keeps it apart from the system.
+        fix = self.fix if target.system_wide else into_store(self.fix, target.prefix, system_wide=False)
         return {
             "id": self.id,
             "key": self.key,
@@ -49,6 +51,6 @@ class Finding:
             "subject": self.subject,
             "message": self.message,
             "evidence": self.evidence,
-            "fix": command_for(self.fix, target),
-            "fix_steps": fix_as_data(self.fix),
+            "fix": command_for(fix, target),
+            "fix_steps": fix_as_data(fix),
         }

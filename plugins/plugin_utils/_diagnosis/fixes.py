@@ -6,14 +6,16 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, cast, get_args
 
 from ...module_utils import _versions
+from ...module_utils._files import is_within
 from ...module_utils._model.environment import EnvironmentFacts
 from ...module_utils._model.facts import Library
 from ...module_utils._model.trace import Load
-from .consumers import Consumer
+from .._settings import Settings
+from .consumers import Consumer, homes_of
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class CondaInstall:
     environment: str
     packages: tuple[str, ...]
     channels: tuple[str, ...] = ()
+    program: str = "conda"  # or mamba, or micromamba
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,14 @@ class CondaRemove:
 
     environment: str
     packages: tuple[str, ...]
+    program: str = "conda"
+
+
+@dataclass(frozen=True)
+class RemoveRecord:
+    """The metadata of a package whose files have since been written over."""
+
+    folder: str
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,7 @@ class LibraryPath:
 
     folders: tuple[str, ...]
     keeps_others: bool = True
+    without: tuple[str, ...] = ()  # the entries that it is there to leave out
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,9 @@ class InstallComponents:
     requests: tuple[str, ...]
     cuda: str | None = None
     take_over: bool = False
+    headers: bool = True
+    prefix: str | None = None  # of the store, if that is not the usual one
+    system_wide: bool = True
 
 
 @dataclass(frozen=True)
@@ -82,7 +97,15 @@ class Shell:
 
 
 FixStep = (
-    PipInstall | PipUninstall | CondaInstall | CondaRemove | LibraryPath | InstallComponents | SystemPackages | Shell
+    PipInstall
+    | PipUninstall
+    | CondaInstall
+    | CondaRemove
+    | RemoveRecord
+    | LibraryPath
+    | InstallComponents
+    | SystemPackages
+    | Shell
 )
 Fix = tuple[FixStep, ...]  # empty where there is none
 _KINDS = {kind.__name__: kind for kind in get_args(FixStep)}
@@ -114,6 +137,36 @@ def install(requests: Iterable[str], cuda: str | None = None, *, take_over: bool
     return (InstallComponents(tuple(dict.fromkeys(requests)), cuda, take_over),)
 
 
+def into_store(fix: Fix, prefix: str, *, system_wide: bool) -> Fix:
+    """A store that is not system-wide is in nobody's way, and reaches only the jobs that source its script."""
+    if not any(isinstance(step, InstallComponents) for step in fix):
+        return fix
+    steps: list[FixStep] = []
+    for step in fix:
+        if isinstance(step, InstallComponents):
+            aimed = replace(step, prefix=None if prefix == Settings.prefix else prefix)
+            steps.append(aimed if system_wide else replace(aimed, system_wide=False, take_over=False, headers=True))
+        else:
+            steps.append(step)
+    return tuple(dict.fromkeys([*steps, *(() if system_wide else shell(".", f"{prefix}/current/env.sh"))]))
+
+
+def needs_root(fix: Fix) -> bool:
+    return any(
+        isinstance(step, SystemPackages)
+        or (isinstance(step, InstallComponents) and step.system_wide)
+        or (isinstance(step, PipInstall | PipUninstall) and step.pip[0] == "sudo")
+        or (isinstance(step, Shell) and "sudo " in step.command)
+        for step in fix
+    )
+
+
+def is_aimed_at(fix: Fix, environment: EnvironmentFacts) -> bool:
+    """False if it is for another Python of the same prefix."""
+    commands = _pip(environment, "install"), _pip(environment, "uninstall")
+    return all(step.pip in commands for step in fix if isinstance(step, PipInstall | PipUninstall))
+
+
 def pip_install(environment: EnvironmentFacts, *requirements: str, **options: Any) -> Fix:
     return (PipInstall(environment["path"], _pip(environment, "install"), requirements, **options),)
 
@@ -127,7 +180,9 @@ def _pip(environment: EnvironmentFacts, verb: str) -> tuple[str, ...]:
     options = ["--python", environment["python"] or environment["path"]] if is_uv else []
     options += ["--yes"] if verb == "uninstall" and not is_uv else []
     options += ["--user"] if verb == "install" and environment["kind"] == "user" else []
-    return (*environment["pip"], verb, *options)
+    # pip refuses a Python that the distribution manages, even with --user. The packages at fault got there this way.
+    options += ["--break-system-packages"] if environment.get("externally_managed") else []
+    return (*(["sudo"] if environment["kind"] == "system" else []), *environment["pip"], verb, *options)
 
 
 def library_path_with(folders: Iterable[str]) -> Fix:
@@ -135,9 +190,9 @@ def library_path_with(folders: Iterable[str]) -> Fix:
 
 
 def library_path_without(consumer: Consumer, folders: Iterable[str | None]) -> Fix:
-    harmful = set(folders)
+    harmful = tuple(filter(None, folders))
     rest = tuple(entry["path"] for entry in consumer.library_path if entry["path"] not in harmful)
-    return (LibraryPath(rest, keeps_others=False),)
+    return (LibraryPath(rest, keeps_others=False, without=harmful),)
 
 
 def replace_copy(consumer: Consumer, copy: Load | Library, component: str, constraint: str) -> Fix:
@@ -148,6 +203,8 @@ def replace_copy(consumer: Consumer, copy: Load | Library, component: str, const
         return pip_install(environment, package + constraint + (".*" if is_prefix else ""))
     if environment and copy["origin"] == "conda" and package:
         return (CondaInstall(environment["path"], (package + constraint.replace("==", "="),)),)
+    if environment and any(is_within(copy["path"], home) for home in homes_of(environment)):
+        return ()  # it comes before any copy on the system, so a new one there would change nothing
     cuda = _versions.major(consumer.built_with["cuda"]) or None
     return install([component + constraint], cuda, take_over=copy["origin"] != "store")
 

@@ -11,11 +11,12 @@ from ...module_utils._model.facts import Facts
 from ...module_utils._nvidia_names import cuda_major_of
 from . import fixes
 from .builds_that_fit import index_of
+from .constraints import runs_cuda
 from .consumers import frameworks_in, is_usable, title_of
 from .copies import Copies
 from .evidence import line, listed
 from .finding import ERROR, INFO, WARNING, Finding
-from .fixes import CondaRemove, Fix
+from .fixes import CondaRemove, Fix, RemoveRecord
 from .rules import Rules
 
 
@@ -50,7 +51,7 @@ def wheel_clobbered(facts: Facts) -> Iterator[Finding]:
             )
 
 
-def survivor_of(environment: EnvironmentFacts, row: Clobbered, facts: Facts | None = None) -> str:
+def survivor_of(environment: EnvironmentFacts, row: Clobbered, facts: Facts) -> str:
     """The wheel that the frameworks there ask for, else the one for their CUDA or the host's, else the one on disk."""
     frameworks = environment["frameworks"]
     others = [framework for framework in frameworks if framework["package"] not in row["packages"]]
@@ -58,16 +59,22 @@ def survivor_of(environment: EnvironmentFacts, row: Clobbered, facts: Facts | No
     # Of builds for several CUDAs, the one that was taken for the framework is only the first by name.
     required |= {it["package"] for it in frameworks if sum(map(bool, map(_cuda_in, row["packages"]))) < 2}
     theirs = {_versions.major(framework["built_with"]["cuda"]) for framework in others}
-    at_hand = {_versions.major(it["version"]) for it in (facts["toolkits"] if facts else ())}
+    at_hand = {_versions.major(it["version"]) for it in facts["toolkits"]}
     at_hand |= {
         _versions.major(it["version"])
-        for it in (facts["libraries"] if facts else ())
+        for it in facts["libraries"]
         if it["component"] in ("cudart", "cublas") and is_usable(environment, it)
     }
 
     def rank(name: str) -> tuple[bool, ...]:
         cuda = _cuda_in(name)
-        return name in required, cuda in theirs, cuda in at_hand, name == row["on_disk"]
+        return (
+            name in required,
+            cuda in theirs,
+            not cuda or runs_cuda(facts, cuda),
+            cuda in at_hand,
+            name == row["on_disk"],
+        )
 
     return max(row["packages"], key=rank)
 
@@ -92,7 +99,7 @@ def written_over(facts: Facts) -> Iterator[Finding]:
     for environment in facts["environments"]:
         for row in environment.get("overwritten", ()):
             package, version, path = row["package"], row["version"], environment["path"]
-            forget: Fix = fixes.shell("rm", "-r", row["record"])
+            forget: Fix = (RemoveRecord(row["record"]),)
             note = "files of both may be there, and pip may report either version"
             if row["earlier_origin"] == "conda":
                 forget = (CondaRemove(path, (row["earlier"],)),)

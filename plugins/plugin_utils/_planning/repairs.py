@@ -51,7 +51,7 @@ def plan_repair(
     environment: EnvironmentFacts, facts: Facts, published: Published, target: Target, *, has_own_variables: bool
 ) -> Repair:
     repair = Repair(environment["path"])
-    _unclobber(repair, environment)
+    _unclobber(repair, environment, facts)
     for consumer in _in_every_order(environment):
         if consumer.too_old_cudnn():
             _upgrade_cudnn(repair, consumer, Host(facts), published)
@@ -83,9 +83,9 @@ def _in_every_order(environment: EnvironmentFacts) -> Iterator[Consumer]:
         yield from filter(None, [consumer, *map(consumer.after, environment["frameworks"])])
 
 
-def _unclobber(repair: Repair, environment: EnvironmentFacts) -> None:
+def _unclobber(repair: Repair, environment: EnvironmentFacts, facts: Facts) -> None:
     for row in environment["clobbered"]:
-        survivor = survivor_of(environment, row)
+        survivor = survivor_of(environment, row, facts)
         # Other wheels are built for one Python, and have scripts and dependencies, so they are pip's to install.
         if all(name.startswith("nvidia-") for name in row["packages"]) and repair.may_change(row["path"]):
             repair.install[survivor] = row["packages"][survivor]

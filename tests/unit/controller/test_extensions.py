@@ -3,13 +3,10 @@
 import json
 import shlex
 import shutil
-import sys
-import zipfile
 
 import pytest
 
-from lab import doubles, venvs
-from lab.cache import run, tool
+from lab import doubles, installer, venvs
 from lab.cases import TOOLKIT, VENV
 from lab.doubles import compile_c, needing, shared_object
 from lab.venvs import SITE, cuda_wheels, cudnn_wheel, distribution, venv
@@ -33,28 +30,6 @@ def evidence(finding):
     return "\n".join(finding.evidence)
 
 
-def carry_out(host, finding, *published):
-    """The fix's pip steps, by a real installer whose index has only these doubles."""
-    index = host.path("/index")
-    index.mkdir()
-    for files in published:
-        info = next(name for name in files if name.endswith("/RECORD")).partition("/")[0]
-        with zipfile.ZipFile(index / info.replace(".dist-info", "-py3-none-any.whl"), "w") as wheel:
-            for name, content in files.items():
-                wheel.writestr(name, "Metadata-Version: 2.1\n" + content if name.endswith("METADATA") else content)
-            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-    for record in host.path(f"{VENV}/{SITE}").glob("*/RECORD"):
-        info = record.parent.name
-        record.write_text(f"{record.read_text()}{info}/METADATA,,\n{info}/RECORD,,\n")
-    there = ["--no-cache", "--python", sys.executable, "--target", host.path(f"{VENV}/{SITE}")]
-    for step in finding.fix_steps:
-        if step["kind"] == "PipUninstall":
-            run(tool("uv"), "pip", "uninstall", *there, *step["projects"])
-        else:
-            options = ["--no-index", "--find-links", index, "--no-deps", *["--reinstall"] * step["reinstall"]]
-            run(tool("uv"), "pip", "install", *there, *options, *step["requirements"])
-
-
 def test_flash_attn_built_for_the_other_cpp_abi(host):
     def flash_attn(symbol):
         return distribution("flash-attn", "2.8.0", {"flash_attn_2_cuda.cpython-311-x86_64-linux-gnu.so": op(symbol)})
@@ -65,7 +40,7 @@ def test_flash_attn_built_for_the_other_cpp_abi(host):
     assert f"undefined symbol: {NEW_ABI}" in evidence(finding)
     assert "its build for torch 2.6, CUDA 12 and the old C++ ABI (cxx11abiFALSE)" in evidence(finding)
     assert {"FLASH_ATTENTION_FORCE_BUILD=TRUE", "--no-build-isolation", "--no-deps"} < set(shlex.split(finding.fix))
-    carry_out(host, finding, flash_attn(OLD_ABI))
+    installer.paste(host, [finding.fix], flash_attn(OLD_ABI))
     assert host.problems() == []
 
 
@@ -81,7 +56,7 @@ def test_vllm_built_for_another_cuda_gets_its_own_build_and_no_second_cuda(host)
     assert finding.fix.endswith("/0.23.0/cu129 vllm==0.23.0")
     host.system_wide({"lib/libcudart.so.13": shared_object("libcudart.so.13")})
     host.problem("extension-mismatch", "warning")
-    carry_out(host, finding, vllm("0.23.0+cu129", 12))
+    installer.paste(host, [finding.fix], vllm("0.23.0+cu129", 12))
     assert host.problems() == []
 
 
@@ -93,7 +68,7 @@ def test_torchvision_for_another_torch_is_known_by_its_requirement_alone(host):
     with_torch(host, torchvision("0.20.1", "torch (==2.5.1)"), version="2.4.0")
     finding = host.problem("extension-mismatch")
     assert finding.message == f"torchvision 0.20.1 in {VENV} is for torch==2.5.1, and meets torch 2.4.0"
-    carry_out(host, finding, *(torchvision(f"0.{n + 15}.0", f"torch==2.{n}.0") for n in (3, 4, 5)))
+    installer.paste(host, [finding.fix], *(torchvision(f"0.{n + 15}.0", f"torch==2.{n}.0") for n in (3, 4, 5)))
     assert host.problems() == []
 
 
@@ -139,7 +114,7 @@ def test_bitsandbytes_has_no_file_for_torchs_cuda(host):
     finding = host.problem("extension-mismatch")
     assert "bitsandbytes 0.46.0" in finding.message
     assert "has no library for CUDA 12.9" in finding.message
-    carry_out(host, finding, bitsandbytes("0.46.1", 118, 128, 129, 130))
+    installer.paste(host, [finding.fix], bitsandbytes("0.46.1", 118, 128, 129, 130))
     assert host.problems() == []
 
 
@@ -160,7 +135,7 @@ def test_two_builds_of_cupy_leave_the_one_for_the_hosts_cuda(host):
     finding = host.problem("wheel-clobbered")
     assert "cupy-cuda12x 13.6.0 and cupy-cuda13x 13.6.0" in finding.message
     assert finding.fix.endswith("--force-reinstall cupy-cuda13x==13.6.0")
-    carry_out(host, finding, cupy(13))
+    installer.paste(host, [finding.fix], cupy(13))
     assert host.problems() == []
 
 

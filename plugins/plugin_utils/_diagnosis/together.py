@@ -1,0 +1,86 @@
+"""Each rule proposes a fix for its own finding. Here they are chosen together, so that none undoes another.
+
+Findings whose fixes bear on each other end up with one and the same fix, and the others' can be pasted in any order.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from ...module_utils._model.environment import EnvironmentFacts
+from ...module_utils._model.facts import Facts
+from . import fixes
+from .consumers import SYSTEM, key_of
+from .finding import INFO, Finding
+from .fixes import CondaInstall, CondaRemove, Fix, LibraryPath, PipInstall, PipUninstall
+from .package_fixes import choose_packages
+from .playbook_fixes import choose_installs
+
+
+def choose_fixes(findings: Sequence[Finding], facts: Facts) -> list[Finding]:
+    """The same findings in the same order. Mere information asks for nothing, so its fixes have no say."""
+    chosen = list(findings)
+    places: dict[str, list[int]] = defaultdict(list)
+    for place, finding in enumerate(findings):
+        places[finding.subject].append(place)
+    for environment in {key_of(it): it for it in reversed(facts["environments"])}.values():
+        its = [place for place in places[environment["path"]] if _may_concern(chosen[place], environment)]
+        problems = [place for place in its if chosen[place].severity != INFO]
+        for group in (problems, *([place] for place in its if place not in problems)):
+            for place, finding in zip(
+                group, choose_packages([chosen[it] for it in group], environment, facts), strict=True
+            ):
+                chosen[place] = finding
+    return _with_one_library_path(choose_installs(chosen, facts))
+
+
+def fixes_in_order(proposed: Iterable[Fix]) -> list[Fix]:
+    """Each once: first what changes an environment, then the host, then the variables, which may name their files."""
+
+    def turn(fix: Fix) -> int:
+        if any(isinstance(step, PipInstall | PipUninstall | CondaInstall | CondaRemove) for step in fix):
+            return 0
+        return 1 if fixes.needs_root(fix) else 2
+
+    return sorted(dict.fromkeys(filter(None, proposed)), key=turn)
+
+
+def _may_concern(finding: Finding, environment: EnvironmentFacts) -> bool:
+    """One prefix may have packages for several Pythons."""
+    is_its = not finding.consumer or f"{finding.consumer}:".replace("#", ":").startswith(f"{key_of(environment)}:")
+    return bool(finding.fix) and (is_its or "#" in environment["path"]) and fixes.is_aimed_at(finding.fix, environment)
+
+
+def _with_one_library_path(findings: Sequence[Finding]) -> list[Finding]:
+    """A fix that sets the whole of LD_LIBRARY_PATH must leave out what the others do, and keep what they add."""
+    steps: dict[str | None, list[LibraryPath]] = defaultdict(list)
+    for finding in findings:
+        if finding.severity != INFO:
+            steps[_job_of(finding)] += [step for step in finding.fix if isinstance(step, LibraryPath)]
+    of_all = steps.pop(None, [])
+    jobs = [its for its in steps.values() if its]
+
+    def joined(step: LibraryPath, job: str | None) -> LibraryPath:
+        # What concerns every job can follow one job's fixes, but not those of several.
+        others = [*of_all, *(steps[job] if job else jobs[0] if len(jobs) == 1 else [])]
+        without = tuple(dict.fromkeys(folder for other in [*others, step] for folder in other.without))
+        added = [folder for other in others if other.keeps_others for folder in other.folders]
+        folders = (*added, *(folder for folder in step.folders if folder not in without))
+        return LibraryPath(tuple(dict.fromkeys(folders)), keeps_others=False, without=without)
+
+    return [
+        replace(
+            finding,
+            fix=tuple(
+                joined(step, _job_of(finding)) if isinstance(step, LibraryPath) and not step.keeps_others else step
+                for step in finding.fix
+            ),
+        )
+        for finding in findings
+    ]
+
+
+def _job_of(finding: Finding) -> str | None:
+    return None if finding.consumer in (None, SYSTEM) else finding.subject
