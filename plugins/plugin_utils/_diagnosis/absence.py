@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from ...module_utils import _versions
 from ...module_utils._families import FAMILIES, split_name
 from ...module_utils._model.facts import Facts, Library
+from .._knowledge.compatibility import is_at_least
 from .._knowledge.tables import components, is_built_for, table
 from . import fixes
 from .conda import conda_took_another
@@ -59,7 +60,7 @@ def not_found(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
 def _is_for_cpus(consumer: Consumer, facts: Facts) -> bool:
     """Most frameworks' usual wheels can use a GPU, and run on the CPU where nothing of NVIDIA's is meant for them."""
     theirs = [row for row in facts["libraries"] if consumer.can_use(row) or "/pkgs/" in row["path"]]
-    return not (facts["gpus"] or facts["driver"] or facts["toolkits"] or theirs)
+    return not (has_gpus_for_cuda(facts) or facts["driver"] or facts["toolkits"] or theirs)
 
 
 def _main_soname(soname: str) -> str:
@@ -83,6 +84,9 @@ def _objection(consumer: Consumer, library: Library, soname: str) -> str | None:
         reasons.append(f"it is {library['soname']}")
     elif main and fixes.folder_of(main) == fixes.folder_of(library):
         reasons.append(f"it is incomplete, with no {soname}")
+    built = _versions.shorten(consumer.built_with["cudnn"], 2) if library["component"] == "cudnn" else ""
+    if not reasons and "." in built and library["version"] and not is_at_least(library["version"], built):
+        reasons.append(f"it is older than {built}")
     if cuda and not is_built_for(library["component"], library["version"] or "", library["cuda"], cuda):
         reasons.append(f"it is for {'CUDA ' + library['cuda'] if library['cuda'] else 'another CUDA'}")
     if not consumer.can_use(library):

@@ -8,14 +8,16 @@ from dataclasses import replace
 
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.framework import FrameworkFacts
-from . import absence, apt, builds, driver, extensions, files, hardware, inspection, pairs, versions, wheels
+from . import absence, apt, builds, driver, extensions, files, frameworks, hardware, inspection, pairs, versions, wheels
 from .consumers import ENVIRONMENT, FRAMEWORK, PROGRAM, SYSTEM, Consumer, consumers_of, rule_of, title_of
 from .copies import Copies
 from .evidence import line
 from .finding import ERROR, SEVERITIES, WARNING, Finding
 from .together import choose_fixes
 
-_RULES = [it.RULES for it in (driver, inspection, wheels, files, builds, apt, versions, absence, hardware, pairs)]
+_RULES = [
+    it.RULES for it in (driver, inspection, wheels, files, builds, apt, versions, absence, hardware, frameworks, pairs)
+]
 _OF_THE_HOST = [rule for rules in _RULES for rule in rules.of_the_host]
 _OF_A_CONSUMER = [rule for rules in _RULES for rule in rules.of_a_consumer]
 
@@ -53,11 +55,11 @@ def _of(consumer: Consumer, facts: Facts) -> list[Finding]:
 
 def _of_environment(consumers: Sequence[Consumer], facts: Facts) -> Iterator[Finding]:
     """A fault that depends on the order of imports is a warning that names the order."""
-    frameworks = [consumer.framework for consumer in consumers if consumer.framework]
+    neighbours = [consumer.framework for consumer in consumers if consumer.framework]
     alone = [_of(consumer, facts) for consumer in consumers]
     for consumer, its_own in zip(consumers, alone, strict=True):
         findings = list(its_own)
-        for other, the_others in zip(frameworks, alone, strict=True):
+        for other, the_others in zip(neighbours, alone, strict=True):
             later = consumer.after(other)
             if later is None:
                 continue

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...module_utils import _versions
-from ...module_utils._model.facts import DriverFacts, Facts
+from ...module_utils._model.facts import DriverFacts, Facts, GpuFacts
 from ...module_utils._model.machine import DriverInstall, Machine, PciDevice, SmiRun
 from .cause import Cause
 from .evidence import line, listed
@@ -27,10 +27,14 @@ def libraries_differ_from_module(driver: DriverFacts) -> bool:
 
 
 def has_gpus_for_cuda(facts: Facts) -> bool:
-    """A host whose GPUs all belong to its virtual machines has none."""
+    return bool(gpus_for_cuda(facts))
+
+
+def gpus_for_cuda(facts: Facts) -> list[GpuFacts]:
+    """Without those that belong to the host's virtual machines."""
     devices = facts["machine"]["devices"] if facts["machine"] else []
     set_aside = {device["pci"] for device in devices if device["set_aside"]}
-    return any(gpu.get("pci") not in set_aside for gpu in facts["gpus"])
+    return [gpu for gpu in facts["gpus"] if gpu.get("pci") not in set_aside]
 
 
 def driver_not_working(facts: Facts) -> Iterator[Finding]:

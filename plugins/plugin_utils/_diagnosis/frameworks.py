@@ -14,7 +14,7 @@ from ...module_utils._model.trace import LoadFault
 from ...module_utils._nvidia_names import is_cuda_package
 from . import fixes
 from .consumers import Consumer, component_of
-from .driver_health import has_gpus_for_cuda
+from .driver_health import gpus_for_cuda, has_gpus_for_cuda
 from .evidence import line, listed
 from .finding import ERROR, INFO, WARNING, Finding
 from .fixes import Fix
@@ -29,11 +29,15 @@ def cpu_build(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     if not (environment and framework and framework.get("built_for") == CPU and has_gpus_for_cuda(facts)):
         return
     names = [it["name"] for it in environment["packages"] if is_cuda_package(it["name"].removeprefix("nvidia-"))]
+    # Many packages bring ONNX Runtime along for a small model, beside the framework that does the work.
+    is_a_helper = framework["name"] == "onnxruntime" and any(
+        it["built_with"]["cuda"] for it in environment["frameworks"]
+    )
     yield Finding(
         "cpu-build",
-        WARNING if environment.get("named") or names else INFO,
+        WARNING if (environment.get("named") or names) and not is_a_helper else INFO,
         environment["path"],
-        f"{consumer.title} is built for the CPU alone, so it will not use the {facts['gpus'][0]['name']}",
+        f"{consumer.title} is built for the CPU alone, so it will not use the {gpus_for_cuda(facts)[0]['name']}",
         [
             line("build", f"{framework['package']} {framework['version']}"),
             *([line("beside", listed(names[:4]))] if names else []),

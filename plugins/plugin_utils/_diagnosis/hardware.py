@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ...module_utils import _versions
 from ...module_utils._model.facts import Facts
 from .._knowledge import architectures, compatibility
-from . import fixes, frameworks
+from . import fixes
 from .consumers import Consumer
 from .evidence import line
 from .finding import ERROR, WARNING, Finding
@@ -97,4 +97,4 @@ def gpu_unsupported(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
         )
 
 
-RULES = Rules(of_a_consumer=[driver_too_old, gpu_unsupported, *frameworks.RULES.of_a_consumer])
+RULES = Rules(of_a_consumer=[driver_too_old, gpu_unsupported])

@@ -14,6 +14,7 @@ from ...module_utils._model.framework import FrameworkFacts
 from .._knowledge import architectures, compatibility
 from . import fixes
 from .consumers import Consumer, rule_of
+from .driver_health import gpus_for_cuda
 from .fixes import CondaInstall, Fix
 
 Build = Mapping[str, Any]  # a row of `builds` or `variants` in frameworks.yml
@@ -21,7 +22,7 @@ Build = Mapping[str, Any]  # a row of `builds` or `variants` in frameworks.yml
 
 def capabilities_of(facts: Facts) -> dict[str, str]:
     """The name of a GPU for each compute capability, the oldest first."""
-    gpus = {gpu["compute_capability"]: gpu["name"] for gpu in facts["gpus"] if gpu["compute_capability"]}
+    gpus = {gpu["compute_capability"]: gpu["name"] for gpu in gpus_for_cuda(facts) if gpu["compute_capability"]}
     return {capability: gpus[capability] for capability in sorted(gpus, key=_versions.parse)}
 
 

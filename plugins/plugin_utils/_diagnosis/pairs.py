@@ -11,6 +11,7 @@ from .._knowledge.pairs import Pair, pairs
 from .._specifier import Specifier
 from . import fixes
 from .consumers import SYSTEM, Consumer
+from .driver_health import gpus_for_cuda
 from .evidence import line
 from .finding import ERROR, WARNING, Finding
 from .fixes import Fix
@@ -21,7 +22,7 @@ def known_bad_pair(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     if consumer.kind == SYSTEM:  # nothing says that any one program uses both
         return
     name, version = (consumer.framework["name"], consumer.framework["version"]) if consumer.framework else ("", "")
-    capabilities = [gpu["compute_capability"] for gpu in facts["gpus"]]
+    capabilities = [gpu["compute_capability"] for gpu in gpus_for_cuda(facts)]
     for pair in pairs():
         if not pair.concerns([name], capabilities) or (pair.several_gpus and len(capabilities) < 2):
             continue

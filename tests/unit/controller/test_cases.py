@@ -20,6 +20,7 @@ def test_torchs_wheel_shadows_the_cudnn_that_tensorflow_needs(host):
     assert finding.evidence == [
         f"loads  {VENV}/{SITE}/nvidia/cudnn/lib/libcudnn.so.9 (RUNPATH; pinned by torch 2.5.1)",
         "unused /usr/local/lib/libcudnn.so.9 (9.3.0)",
+        "note   the fix overrides torch's pin ==9.1.0.70, since a later minor serves it too",
     ]
     assert finding.fix == f"{VENV}/bin/pip install --no-deps nvidia-cudnn-cu12==9.3.0.75"
     assert host.problem("mixed-install", env={"LD_LIBRARY_PATH": "/usr/local/lib"}).message.startswith("torch")

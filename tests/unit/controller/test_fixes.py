@@ -224,9 +224,7 @@ def test_a_copy_of_another_major_keeps_its_headers(host, toolkit):
 
 
 def test_a_copy_that_is_in_the_way_is_taken_over(host, toolkit):
-    host.write(cudnn("9.1.0.70"), TOOLKIT)
-    host.path(f"{TOOLKIT}/lib/libcudnn.so.9").unlink()  # so that the loader does not find it
-    host.path(f"{TOOLKIT}/lib/libcudnn.so").unlink()
+    host.write(cudnn("9.1.0.70"), TOOLKIT)  # too old, and not in the loader's cache
     host.write(venv(tensorflow("2.18.0", "9.3.0.75")), VENV)
     assert variables_of(*printed(host))["gpu_replace_unmanaged"] == "true"
 
@@ -280,3 +278,11 @@ def test_conda_is_called_by_the_name_that_it_has_there(host, files, program):
     host.path(f"{prefix}/pyvenv.cfg").unlink()
     host.write({"/root/.bashrc": f"export LD_LIBRARY_PATH={prefix}/lib\n", **files})
     assert printed(host, environments=[prefix]) == [f"{program} install --prefix {prefix} cudnn=9.3"]
+
+
+def test_onnx_runtime_for_the_cpu_is_left_alone_beside_a_framework_for_the_gpu(host):
+    host.gpu()
+    host.write(venv(distribution("onnxruntime", "1.20.0", {})), VENV)
+    host.problem("cpu-build", "warning", env={})
+    host.write(venv(torch("2.5.1", "9.1.0.70"), cuda_wheels(), cudnn_wheel("9.1.0.70")), VENV)
+    assert host.problems(env={}) == []
