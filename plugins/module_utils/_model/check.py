@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .. import _versions
 from .._families import FAMILIES
@@ -11,6 +12,13 @@ from .typed import TypedDict
 
 PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
 DEFAULT_TIMEOUT = 120
+MIXED_INSTALL, HEADER_MISMATCH = "mixed-install", "header-mismatch"
+
+
+class Verdict(NamedTuple):
+    status: str
+    detail: str
+    finding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,7 @@ class Check:
     blames: str | None = None  # the component at fault, where a failure leaves no doubt of it
     component: str | None = None  # the one that was checked, with its version
     version: str | None = None
+    finding: str | None = None  # the id of the finding that a failure amounts to, where the check itself can tell
 
 
 class CheckEntry(TypedDict):
@@ -36,6 +45,7 @@ class CheckEntry(TypedDict):
     blames: str | None
     component: str | None
     version: str | None
+    finding: str | None
 
 
 @dataclass(frozen=True)
@@ -63,9 +73,11 @@ class Installed:
     def variables(self) -> dict[str, str]:
         return {} if self.system_wide else {"LD_LIBRARY_PATH": self.folder}
 
-    def outcome(self, verb: str, status: str, detail: str) -> Check:
+    def outcome(self, verb: str, status: str, detail: str, finding: str | None = None) -> Check:
         blames = self.component if status == FAILED else None
-        return Check(f"{verb} {self}", status, detail, False, self.folder, blames, self.component, self.version)
+        return Check(
+            f"{verb} {self}", status, detail, False, self.folder, blames, self.component, self.version, finding
+        )
 
     def __str__(self) -> str:
         return f"{self.component} {self.version}"

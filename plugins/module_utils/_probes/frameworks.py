@@ -11,7 +11,7 @@ from .. import _versions
 from .._discovery.identity import cudnn_part_version
 from .._families import family_of, split_name
 from .._files import list_folder, read_text
-from .._model.check import DEFAULT_TIMEOUT, FAILED, PASSED, SKIPPED, Check
+from .._model.check import DEFAULT_TIMEOUT, FAILED, MIXED_INSTALL, PASSED, SKIPPED, Check, Verdict
 from .._model.environment import EnvironmentFacts
 from .._model.framework import FrameworkFacts
 from .._model.trace import Load, MissingLoad
@@ -50,7 +50,8 @@ def framework_checks(environments: Sequence[Job], gpus: Choice, timeout: int) ->
         if framework["built_with"]["cudnn"]:
             # No GPU is visible, so that this takes nothing from one that is busy.
             reply = run_framework(environment, framework["name"], "load", {"CUDA_VISIBLE_DEVICES": ""}, timeout)
-            yield Check(f"import {title}", *_judge_load(reply, framework), subject=path)
+            status, detail, finding = _judge_load(reply, framework)
+            yield Check(f"import {title}", status, detail, subject=path, finding=finding)
         if not gpus.usable:
             yield gpus.without(f"convolve {title}")
             continue
@@ -154,25 +155,27 @@ def differences(mapped: Sequence[str], predicted: Mapping[str, Load | MissingLoa
     return sentences
 
 
-def _judge_load(reply: Reply, framework: FrameworkFacts) -> tuple[str, str]:
+def _judge_load(reply: Reply, framework: FrameworkFacts) -> Verdict:
     if reply.failure:
-        return FAILED, reply.failure
+        return Verdict(FAILED, reply.failure)
     if reply.answer.get("unable"):
-        return SKIPPED, "this version loads cuDNN only on a GPU"
+        return Verdict(SKIPPED, "this version loads cuDNN only on a GPU")
     versions = {path: _versions.dotted(decode(number)) for path, number in reply.answer["cudnn"].items()}
     if not versions:
-        return FAILED, f"it loaded no cuDNN{reply.answer['logged']}"
+        return Verdict(FAILED, f"it loaded no cuDNN{reply.answer['logged']}")
     said = " and ".join(f"cuDNN {version} from {path}" for path, version in versions.items())
     surprises = differences(reply.answer["mapped"], framework["loads"])
     if surprises:
-        return FAILED, f"{surprises[0]}; so it has {said}, and the findings for it may be wrong"
+        return Verdict(FAILED, f"{surprises[0]}; so it has {said}, and the findings for it may be wrong")
     parts = {soname: cudnn_part_version(load["path"]) for soname, load in framework["loads"].items() if load["path"]}
     of_parts = {version: soname for soname, version in parts.items() if version}
     if len(of_parts) > len(set(map(_versions.major, of_parts))):
-        return FAILED, "sub-library version mismatch: " + ", ".join(
-            f"{name} is {its}" for its, name in of_parts.items()
+        return Verdict(
+            FAILED,
+            "sub-library version mismatch: " + ", ".join(f"{name} is {its}" for its, name in of_parts.items()),
+            MIXED_INSTALL,
         )
-    return PASSED, f"loaded {said}, as predicted"
+    return Verdict(PASSED, f"loaded {said}, as predicted")
 
 
 def _judge_convolution(reply: Reply, framework: FrameworkFacts, gpu: str) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from .._discovery.identity import cudnn_part_version
 from .._families import FAMILIES, family_of, split_name
 from .._files import list_folder
 from .._loader.elf import soname_of
-from .._model.check import DEFAULT_TIMEOUT, FAILED, PASSED, SKIPPED, Check, Installed
+from .._model.check import DEFAULT_TIMEOUT, FAILED, MIXED_INSTALL, PASSED, SKIPPED, Check, Installed, Verdict
 from .children import ask, ordinary_user, scratch
 from .programs import load as program
 
@@ -29,7 +29,9 @@ def load_check(item: Installed, timeout: int = DEFAULT_TIMEOUT) -> Check | None:
         return item.outcome("load", FAILED, f"{item.folder} has no {item.soname}")
     question = {"libraries": sonames, "query": family.query}
     reply = ask(program, question, timeout, item.variables, ordinary_user(item))
-    return item.outcome("load", *((FAILED, reply.failure) if reply.failure else _judge(reply.answer, item, sonames)))
+    return item.outcome(
+        "load", *(Verdict(FAILED, reply.failure) if reply.failure else _judge(reply.answer, item, sonames))
+    )
 
 
 def cuda_of_cudnn(item: Installed, timeout: int) -> str | None:
@@ -60,32 +62,38 @@ def _sonames(item: Installed) -> list[str]:
     return [shortest[stem] for stem in sorted(shortest, key=lambda stem: (stem != family.stem, stem))]
 
 
-def _judge(answer: dict[str, Any], item: Installed, sonames: list[str]) -> tuple[str, str]:
+def _judge(answer: dict[str, Any], item: Installed, sonames: list[str]) -> Verdict:
     problem = _problem(answer, item, sonames)
     if problem:
-        return FAILED, problem
+        return problem
     if answer["errors"]:
-        return SKIPPED, f"{', '.join(answer['errors'])} cannot load without NVIDIA's driver"
+        return Verdict(SKIPPED, f"{', '.join(answer['errors'])} cannot load without NVIDIA's driver")
     loaded = sonames[0] if len(sonames) == 1 else f"{sonames[0]} and {len(sonames) - 1} more"
     if answer["version"] is None:
-        return PASSED, f"loaded {loaded} from {item.folder}, which gives no version to compare"
+        return Verdict(PASSED, f"loaded {loaded} from {item.folder}, which gives no version to compare")
     reported = _versions.dotted(answer["version"])
     if not _versions.agree(reported, item.version):
-        return FAILED, f"{sonames[0]} reports version {reported}, not {item.version}"
-    return PASSED, f"loaded {loaded} from {item.folder}, which reports {reported}"
+        return Verdict(FAILED, f"{sonames[0]} reports version {reported}, not {item.version}")
+    return Verdict(PASSED, f"loaded {loaded} from {item.folder}, which reports {reported}")
 
 
-def _problem(answer: dict[str, Any], item: Installed, sonames: list[str]) -> str | None:
+def _problem(answer: dict[str, Any], item: Installed, sonames: list[str]) -> Verdict | None:
     # A part of another version often shows as an undefined symbol too, so the plainer cause is looked for first.
     for soname in sonames:
         version = cudnn_part_version(os.path.join(item.folder, soname))
         if version and not _versions.agree(version, item.version):
-            return f"sub-library version mismatch: {soname} is {version}, not {item.version}"
+            return Verdict(
+                FAILED, f"sub-library version mismatch: {soname} is {version}, not {item.version}", MIXED_INSTALL
+            )
     for soname, error in answer["errors"].items():
         if not DRIVER_ABSENT.search(error):
-            return f"{soname} does not load: {error}"
-    odd = f"sub-library version mismatch: reported by {', '.join(answer['odd'])}" if answer["odd"] else None
-    return stranger_among(answer["mapped"], item) or odd
+            return Verdict(FAILED, f"{soname} does not load: {error}")
+    stranger = stranger_among(answer["mapped"], item)
+    if stranger:
+        return Verdict(FAILED, stranger)
+    if answer["odd"]:
+        return Verdict(FAILED, f"sub-library version mismatch: reported by {', '.join(answer['odd'])}", MIXED_INSTALL)
+    return None
 
 
 def _run_tool(item: Installed, timeout: int) -> tuple[str, str]:

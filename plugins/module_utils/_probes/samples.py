@@ -13,7 +13,7 @@ from .._discovery.identity import header_version, include_folders
 from .._families import FAMILIES, Family
 from .._files import list_folder, read_text
 from .._loader.elf import soname_of
-from .._model.check import FAILED, PASSED, SKIPPED, Check, Installed
+from .._model.check import FAILED, HEADER_MISMATCH, PASSED, SKIPPED, Check, Installed, Verdict
 from .._processes import PLAIN_ENVIRONMENT, Finished
 from .children import Scratch, ordinary_user, scratch
 from .load import DRIVER_ABSENT
@@ -61,20 +61,20 @@ def sample_check(item: Installed, toolkits: Sequence[str], timeout: int) -> Chec
     return item.outcome("sample", *_try(item, toolkits, timeout)) if item.component in _WITH_A_SAMPLE else None
 
 
-def _try(item: Installed, toolkits: Sequence[str], timeout: int) -> tuple[str, str]:
+def _try(item: Installed, toolkits: Sequence[str], timeout: int) -> Verdict:
     family = FAMILIES[item.component]
     header = first_with(family.headers[0], include_folders(item.folder))
     linked = soname_of(os.path.join(item.folder, f"{family.stem}.so"))
     if header is None or linked is None:
-        return SKIPPED, f"its {family.headers[0]} and {family.stem}.so are not installed"
+        return Verdict(SKIPPED, f"its {family.headers[0]} and {family.stem}.so are not installed")
     if linked != item.soname:
-        return SKIPPED, f"builds get {linked}, and its headers"
+        return Verdict(SKIPPED, f"builds get {linked}, and its headers")
     compiler = next(filter(None, (which(name) for name in ("cc", "gcc", "clang"))), None)
     if compiler is None:
-        return SKIPPED, "this host has no C compiler"
+        return Verdict(SKIPPED, "this host has no C compiler")
     cuda = _cuda_headers([header, *(f"{toolkit}/include" for toolkit in toolkits), "/usr/include"])
     if cuda is None and item.component not in _SERVED_BY_TYPE_NAMES:
-        return SKIPPED, f"{family.headers[0]} needs CUDA's own headers, which come with cudart and nvcc"
+        return Verdict(SKIPPED, f"{family.headers[0]} needs CUDA's own headers, which come with cudart and nvcc")
     with scratch(ordinary_user(item)) as folder:
         _write_sources(folder, family, {} if cuda else _stand_ins(header, family))
         searches = [f"-I{header}", f"-I{cuda or 'types'}", f"-L{item.folder}", "-Xlinker", f"-rpath-link={item.folder}"]
@@ -82,19 +82,23 @@ def _try(item: Installed, toolkits: Sequence[str], timeout: int) -> tuple[str, s
         linking = ["-Wl,--allow-shlib-undefined", f"-l{family.stem[3:]}"]
         built = folder.run([compiler, "sample.c", "-o", "sample", *searches, *linking], timeout)
         if built.failure and folder.run([compiler, "empty.c", "-o", "empty"], timeout).failure:
-            return SKIPPED, f"{compiler} cannot build any program; is libc6-dev installed?"
+            return Verdict(SKIPPED, f"{compiler} cannot build any program; is libc6-dev installed?")
         declared = header_version(header, family)
         if built.failure and declared and not _versions.agree(_versions.shorten(declared, 3), item.version):
-            return FAILED, f"header mismatch: {header} is of version {declared}, and the library is {item.version}"
+            return Verdict(
+                FAILED,
+                f"header mismatch: {header} is of version {declared}, and the library is {item.version}",
+                HEADER_MISMATCH,
+            )
         if built.failure and folder.run([compiler, "-c", "sample.c", *searches[:2]], timeout).failure:
             # A later header may ask more of the compiler, or of CUDA's headers, than this check gives it.
             used = f"CUDA's headers in {cuda}" if cuda else "stand-ins for CUDA's headers, which this host lacks"
-            return SKIPPED, f"the sample does not compile with {used}: {first_error(built)}"
+            return Verdict(SKIPPED, f"the sample does not compile with {used}: {first_error(built)}")
         if built.failure:
-            return FAILED, f"a program does not link with {item.folder}/{family.stem}.so: {first_error(built)}"
+            return Verdict(FAILED, f"a program does not link with {item.folder}/{family.stem}.so: {first_error(built)}")
         ran = folder.run(["./sample"], timeout, item.variables)
     if DRIVER_ABSENT.search(ran.stdout + ran.stderr):
-        return SKIPPED, "the sample compiled and linked, and cannot run without NVIDIA's driver"
+        return Verdict(SKIPPED, "the sample compiled and linked, and cannot run without NVIDIA's driver")
     return _judge(ran, item, f"{header}/{family.headers[0]}", has_cuda=cuda is not None)
 
 
@@ -141,14 +145,18 @@ def first_error(built: Finished) -> str:
     return next(errors, f"the compiler {built.failure}")
 
 
-def _judge(ran: Finished, item: Installed, header: str, *, has_cuda: bool) -> tuple[str, str]:
+def _judge(ran: Finished, item: Installed, header: str, *, has_cuda: bool) -> Verdict:
     found = re.search(r"header (\S+) library (\S+)", ran.stdout)
     if ran.failure or not found:
-        return FAILED, f"the sample program {ran.failure or 'printed no version'}"
+        return Verdict(FAILED, f"the sample program {ran.failure or 'printed no version'}")
     declared, reported = found.groups()
     if not _versions.agree(reported, item.version):
-        return FAILED, f"the sample program got a library of version {reported}, not {item.version}"
+        return Verdict(FAILED, f"the sample program got a library of version {reported}, not {item.version}")
     if declared != reported:
-        return FAILED, f"header mismatch: {header} is of version {declared}, and the library is {reported}"
+        return Verdict(
+            FAILED,
+            f"header mismatch: {header} is of version {declared}, and the library is {reported}",
+            HEADER_MISMATCH,
+        )
     note = "" if has_cuda else ", with CUDA's type names supplied since this host lacks its headers"
-    return PASSED, f"compiled, linked and ran{note}; header and library are both {reported}"
+    return Verdict(PASSED, f"compiled, linked and ran{note}; header and library are both {reported}")

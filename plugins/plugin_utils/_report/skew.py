@@ -13,6 +13,7 @@ from .._diagnosis.commands import Target, command_for
 from .._diagnosis.evidence import line, listed
 from .._diagnosis.finding import INFO, WARNING
 from .._diagnosis.fixes import Fix
+from .._diagnosis.playbook_fixes import for_its_store
 from .limit import limit_for
 from .schema import FleetFinding, HostEntry
 from .text import counted, few_hosts
@@ -37,6 +38,7 @@ class Topic(NamedTuple):
 
 
 class Reading(NamedTuple):
+    facts: Facts
     versions: Versions
     uses: Sequence[Use] = ()
 
@@ -75,7 +77,7 @@ def _findings(
     for host, reading in seen.items():
         if host not in alike and _identity(host, topic, reading) not in told:
             told.add(_identity(host, topic, reading))
-            by_fix[_fix_for(reading, model)][host] = reading
+            by_fix[for_its_store(_fix_for(reading, model), reading.facts)][host] = reading
     as_usual = list(_evidence("usual", alike)) if by_fix else []
     for number, (fix, odd) in enumerate(by_fix.items(), 1):
         yield {
@@ -114,10 +116,10 @@ def _readings(facts: Facts) -> dict[Topic, Reading]:
             framework = use.consumer.framework
             found[Topic(use.component, use.consumer.subject, framework["name"] if framework else None)].append(use)
     readings = {
-        topic: Reading(tuple(sorted({use.version for use in its}, key=_versions.parse)), its)
+        topic: Reading(facts, tuple(sorted({use.version for use in its}, key=_versions.parse)), its)
         for topic, its in found.items()
     }
-    return {**readings, Topic("driver"): Reading((facts["driver"]["version"],))} if facts["driver"] else readings
+    return {**readings, Topic("driver"): Reading(facts, (facts["driver"]["version"],))} if facts["driver"] else readings
 
 
 def _message(topic: Topic, group: str, odd: Mapping[str, Reading], usual: Versions, others: int) -> str:
