@@ -1,5 +1,6 @@
 ---
-# Shared by the scenarios. Run them with `make molecule`, which sets what the lab needs.
+# Shared by the scenarios. Run them with `make molecule`, which sets what the lab needs and takes the newest
+# ansible-core. Its own modules do not run on Python 3.7 or 3.8, so the scenarios look at hosts with `raw`.
 prerun: false
 ansible:
   cfg:
@@ -8,7 +9,6 @@ ansible:
       interpreter_python: auto_silent
       callback_result_format: yaml
       display_skipped_hosts: false
-      deprecation_warnings: false
     connection:
       pipelining: true
   env:

@@ -8,6 +8,7 @@ import pytest
 from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.access import basic
 from lab import apt, cores, doubles, hosts
 from lab.cache import CHECKOUT, cached, run
+from lab.mirror import digest
 from lab.playbooks import LOCAL, Controller, ansible_tool
 
 ASK = "python3 -c 'import ctypes; print(ctypes.CDLL(\"libcudnn.so.{}\").cudnnGetVersion())'"
@@ -53,7 +54,7 @@ def test_credentials_work_from_host_and_controller_and_are_never_shown(with_apt,
     with_apt.variables.update(gpu_mirror_username="deploy", gpu_mirror_password="hunter2xyz", gpu_cuda=12)
     finished = with_apt.play("gpu.yml", "-vvv", "--diff", gpu_components="cudnn==8.9.7,cudnn==9.1").ok()
     assert [step["source"] for step in finished.host["plan"]] == ["apt", "tarball"]
-    reports = "".join(path.read_text() for path in (with_apt.folder / "report").iterdir())
+    reports = "".join(path.read_text() for path in (with_apt.folder / "report").glob("*.*"))
     assert "hunter2xyz" not in finished.output + reports
     assert ubuntu.sh("grep -rls hunter2xyz /etc /opt /var/lib /var/log || true", "alice") == ""
 
@@ -69,25 +70,22 @@ def under(tmp_path, mirror):
     return controller
 
 
-def test_ubuntu_20_04_under_core_2_19(under, ubuntu, repository):
-    controller = under("2.19", {"ubuntu": ubuntu.variables})
-    assert controller.play().ok().host["plan"][0]["source"] == "apt"
-    assert ubuntu.sh(ASK.format(9), "alice") == "90300"
+def test_the_oldest_core_with_debian_10_and_ubuntu_20_04(under, host, ubuntu, repository):
+    controller = under(cores.OLDEST, {"debian": host.variables, "ubuntu": ubuntu.variables})
+    finished = controller.play("gpu.yml", "-vvv").ok()
+    assert [it["plan"][0]["source"] for it in finished.report["hosts"].values()] == ["tarball", "apt"]
+    assert [it.sh(ASK.format(9), "alice") for it in (host, ubuntu)] == ["90300", "90300"]
+    assert "modules/gpu_facts.py" in finished.output
+    assert "modules/_step.py" not in finished.output
     assert controller.play().ok().changed == 0
-    assert controller.play("playbooks/rollback.yml").ok().host["facts"]["libraries"] == []
+    undone = controller.play("playbooks/rollback.yml").ok().report["hosts"]
+    assert [it["facts"]["libraries"] for it in undone.values()] == [[], []]
 
 
-def test_the_newest_core_with_debian_13_and_with_debian_10(under):
-    python = (cores.core(cores.NEWEST) / "python").resolve()
-    with hosts.started("debian13") as new, hosts.started("debian10", borrowed=[python.parents[1]]) as old:
-        controller = under(cores.NEWEST, {"new": new.variables, "old": old.variables})
-        entries = controller.play().report["hosts"]
-        assert (entries["new"]["status"], new.sh(ASK.format(9), "alice")) == ("ok", "90300")
-        assert "newest is 3.7. On the controller, run: pip install 'ansible-core==2.16.*'" in entries["old"]["error"]
-
-        old.sh(f"ln -s {python.parents[1]} /opt/python")
-        assert controller.play(gpu_verify=False).ok().changed == 1
-        assert old.sh(ASK.format(9), "alice") == "90300"
+def test_the_newest_core_with_debian_10_and_debian_13(under, host):
+    with hosts.started("debian13") as new:
+        under(cores.NEWEST, {"old": host.variables, "new": new.variables}).play().ok()
+        assert [it.sh(ASK.format(9), "alice") for it in (host, new)] == ["90300", "90300"]
 
 
 def test_hosts_are_grouped_by_their_cached_facts(local, tmp_path):
@@ -104,7 +102,7 @@ def test_the_databricks_init_script_on_a_host_of_that_layout(mirror):
         options = ["--python-version=3.11", "--only-binary=:all:", "-r", CHECKOUT / "requirements.txt"]
         run(sys.executable, "-m", "pip", "download", "-d", folder, *options, "pip")
 
-    wheels = cached("wheels/controller", download)
+    wheels = cached(f"wheels/controller-{digest(CHECKOUT / 'requirements.txt')[:8]}", download)
     with hosts.started("debian12", borrowed=[wheels, CHECKOUT]) as host:
         host.sh("python3 -m venv --without-pip --system-site-packages /databricks/python3")
         host.sh(f"python3 -m zipfile -e {wheels}/pip-*.whl /databricks/python3/lib/python3.11/site-packages")

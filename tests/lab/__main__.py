@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import fleet, hosts, images, kills, stateful
+from . import cores, fleet, hosts, images, kills, stateful
 from .cache import CHECKOUT, Unavailable, cached, in_ci, run
 
 
@@ -32,7 +32,9 @@ def molecule(*arguments):
     for system in ("debian10", "ubuntu2004", "debian12"):
         with hosts.started(system) as host:
             print(f"{system} is {host.description}", flush=True)
-    return subprocess.call(["molecule", *arguments], env={**os.environ, "GPUFLEET_CHECKOUT": str(CHECKOUT)})
+    path = f"{cores.core(cores.NEWEST, 'molecule')}:{os.environ['PATH']}"
+    variables = {"PATH": path, "GPUFLEET_CHECKOUT": str(CHECKOUT), "LAB_PYTHON": sys.executable}
+    return subprocess.call(["molecule", *arguments], env={**os.environ, **variables})
 
 
 def kill_at_random(count):

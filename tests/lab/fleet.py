@@ -9,11 +9,12 @@ import sys
 import time
 from pathlib import Path
 
-from . import apt, hosts, real
+from . import apt, hosts, real, venvs
 from .mirror import Mirror
 
 CUDNN = ("8.9.7.29", "9.1.0.70", "9.3.0.75")
 CUDA_12_4_1 = {"libcublas": "nvidia-cublas-cu12==12.4.5.8", "cuda_nvrtc": "nvidia-cuda-nvrtc-cu12==12.4.127"}
+ENVIRONMENT = "/data/venv"  # of doubles, with a cuDNN that is too old. Jobs see it only when it is named
 
 
 def up(folder, systems):
@@ -68,9 +69,12 @@ def serve(folder, systems):
         signal.signal(signal.SIGTERM, _stop)
         stack.enter_context(mirror.served())
         shared = {"gpu_mirror_url": mirror.url, "gpu_repo_key": str(apt.key()), "mirror_log": str(mirror.log)}
+        shared["lab_environment"] = ENVIRONMENT
+        frameworks = venvs.torch("2.5.1", CUDNN[1]), venvs.tensorflow("2.18.0", CUDNN[2])
         started = {system: stack.enter_context(hosts.started(system)) for system in systems}
         for host in started.values():
             host.write("/etc/apt/sources.list", f"deb {mirror.url}/gone stable main\n")  # as Debian 10's are
+            venvs.put_environment(host, ENVIRONMENT, *frameworks, venvs.cuda_wheels(), venvs.cudnn_wheel(CUDNN[1]))
         fleet = {name: {**host.variables, **shared, "lab_host_is": host.description} for name, host in started.items()}
         (folder / "draft.json").write_text(json.dumps(fleet))
         (folder / "draft.json").rename(folder / "fleet.json")

@@ -6,7 +6,7 @@
     - name: Start them
       ansible.builtin.command:
         argv: >-
-          {{ [ansible_playbook_python, '-m', 'lab', 'up', molecule_ephemeral_directory ~ '/fleet']
+          {{ [lookup('ansible.builtin.env', 'LAB_PYTHON'), '-m', 'lab', 'up', molecule_ephemeral_directory ~ '/fleet']
              + lookup('ansible.builtin.env', 'LAB_SYSTEMS').split() }}
       register: started
       changed_when: true

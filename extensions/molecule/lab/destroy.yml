@@ -5,5 +5,5 @@
   tasks:
     - name: End them
       ansible.builtin.command:
-        argv: ["{{ ansible_playbook_python }}", -m, lab, down, "{{ molecule_ephemeral_directory }}/fleet"]
+        argv: ["{{ lookup('ansible.builtin.env', 'LAB_PYTHON') }}", -m, lab, down, "{{ molecule_ephemeral_directory }}/fleet"]
         removes: "{{ molecule_ephemeral_directory }}/fleet"

@@ -3,18 +3,14 @@
   hosts: all
   gather_facts: false
   tasks:
-    - name: Start the job
-      ansible.builtin.command:
-        argv: [python3, -c, "{{ lookup('ansible.builtin.file', 'job.py') }}"]
-        chdir: /srv
-      async: 900
-      poll: 0
-      register: job
+    - name: Start the job, and wait until it has loaded cuDNN
+      ansible.builtin.raw: |
+        cd /srv
+        { python3 -c {{ lookup('ansible.builtin.file', 'job.py') | quote }}; touch ended; } </dev/null >output 2>&1 &
+        until [ -e loaded ] || [ -e ended ]; do sleep 0.1; done
       changed_when: true
-
-    - name: Wait until it has loaded cuDNN
-      ansible.builtin.wait_for:
-        path: /srv/loaded
+      vars:
+        ansible_ssh_use_tty: false  # the job would end with the terminal
 
     - name: Upgrade, and try to prune the job's generation
       ansible.builtin.include_role:
@@ -24,19 +20,10 @@
         gpu_dependencies: false
         gpu_keep_generations: 1
 
-    - name: Let the job go on
-      ansible.builtin.file:
-        path: /srv/go
-        state: touch
-        mode: "0644"
-
-    - name: Wait for its end
-      ansible.builtin.async_status:
-        jid: "{{ job.ansible_job_id }}"
+    - name: Let the job go on to its end
+      ansible.builtin.raw: cd /srv; touch go; until [ -e ended ]; do sleep 0.1; done; cat output
       register: ended
-      until: ended is finished
-      retries: 60
-      delay: 1
+      changed_when: true
 
     - name: The job stayed on 9.1, while new ones get 9.3
       ansible.builtin.assert:
