@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.access imp
 from lab import apt, cores, hosts, images
 from lab.cache import cached
 from lab.mirror import digest
-from lab.playbooks import Controller
+from lab.playbooks import LOCAL, Controller
 
 SHIM = "#!/bin/sh\necho 'pyenv: python3.12: command not found' >&2\nexit 127\n"
 
@@ -39,6 +39,10 @@ def task(module, **options):
 
 def failures(results):
     return {name: result["msg"] for name, result in results.items() if result.get("failed")}
+
+
+def modules_of(finished):
+    return re.findall(r"Using module file \S*/(\w+)\.py", finished.output)
 
 
 def with_sudo(host, **more):
@@ -85,8 +89,8 @@ def test_every_module_runs_on_python_3_8_with_a_password_for_sudo_and_for_the_mi
     assert its["deepspeed"]["changes"] == ["write /home/alice/.deepspeed_env"]
     assert 'echo syslog.LOG_USER \'"""\' é' in [it["name"] for it in its["verify"]["checks"]]
     assert ubuntu.sh("ls -A /home/alice | grep -c deepspeed; stat -c %U /srv/store").split() == ["0", "root"]
-    assert finished.output.count("modules/_step.py") > len(tasks) - 2
-    assert finished.output.count("modules/ping.py") == 1, "the way is found once in a run"
+    assert modules_of(finished).count("_step") > len(tasks) - 2
+    assert modules_of(finished).count("ping") == 1, "the way is found once in a run"
     assert not re.search(r"hunter2xyz|opensesame|[A-Za-z0-9+/]{200}", finished.output)
     assert ubuntu.sh("grep -rls hunter2xyz /etc /srv /var/lib /var/log /tmp /home || true", "alice") == ""
     assert left_behind(ubuntu) == ""
@@ -111,11 +115,8 @@ def test_python_3_7_with_an_unprivileged_user_with_su_and_with_a_terminal(play, 
     finished, results = play(fleet, {"done": task("cuda_archive", **options)}, "-vvv", "--become", **credentials)
 
     assert [failures(it) for it in results.values()] == [{}] * 3
-    assert host.sh("stat -c %U ~bob/piped/current ~bob/su/current ~root/terminal/current").split() == [
-        "bob",
-        "bob",
-        "root",
-    ]
+    owners = host.sh("stat -c %U ~bob/piped/current ~bob/su/current ~root/terminal/current")
+    assert owners.split() == ["bob", "bob", "root"]
     assert not re.search(r"hunter2xyz|opensesame|[A-Za-z0-9+/]{200}", finished.output)
     assert left_behind(host) == ""
 
@@ -124,15 +125,22 @@ def test_python_3_7_with_an_unprivileged_user_with_su_and_with_a_terminal(play, 
 def test_an_unusable_python_gives_way_to_one_that_works(play, release):
     with hosts.started("debian12") as host:
         host.write("/usr/local/bin/python3.12", SHIM)
-        host.sh("chmod +x /usr/local/bin/python3.12 && cp -a /usr/local/bin/python3.12 /usr/bin/python3.10")
-        fleet = {"shim": host.variables, "gone": {**host.variables, "ansible_python_interpreter": "/gone/python"}}
-        ask = task("gpu_facts", discover=False)
+        host.write("/srv/no-ssl/ssl.py", "import _ssl_was_not_built")
+        host.write("/srv/no-ssl/python", '#!/bin/sh\nPYTHONPATH=/srv/no-ssl exec /usr/bin/python3 "$@"\n')
+        host.sh("chmod +x /usr/local/bin/python3.12 /srv/no-ssl/python")
+        fleet = {
+            "shim": host.variables,
+            "no-ssl": {**host.variables, "ansible_python_interpreter": "/srv/no-ssl/python"},
+            "here": {**LOCAL, "ansible_python_interpreter": "/gone/python"},
+        }
+        ask = {**task("cuda_archive", prefix="/srv/empty", system_wide=False), "check_mode": True}
+        delegated = {**ask, "delegate_to": "no-ssl", "when": "inventory_hostname == 'shim'"}
 
-        finished, results = play(fleet, {"own": ask, "other": {**ask, "delegate_to": "gone"}}, "-vvv", release=release)
+        finished, results = play(fleet, {"own": ask, "delegated": delegated}, "-vvv", release=release)
 
-    assert [failures(it) for it in results.values()] == [{}] * 2
+    assert [failures(it) for it in results.values()] == [{}] * 3
     assert "shim: the Python that Ansible chose is not usable, so /usr/bin/python3 is used" in finished.output
-    assert finished.output.count("modules/gpu_facts.py") == 8, "each is tried, and then runs in the ordinary way"
+    assert modules_of(finished).count("cuda_archive") == 8, "each is tried, and then runs in the ordinary way"
 
 
 @pytest.mark.parametrize("release", [cores.OLDEST, cores.NEWEST])
@@ -157,7 +165,7 @@ def test_el_8_is_told_which_python_to_install_and_then_uses_it(play, release):
 
 def test_failures_that_are_not_pythons_keep_their_own_words_and_nothing_runs_twice(play, host):
     """The command of the check ends the module, and then the connection."""
-    fleet = {"gpu01": with_sudo(host, ansible_user="root")}
+    with_sudo(host)
     end = "echo >> /srv/{0}; kill -9 {1}"
     session = "$(grep -ls '^sshd: root' /proc/[0-9]*/cmdline | cut -d/ -f3)"
     killed, lost = (
@@ -165,10 +173,9 @@ def test_failures_that_are_not_pythons_keep_their_own_words_and_nothing_runs_twi
         for it in (("killed", "$PPID"), ("lost", session))
     )
     refused = {**task("gpu_facts"), "become": True, "vars": {"ansible_user": "alice", "ansible_become_password": "no"}}
-    fleet["gpu01"].pop("ansible_become_password")
     tasks = {"killed": killed, "lost": {**lost, "ignore_unreachable": True}, "refused": refused}
 
-    _, results = play(fleet, tasks)
+    _, results = play({"gpu01": host.variables}, tasks)
 
     its = results["gpu01"]
     assert (its["killed"]["failed"], its["lost"]["unreachable"]) == (True, True)

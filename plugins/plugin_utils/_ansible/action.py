@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import gc
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._model.facts import Facts
-from .._diagnosis.commands import Target
 from .._jobs.machine import HostLost
 from .._run_cache import RunCache
 from .connection import AnsibleConnection
+
+if TYPE_CHECKING:
+    from ...module_utils._model.facts import Facts
+    from .._diagnosis.commands import Target
 
 
 def run_cache() -> RunCache:
@@ -48,6 +50,8 @@ class Action(ActionBase):
 
     @property
     def target(self) -> Target:
+        from .._diagnosis.commands import Target  # noqa: PLC0415 - each task would pay for loading the diagnosis
+
         return Target(self.variables["inventory_hostname"], self.variables.get("ansible_inventory_sources", []))
 
     @property
