@@ -31,9 +31,7 @@
   gather_facts: false
   vars:
     gpu_environments: "{{ lab_environment }}"
-    ask_environment: >-
-      python3 -c 'import ctypes, glob;
-      print(ctypes.CDLL(*glob.glob("{{ lab_environment }}/lib/*/*/nvidia/cudnn/lib/libcudnn.so.9")).cudnnGetVersion())'
+    list_files: find {{ lab_environment }}/lib -type f -exec cksum {} + | sort
   tasks:
     - name: Audit
       ansible.builtin.include_role: {name: gpufleet.cuda.gpu, tasks_from: audit}
@@ -42,11 +40,18 @@
       ansible.builtin.assert:
         that: gpu_result.status == 'error' and 'cudnn-older-than-build' in gpu_result.findings | map(attribute='id')
 
+    - name: List the environment's files
+      ansible.builtin.raw: "{{ list_files }}"
+      register: before
+      changed_when: false
+
     - name: Repair
       ansible.builtin.include_role: {name: gpufleet.cuda.gpu, tasks_from: repair}
 
     - name: The environment now has the real cuDNN 9.3
-      ansible.builtin.raw: "{{ ask_environment }}"
+      ansible.builtin.raw: >-
+        python3 -c 'import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).cudnnGetVersion())'
+        {{ lab_environment }}/lib/*/site-packages/nvidia/cudnn/lib/libcudnn.so.9
       register: asked
       changed_when: false
       failed_when: asked.stdout | trim != '90300' or gpu_result.status == 'error'
@@ -54,11 +59,11 @@
     - name: Roll the repair back
       ansible.builtin.include_role: {name: gpufleet.cuda.gpu, tasks_from: rollback}
 
-    - name: The environment has 9.1 again
-      ansible.builtin.raw: "{{ ask_environment }}"
-      register: asked
+    - name: The environment is as it was
+      ansible.builtin.raw: "{{ list_files }}"
+      register: after
       changed_when: false
-      failed_when: asked.stdout | trim != '90100'
+      failed_when: after.stdout != before.stdout or 'libcudnn' not in after.stdout
 
 - name: Roll the install back
   ansible.builtin.import_playbook: gpufleet.cuda.rollback
