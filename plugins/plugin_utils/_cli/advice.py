@@ -72,7 +72,8 @@ def show_fixes(screen: Screen, outcome: Outcome, *, offers_fix: bool) -> None:
             screen.line("Or, so that it can be undone: ", (command_line("fix", subject), CYAN))
     show("To ask of an administrator", theirs, len(own) + 1)
     if fixes and outcome.process:
-        screen.line(f"Process {outcome.process['pid']} keeps its libraries and variables until it is started again.")
+        stop = f"Stop process {outcome.process['pid']} first (in a notebook, restart the kernel)"
+        screen.prose("", f"{stop}: while it runs, it keeps its libraries and variables.")
     screen.gap()
 
 

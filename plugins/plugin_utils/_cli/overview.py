@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterable
 
 from ...module_utils import _versions
+from ...module_utils._discovery.distributions import site_folder_of
+from ...module_utils._discovery.environments import prefix_of
 from ...module_utils._families import FAMILIES, split_name
 from ...module_utils._files import is_within
 from ...module_utils._model.facts import Facts
@@ -113,7 +115,9 @@ def _sources(consumer: Consumer, loads: Iterable[Load]) -> str:
         environment = consumer.environment
         if environment and load["origin"] in ("pip", "conda") and is_within(load["path"], environment["path"]):
             return "its wheels" if load["origin"] == "pip" else "its conda packages"
-        return os.path.dirname(load["path"]) + (" (LD_LIBRARY_PATH)" if load["entry"] else "")
+        site = site_folder_of(load["path"])
+        place = f"wheels in {prefix_of(site)}" if site else os.path.dirname(load["path"])
+        return place + (" (LD_LIBRARY_PATH)" if load["entry"] else "")
 
     return ", ".join(dict.fromkeys(map(source, loads))) or "-"
 
