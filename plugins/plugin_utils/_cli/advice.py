@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import shlex
 import shutil
 import sys
@@ -14,15 +15,13 @@ from .._diagnosis.evidence import listed
 from .._diagnosis.finding import ERROR, INFO, WARNING, FindingEntry
 from .._diagnosis.fixes import (
     Fix,
-    FixStep,
-    InstallComponents,
     LibraryPath,
     PipInstall,
     PipUninstall,
-    Shell,
-    SystemPackages,
     fix_from_data,
+    needs_root,
 )
+from .._diagnosis.together import fixes_in_order
 from .._report.text import counted
 from .screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Screen
 from .session import Outcome
@@ -55,22 +54,20 @@ def show_findings(screen: Screen, outcome: Outcome, *, verbose: bool, in_full: i
 
 
 def show_fixes(screen: Screen, outcome: Outcome, *, offers_fix: bool) -> None:
-    """The user's own come first, since they need nobody else."""
-    fixes = list(_distinct_fixes(_problems(outcome)))
-    own, theirs = [fix for fix in fixes if not _needs_root(fix)], [fix for fix in fixes if _needs_root(fix)]
-
-    def show(heading: str, these: Sequence[Fix], start: int) -> None:
-        if these:
-            screen.line((heading + (", in this order:" if len(these) > 1 else ":"), BOLD))
-        for number, fix in enumerate(these, start):
+    """One list in the order to paste, under headings that say who can."""
+    problems = _problems(outcome)
+    fixes = _without_repeats(fixes_in_order(fix_from_data(it["fix_steps"]) for it in problems))
+    mendable = {it["subject"] for it in problems if _is_repairable(it)}
+    offers = [command_line("fix", it) for it in outcome.subjects if offers_fix and it.path in mendable]
+    for is_theirs, numbered in itertools.groupby(enumerate(fixes, 1), key=lambda pair: needs_root(pair[1])):
+        for place, (number, fix) in enumerate(numbered):
+            if place == 0:
+                heading = "Then" if number > 1 else "To fix it, in this order" if len(fixes) > 1 else "To fix it"
+                screen.line((heading + (", ask an administrator to run:" if is_theirs else ":"), BOLD))
             screen.line(f"  {number}. " if len(fixes) > 1 else "  ", (str(command_for(fix, outcome.target)), CYAN))
-
-    show("To fix it", own, 1)
-    with_pip = {step.environment for fix in own for step in fix if isinstance(step, PipInstall | PipUninstall)}
-    for subject in outcome.subjects:
-        if offers_fix and subject.path in with_pip:
-            screen.line("Or, so that it can be undone: ", (command_line("fix", subject), CYAN))
-    show("To ask of an administrator", theirs, len(own) + 1)
+    for offer in offers:
+        start = "Or, so that it can be undone: " if len(fixes) == 1 else "For the environment's part, reversibly: "
+        screen.line(start, (offer, CYAN))
     if fixes and outcome.process:
         stop = f"Stop process {outcome.process['pid']} first (in a notebook, restart the kernel)"
         screen.prose("", f"{stop}: while it runs, it keeps its libraries and variables.")
@@ -115,27 +112,18 @@ def _problems(outcome: Outcome) -> list[FindingEntry]:
     return sorted(problems, key=lambda finding: (finding["severity"] != ERROR, finding["subject"] not in paths))
 
 
-def _distinct_fixes(findings: Sequence[FindingEntry]) -> Iterator[Fix]:
-    """In the findings' order. One that earlier ones have done all of is left out."""
-    done: list[FixStep] = []
-    for finding in findings:
-        fix = fix_from_data(finding["fix_steps"])
-        if not all(any(_covers(earlier, step) for earlier in done) for step in fix):
-            done += fix
-            yield fix
+def _without_repeats(fixes: Sequence[Fix]) -> list[Fix]:
+    """Two frameworks may need the same folder on LD_LIBRARY_PATH, and one of them more besides."""
+
+    def added(fix: Fix) -> set[str]:
+        step = fix[0]
+        return set(step.folders) if len(fix) == 1 and isinstance(step, LibraryPath) and step.keeps_others else set()
+
+    return [fix for fix in fixes if not added(fix) or not any(added(fix) < added(other) for other in fixes)]
 
 
-def _covers(earlier: FixStep, step: FixStep) -> bool:
-    if isinstance(earlier, LibraryPath) and isinstance(step, LibraryPath) and step.keeps_others:
-        return set(step.folders) <= set(earlier.folders)
-    return earlier == step
-
-
-def _needs_root(fix: Fix) -> bool:
-    return any(
-        isinstance(step, InstallComponents | SystemPackages) or (isinstance(step, Shell) and "sudo " in step.command)
-        for step in fix
-    )
+def _is_repairable(finding: FindingEntry) -> bool:
+    return any(isinstance(step, PipInstall | PipUninstall) for step in fix_from_data(finding["fix_steps"]))
 
 
 def _all_clear(outcome: Outcome, subject: Subject) -> tuple[str, str]:

@@ -134,7 +134,8 @@ def _faults(outcome: Outcome) -> set[str]:
 def _activation(outcome: Outcome) -> str:
     environment = outcome.facts["environments"][0]
     if environment["kind"] == "conda":
-        first = "conda deactivate; " if "CONDA_PREFIX" in os.environ else ""
-        return first + shlex.join(["conda", "activate", environment["path"]])
+        conda = os.path.basename(environment["conda"] or "conda")
+        first = f"{shlex.quote(conda)} deactivate; " if "CONDA_PREFIX" in os.environ else ""
+        return first + shlex.join([conda, "activate", environment["path"]])
     first = "deactivate; " if REPAIRS_FOLDERS in os.environ else ""
     return first + shlex.join(["source", f"{environment['path']}/bin/activate"])

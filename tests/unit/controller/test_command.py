@@ -232,7 +232,7 @@ def test_a_fix_beyond_the_environment_is_for_an_administrator(user):
     (user.home / "libplugin.so").write_bytes(program)
     said = user.run("doctor", "libplugin.so", venv)
     assert said.returncode == 1
-    asked = said.stdout.partition("To ask of an administrator")[2]
+    asked = said.stdout.partition("ask an administrator to run:")[2]
     assert f"ansible-playbook gpufleet.cuda.gpu --limit={os.uname().nodename} -e gpu_components=cudnn==8" in asked
 
 
