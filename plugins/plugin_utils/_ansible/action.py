@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ansible import constants
+from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 
 from ...module_utils._errors import GpuFleetError
@@ -52,7 +53,9 @@ class Action(ActionBase):
     def target(self) -> Target:
         from .._diagnosis.commands import Target  # noqa: PLC0415 - each task would pay for loading the diagnosis
 
-        return Target(self.variables["inventory_hostname"], self.variables.get("ansible_inventory_sources", []))
+        host, inventories = self.variables["inventory_hostname"], self.variables.get("ansible_inventory_sources", [])
+        prefix, system_wide = self.variable("gpu_prefix", Target.prefix), self.variable("gpu_system_wide", True)
+        return Target(host, inventories, str(prefix), boolean(system_wide, strict=False))
 
     @property
     def facts(self) -> Facts | None:
