@@ -19,7 +19,7 @@ EXAMPLES = r"""
 import sys
 
 # The first entry is the working folder, where someone else may have put a json.py.
-sys.path[:] = [folder for folder in sys.path if folder not in ("", ".")]
+sys.path = [folder for folder in sys.path if folder not in ("", ".")]
 
 import base64
 import importlib

@@ -40,6 +40,17 @@
       ansible.builtin.assert:
         that: gpu_result.status == 'error' and 'cudnn-older-than-build' in gpu_result.findings | map(attribute='id')
 
+    - name: Roll the install back
+      ansible.builtin.include_role: {name: gpufleet.cuda.gpu, tasks_from: rollback}
+      vars:
+        gpu_environments: []
+
+    - name: The loader knows no cuDNN
+      ansible.builtin.raw: /sbin/ldconfig -p
+      register: known
+      changed_when: false
+      failed_when: "'libcudnn' in known.stdout or 'libc.so' not in known.stdout"
+
     - name: List the environment's files
       ansible.builtin.raw: "{{ list_files }}"
       register: before
@@ -64,18 +75,3 @@
       register: after
       changed_when: false
       failed_when: after.stdout != before.stdout or 'libcudnn' not in after.stdout
-
-- name: Roll the install back
-  ansible.builtin.import_playbook: gpufleet.cuda.rollback
-  vars:
-    gpu_hosts: debian10,ubuntu2004
-
-- name: See the result
-  hosts: debian10,ubuntu2004
-  gather_facts: false
-  tasks:
-    - name: The loader knows no cuDNN
-      ansible.builtin.raw: /sbin/ldconfig -p
-      register: known
-      changed_when: false
-      failed_when: "'libcudnn' in known.stdout or 'libc.so' not in known.stdout"
