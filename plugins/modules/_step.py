@@ -18,8 +18,8 @@ EXAMPLES = r"""
 
 import sys
 
-# The first entry is the working folder, where someone else may have put a json.py.
-sys.path = [folder for folder in sys.path if folder not in ("", ".")]
+if sys.path[0] == "":  # the working folder, where someone else may have put a json.py
+    sys.path.pop(0)
 
 import base64
 import importlib
