@@ -8,7 +8,7 @@ import traceback
 from typing import Any, Callable
 
 from ._errors import GpuFleetError
-from ._users import user_with_id
+from ._users import User, user_with_id
 
 
 def owner_of(*paths: str) -> int:
@@ -23,7 +23,10 @@ def as_user(uid: int, work: Callable[[], Any]) -> Any:
     """The result of `work`, which must be JSON, from a process of that user."""
     if os.geteuid() not in (0, uid):
         raise GpuFleetError(f"These files belong to user {uid}. Connect as that user, or use become.")
-    user = user_with_id(uid)
+    return run_as(user_with_id(uid), work)
+
+
+def run_as(user: User | None, work: Callable[[], Any]) -> Any:
     reading, writing = os.pipe()
     child = os.fork()
     if child == 0:
@@ -40,7 +43,7 @@ def as_user(uid: int, work: Callable[[], Any]) -> Any:
         answer = json.loads(pipe.read() or '{"error": "The work was cut short. Run again, which finishes it."}')
     os.waitpid(child, 0)
     if "traceback" in answer:
-        raise RuntimeError(f"The process of user {uid} failed:\n{answer['traceback']}")
+        raise RuntimeError(f"The process of user {user.uid if user else os.geteuid()} failed:\n{answer['traceback']}")
     if "error" in answer:
         raise GpuFleetError(answer["error"])
     return answer["result"]

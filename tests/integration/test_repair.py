@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from lab import doubles, venvs
+from lab import doubles, installer, venvs
 from lab.venvs import SITE, cuda_wheels, cudnn, cudnn_wheel, put_environment, torch
 
 VENV = "/srv/venv"
@@ -102,3 +102,42 @@ def test_a_lock_file_gives_a_reimaged_node_the_same_builds(local, mirror, tmp_pa
 
     wheel.write_bytes(wheel.read_bytes() + b"altered")
     assert "Wrong checksum" in local.play(gpu_prefix=tmp_path / "third", gpu_cache_dir=tmp_path / "empty").error()
+
+
+def test_wheels_for_the_environments_own_python_are_repaired_with_what_they_need(remote, host):
+    def trainer(version, *requires):
+        return venvs.distribution("trainer", version, {"trainer/__init__.py": ""}, requires)
+
+    def vision(python):
+        return venvs.distribution("torchvision", "0.20.1", {"torchvision/python": python}, ["torch==2.5.1"])
+
+    old_vision = {"torchvision/_C.so": doubles.needing("_C.so", ["libc10.so"])}
+    packages = [venvs.distribution("torchvision", "0.19.0", old_vision, ["torch==2.4.0"]), trainer("3", "torch>=2.9")]
+    packages += [
+        torch("2.5.1", "9.1.0.70"),
+        cuda_wheels(),
+        cudnn_wheel("9.1.0.70"),
+        venvs.distribution("kept", "1", {}),
+    ]
+    put_environment(host, VENV, *packages)
+    host.sh(f"mv {VENV}/lib/python3.11 {VENV}/lib/python3.9")
+    for python in ("cp39", "cp311"):
+        installer.publish(remote.wheels, vision(python), f"{python}-{python}-manylinux2014_x86_64")
+    needs = "torch>=2", "kept", "added[more]; python_version < '3.10'", "absent; python_version >= '3.10'"
+    others = [("kept", "2", []), ("added", "1", ["extra; extra == 'more'"]), ("extra", "1", [])]
+    for files in (
+        trainer("2", "torch>=2.8"),
+        trainer("1", *needs),
+        *(venvs.distribution(n, v, {}, r) for n, v, r in others),
+    ):
+        installer.publish(remote.wheels, files)
+    before, remote.variables["gpu_environments"] = host.sh(FILES), VENV
+
+    run = remote.play("playbooks/repair.yml").ok()
+
+    installed = {change.split()[1] for change in run.host["changes"]}
+    assert installed == {"torchvision==0.20.1", "trainer==1", "added==1", "extra==1"}
+    assert host.sh(f"cat {VENV}/lib/*/site-packages/torchvision/python") == "cp39"
+    assert run.findings() == ["bundled-libraries"]
+    remote.play("playbooks/rollback.yml").ok()
+    assert host.sh(FILES) == before

@@ -44,11 +44,12 @@ def environment(name, version, cuda, cudnn, loads=None, path="/srv/venv"):
     absent = {f"libcudnn.so.{cudnn[0]}": {"path": None, "version": None, "via": None, "needed_by": None}}
     framework = {"name": name, "version": version, "package": name, "built_with": {"cuda": cuda, "cudnn": cudnn}}
     framework.update(requires=[], loads=loads or absent, faults=[], after={})
-    empty = {key: [] for key in ("sites", "library_path", "packages", "clobbered")}
+    empty = {key: [] for key in ("library_path", "packages", "clobbered")}
     return {
         "path": path,
         "kind": "venv",
         "pip": [f"{path}/bin/pip"],
+        "sites": [f"{path}/lib/site-packages"],
         "toolkit": None,
         "frameworks": [framework],
         **empty,

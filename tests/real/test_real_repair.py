@@ -1,7 +1,11 @@
-"""repair.yml on real TensorFlow 2.18 and torch 2.5.1. `make test-real`"""
+"""repair.yml on real TensorFlow, torch and torchvision. `make test-real`"""
+
+import subprocess
+import sys
 
 from lab import real
-from lab.environments import environment, host_with
+from lab.cache import run
+from lab.environments import environment, host_with, install
 from lab.playbooks import Controller
 
 LOAD = {
@@ -28,3 +32,29 @@ def test_both_frameworks_get_one_cudnn_and_a_rollback_returns_the_old(tmp_path):
         assert "nvidia-cudnn-cu12==9.3.0.75" in host.sh(f"{venv}/bin/pip freeze")
         controller.play("playbooks/rollback.yml").ok()
         assert answers() == [f"90100 {folder}"] * 2
+
+
+def test_a_torchvision_for_another_torch_is_replaced_and_a_rollback_returns_it(tmp_path):
+    venv = tmp_path / "venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    install(venv, "torch==2.14.1", "numpy", "pillow")
+    install(venv, "--no-deps", "torchvision==0.24.1")
+    local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable, "ansible_become": False}
+    variables = {"gpu_discover": False, "gpu_system_wide": False, "gpu_prefix": str(tmp_path / "store")}
+    controller = Controller(tmp_path, {"gpu01": local}, gpu_environments=str(venv), **variables)
+    for version in ("0.29.1", "0.24.1"):
+        run(
+            sys.executable, "-m", "pip", "download", "--no-deps", "--dest", controller.wheels, f"torchvision=={version}"
+        )
+
+    def state():
+        program = "import torch, torchvision; torchvision.ops.nms(torch.rand(2, 4), torch.rand(2), 0.5)"
+        works = subprocess.run([venv / "bin/python", "-c", program], env={}, capture_output=True, check=False)
+        return works.returncode == 0, [path.name for path in venv.glob("lib/*/site-packages/torchvision-*")]
+
+    assert state() == (False, ["torchvision-0.24.1.dist-info"])
+    assert "extension-mismatch" not in controller.play("playbooks/repair.yml").ok().findings()
+    assert state() == (True, ["torchvision-0.29.1.dist-info"])
+    assert "extension-mismatch" in controller.play("playbooks/rollback.yml").ok().findings()
+    assert state() == (False, ["torchvision-0.24.1.dist-info"])
+    run("rm", "-r", venv)

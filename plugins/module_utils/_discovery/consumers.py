@@ -68,7 +68,11 @@ class Consumers:
             "sites": folders,
             "pip": _pip_command(environment, sites),
             "conda": _conda_program(prefix, shell) if environment.kind == "conda" else None,
-            "installed": {name: it.version for name, it in installed.by_name.items()} if named else {},
+            "installed": {
+                name: {"version": it.version, "site": it.site, "installer": it.installer()}
+                for name, it in installed.by_name.items()
+                if named
+            },
             "library_path": library_path(shell),
             "frameworks": [describe_framework(framework, traces.get(framework.name)) for framework in frameworks],
             "packages": packages,

@@ -9,6 +9,8 @@ from .records import LastRuns
 from .trace import LibraryPathEntry
 from .typed import TypedDict
 
+NOT_PIPS = ("conda", "debian", "dpkg", "rpm")  # installers whose packages only they may change
+
 
 class NamedPath(TypedDict):
     """An environment or a program, as the user names it."""
@@ -21,6 +23,12 @@ class NvidiaPackage(TypedDict):
     name: str
     version: str
     origin: str  # pip or conda
+
+
+class InstalledPackage(TypedDict):
+    version: str
+    site: str
+    installer: str  # as its record has it
 
 
 class Clobbered(TypedDict):
@@ -40,7 +48,7 @@ class EnvironmentFacts(Compilers):
     sites: list[str]
     pip: list[str]  # the command
     conda: str | None  # for conda's kind, the program that can change it: conda, mamba or micromamba
-    installed: dict[str, str]  # the version of every package, if it is named
+    installed: dict[str, InstalledPackage]  # every package, if it is named
     library_path: list[LibraryPathEntry]
     frameworks: list[FrameworkFacts]
     packages: list[NvidiaPackage]

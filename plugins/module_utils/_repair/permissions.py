@@ -25,7 +25,8 @@ def copy_permissions(new: str, place: str) -> None:
     status = os.stat(model)
     is_program = os.stat(new).st_mode & stat.S_IXUSR
     mask = 0o777 if is_program or model == place else 0o666
-    _set(new, status.st_mode & mask, status.st_gid)
+    runners = (status.st_mode & 0o444) >> 2 if is_program else 0
+    _set(new, status.st_mode & mask | runners, status.st_gid)
 
 
 def _set(path: str, mode: int, group: int) -> None:

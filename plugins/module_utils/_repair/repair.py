@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import IO, Any, Callable, Mapping, Sequence
+from typing import IO, Mapping, Sequence
 
-from .._as_owner import as_user, owner_of
+from .._discovery.distributions import Site
+from .._discovery.environments import environments_in
 from .._errors import BusyError, GpuFleetError
 from .._files import replace_bytes, sha256_of
 from .._in_use import first_use
@@ -14,7 +15,8 @@ from .._model.repair import RepairEntry, WheelEntry
 from . import wheels
 from .activation import scripts_with
 from .records import mark_undone
-from .swap import Swap, exclusive, recorded
+from .swap import DISCARDED, FOLDER, Swap, exclusive, recorded
+from .workers import as_owner
 
 
 def recover(prefix: str, *, rolling_back: str | None = None, check_mode: bool) -> list[str]:
@@ -29,7 +31,11 @@ def recover(prefix: str, *, rolling_back: str | None = None, check_mode: bool) -
                 swap.undo()
             return [f"undo an interrupted repair of {prefix}" for _ in unfinished]
 
-    return list(_as_owner([prefix], work)) if recorded(prefix) else []
+    return (
+        list(as_owner(prefix, [prefix], work))
+        if any(not swap.is_done for swap in recorded(prefix)) or os.path.lexists(f"{prefix}/{FOLDER}/{DISCARDED}")
+        else []
+    )
 
 
 def repair(items: Sequence[RepairEntry], run: str, when_busy: str, *, check_mode: bool) -> list[str]:
@@ -37,7 +43,7 @@ def repair(items: Sequence[RepairEntry], run: str, when_busy: str, *, check_mode
     prefix, changes = items[0]["path"], []
     for item in items:
         if item["wheels"] or item["remove"]:
-            _require_idle([f"{item['site']}/{name}" for name in ("nvidia", "onnxruntime")], when_busy)
+            _require_idle(_libraries_to_replace(item), when_busy)
         changes += [f"remove {name} from {prefix}" for name in item["remove"]]
         changes += [f"install {wheel['requirement']} in {prefix}" for wheel in item["wheels"]]
         if item["script"]:
@@ -47,13 +53,13 @@ def repair(items: Sequence[RepairEntry], run: str, when_busy: str, *, check_mode
     with contextlib.ExitStack() as stack:
         # Opened first, since the owner may not be able to reach the folder that they were sent to.
         sent = [] if check_mode else [wheel for item in items for wheel in item["wheels"]]
-        files = {wheel["requirement"]: stack.enter_context(open(_checked(wheel), "rb")) for wheel in sent}
+        files = {wheel["sha256"]: stack.enter_context(open(_checked(wheel), "rb")) for wheel in sent}
         folders = [prefix, *(item["site"] for item in items if item["site"])]
-        _as_owner(folders, lambda: _require_writable(folders) if check_mode else _exchange(items, run, files))
+        as_owner(prefix, folders, lambda: _require_writable(folders) if check_mode else _exchange(items, run, files))
     return changes
 
 
-def _exchange(items: Sequence[RepairEntry], run: str, files: Mapping[str, IO[bytes]]) -> None:
+def _exchange(items: Sequence[RepairEntry], run: str, files: Mapping[str | None, IO[bytes]]) -> None:
     prefix = items[0]["path"]
     with exclusive(prefix):
         swap = Swap(prefix, run)
@@ -64,7 +70,7 @@ def _exchange(items: Sequence[RepairEntry], run: str, files: Mapping[str, IO[byt
                 for name in item["remove"]:
                     wheels.remove(swap, str(item["site"]), name)
                 for wheel in item["wheels"]:
-                    wheels.install(swap, str(item["site"]), files[wheel["requirement"]])
+                    wheels.install(swap, str(item["site"]), _python_of(item), files[wheel["sha256"]])
             for script in {item["script"] for item in items if item["script"]}:
                 folders = [folder for item in items for folder in item["library_path"]]
                 for path, content in scripts_with(script, folders).items():
@@ -89,14 +95,21 @@ def undo(prefix: str, run: str, when_busy: str, *, is_rollback: bool, check_mode
                     mark_undone(swap)
                 swap.undo()
 
-    _as_owner([prefix, swap.folder], work)
+    as_owner(prefix, [prefix, swap.folder], work)
     return [f"undo the repair of {prefix} by run {run}"]
 
 
-def _as_owner(paths: Sequence[str], work: Callable[[], Any]) -> Any:
-    """A member of a team that shares the environment works as themselves."""
-    is_shared = os.geteuid() != 0 and all(os.access(path, os.W_OK) for path in paths)
-    return as_user(os.geteuid() if is_shared else owner_of(*paths), work)
+def _libraries_to_replace(item: RepairEntry) -> list[str]:
+    projects = {*item["remove"], *(wheel["requirement"].partition("==")[0] for wheel in item["wheels"])}
+    packages = [it for it in Site(str(item["site"])).distributions if it.name in projects]
+    # NVIDIA's libraries open each other late, so a job that has mapped any of them may yet open these.
+    shared = [f"{item['site']}/{name}" for name in ("nvidia", "onnxruntime")]
+    return [*shared, *(path for package in packages for path in package.libraries())]
+
+
+def _python_of(item: RepairEntry) -> str:
+    pythons = (it.python for it in environments_in(item["path"]) if item["site"] in it.own_sites)
+    return next(pythons, None) or f"{item['path']}/bin/python"
 
 
 def _checked(wheel: WheelEntry) -> str:

@@ -27,7 +27,7 @@ DISCARDED = ".discarded"
 class Swap:
     def __init__(self, prefix: str, run: str) -> None:
         self.prefix, self.run, self.folder = prefix, run, f"{prefix}/{FOLDER}/{run}"
-        self.going: list[str] = []  # paths relative to the prefix, as are the keys below
+        self.going: dict[str, None] = {}  # paths relative to the prefix, as are the keys below
         self.coming: dict[str, list[int]] = {}  # with the size and time of each file, to notice later changes
         self.time: float | None = None
 
@@ -39,16 +39,15 @@ class Swap:
 
     def take_away(self, path: str) -> None:
         """Files only: in a container, a folder of the image cannot be renamed."""
-        relative = os.path.relpath(path, self.prefix)
-        if os.path.lexists(path) and relative not in self.going:
-            self.going.append(relative)
+        if os.path.lexists(path):
+            self.going[os.path.relpath(path, self.prefix)] = None
 
     def commit(self) -> None:
         for name in self.coming:
             copy_permissions(f"{self.folder}/new/{name}", f"{self.prefix}/{name}")
         self.coming = {name: _stamp(f"{self.folder}/new/{name}") for name in self.coming}
         flush_folders(f"{self.folder}/new")
-        journal = {"format": FORMAT, "time": time.time(), "going": self.going, "coming": self.coming}
+        journal = {"format": FORMAT, "time": time.time(), "going": list(self.going), "coming": self.coming}
         replace_text(with_parents(f"{self.folder}/journal.json"), json.dumps(journal, indent=1))
         for name in self.going:
             os.rename(f"{self.prefix}/{name}", with_parents(f"{self.folder}/old/{name}"))
@@ -72,7 +71,7 @@ class Swap:
         path = f"{self.folder}/journal.json"
         if self.has_begun:
             with reading_record(path, FORMAT, f"The files that the repair replaced are in {self.folder}/old.") as data:
-                self.going = [str(name) for name in data["going"]]
+                self.going = dict.fromkeys(map(str, data["going"]))
                 self.coming = {name: list(stamp) for name, stamp in data["coming"].items()}
                 self.time = data.get("time") and float(data["time"])
         return self
@@ -101,17 +100,23 @@ class Swap:
         remove_if_present(f"{self.folder}/done")
         for name in self.coming:
             if not os.path.lexists(f"{self.folder}/new/{name}") and os.path.lexists(f"{self.prefix}/{name}"):
+                for compiled in compiled_from(f"{self.prefix}/{name}"):
+                    remove_if_present(compiled)
                 os.rename(f"{self.prefix}/{name}", with_parents(f"{self.folder}/new/{name}"))
         for name in self.going:
             if os.path.lexists(f"{self.folder}/old/{name}"):
                 os.rename(f"{self.folder}/old/{name}", with_parents(f"{self.prefix}/{name}"))
-                flush(os.path.dirname(f"{self.prefix}/{name}"))
+        for folder in {os.path.dirname(f"{self.prefix}/{name}") for name in self.going}:
+            if os.path.isdir(folder):
+                flush(folder)
         self._remove_emptied_folders(self.coming)
         self.forget()
 
     def _remove_emptied_folders(self, names: Iterable[str]) -> None:
-        """pip would take an empty .dist-info for a broken package."""
+        """pip would take an empty .dist-info for a broken package, and Python an empty folder for a package."""
         for folder in {os.path.dirname(name) for name in names if "-packages/" in name}:
+            with contextlib.suppress(OSError):
+                os.rmdir(f"{self.prefix}/{folder}/__pycache__")
             with contextlib.suppress(OSError):
                 os.removedirs(f"{self.prefix}/{folder}")
 
@@ -142,6 +147,13 @@ def exclusive(prefix: str) -> Iterator[None]:
         with contextlib.suppress(OSError):
             os.rmdir(f"{prefix}/{FOLDER}")
         os.close(descriptor)
+
+
+def compiled_from(path: str) -> list[str]:
+    """The byte code that Python has written for a source, which no RECORD need list."""
+    folder, name = os.path.split(path)
+    names = list_folder(f"{folder}/__pycache__") if name.endswith(".py") else []
+    return [f"{folder}/__pycache__/{it}" for it in names if it.startswith(name[:-2])]
 
 
 def _stamp(path: str) -> list[int]:

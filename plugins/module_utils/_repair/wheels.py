@@ -1,55 +1,121 @@
-"""Installing and removing NVIDIA's wheels as pip would. They hold only files, so nothing needs to run."""
+"""Installing and removing wheels as pip would. A wheel holds only files, so nothing in it needs to run."""
 
 from __future__ import annotations
 
+import base64
 import csv
 import encodings.cp437  # noqa: F401 - for zipfile, while this process can still read its own Python
+import hashlib
+import io
 import os
-import shutil
+import re
 import zipfile
 import zlib
-from typing import IO
+from typing import IO, Iterator
 
-from .._discovery.distributions import canonical
+from .._discovery.distributions import Site, canonical
 from .._errors import GpuFleetError
-from .._files import flush, is_within, list_folder, read_text, replace_text
+from .._files import flush, is_within, read_text
+from .._model.environment import NOT_PIPS
 from .._transfer.members import parts_of
-from .swap import Swap
+from .scripts import entry_point_scripts, with_interpreter
+from .swap import Swap, compiled_from
+
+_SHARED = "nvidia/__init__.py"  # all of NVIDIA's wheels have it
 
 
 def remove(swap: Swap, site: str, project: str) -> None:
-    for name in list_folder(site):
-        if name.endswith(".dist-info") and canonical(name.partition("-")[0]) == project:
-            record = f"{site}/{name}"
-            installer = read_text(f"{record}/INSTALLER").strip()
-            if installer in ("conda", "debian", "dpkg", "rpm"):
-                raise GpuFleetError(f"{record} belongs to {installer}, so it was left alone. Use the finding's fix.")
-            for row in filter(None, csv.reader(read_text(f"{record}/RECORD").splitlines())):
-                path = os.path.normpath(os.path.join(site, row[0]))
-                is_shared = os.path.dirname(path) in (f"{site}/nvidia", f"{site}/nvidia/__pycache__")
-                if is_within(path, swap.prefix) and not (is_shared or os.path.isdir(path)):
-                    swap.take_away(path)
-            for folder, _, files in os.walk(record):
-                for file in files:
-                    swap.take_away(f"{folder}/{file}")
+    """Every record of the project, since an install that was written over leaves its own behind."""
+    for record in (it for it in Site(site).distributions if it.name == project):
+        if record.installer() in NOT_PIPS:
+            raise GpuFleetError(
+                f"{record.folder} belongs to {record.installer()}, so it was left alone. Use the finding's fix."
+            )
+        for row in filter(None, csv.reader(read_text(f"{record.folder}/RECORD", 64 << 20).splitlines())):
+            path = os.path.normpath(os.path.join(site, row[0]))
+            is_shared = os.path.dirname(path) in (f"{site}/nvidia", f"{site}/nvidia/__pycache__")
+            if is_within(path, swap.prefix) and not (is_shared or os.path.isdir(path)):
+                for file in (path, *compiled_from(path)):
+                    swap.take_away(file)
+        for folder, _, files in os.walk(record.folder):
+            for file in files:
+                swap.take_away(f"{folder}/{file}")
 
 
-def install(swap: Swap, site: str, file: IO[bytes]) -> None:
+def install(swap: Swap, site: str, python: str, file: IO[bytes]) -> None:
+    """`python` is the interpreter that its scripts are to start."""
     try:
         with zipfile.ZipFile(file) as wheel:
-            members = {"/".join(parts_of(item.filename)): item for item in wheel.infolist() if not item.is_dir()}
-            record = next(name for name in members if name.endswith(".dist-info/METADATA")).partition("/")[0]
-            remove(swap, site, canonical(record.partition("-")[0]))
-            for name, member in members.items():
-                if name == "nvidia/__init__.py" and os.path.exists(f"{site}/{name}"):  # all of NVIDIA's wheels have it
-                    continue
-                place = swap.stage(f"{site}/{name}")
-                with wheel.open(member) as content, open(place, "wb") as copy:
-                    shutil.copyfileobj(content, copy, 1 << 20)
-                os.chmod(place, 0o755 if member.external_attr >> 16 & 0o111 else 0o644)
-                flush(place)
+            _unpack(wheel, _Files(swap, site), python)
     except (zipfile.BadZipFile, zlib.error, EOFError, StopIteration) as error:
         raise GpuFleetError(f"The wheel for {site} is not sound ({error}). Clear gpu_cache_dir.") from error
-    listing = swap.stage(f"{site}/{record}/RECORD")
-    replace_text(listing, f"{read_text(listing).rstrip()}\n{record}/INSTALLER,,\n")
-    replace_text(swap.stage(f"{site}/{record}/INSTALLER"), "gpufleet.cuda\n")
+
+
+class _Files:
+    """Those of one wheel as they are staged, with their rows for RECORD."""
+
+    def __init__(self, swap: Swap, site: str) -> None:
+        self.swap, self.site = swap, site
+        self.rows: dict[str, tuple[str, str]] = {}
+
+    def write(self, path: str, content: IO[bytes], *, is_program: bool = False) -> None:
+        if not is_within(path, self.swap.prefix):
+            raise GpuFleetError(f"A wheel would write {path}, outside {self.swap.prefix}. Use the finding's fix.")
+        place, digest = self.swap.stage(path), hashlib.sha256()
+        with open(place, "wb") as copy:
+            for block in iter(lambda: content.read(1 << 20), b""):
+                digest.update(block)
+                copy.write(block)
+        os.chmod(place, 0o755 if is_program else 0o644)
+        flush(place)
+        encoded = base64.urlsafe_b64encode(digest.digest()).decode().rstrip("=")
+        self.rows[os.path.relpath(path, self.site)] = f"sha256={encoded}", str(os.path.getsize(place))
+
+    def write_record(self, folder: str) -> None:
+        text = io.StringIO()
+        rows = {**self.rows, f"{folder}/RECORD": ("", "")}
+        csv.writer(text, lineterminator="\n").writerows((name, *rest) for name, rest in rows.items())
+        self.write(f"{self.site}/{folder}/RECORD", io.BytesIO(text.getvalue().encode()))
+
+
+def _unpack(wheel: zipfile.ZipFile, files: _Files, python: str) -> None:
+    site = files.site
+    members = {"/".join(parts_of(item.filename)): item for item in wheel.infolist() if not item.is_dir()}
+    record = next(name for name in members if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)).partition("/")[0]
+    project = canonical(record.partition("-")[0])
+    remove(files.swap, site, project)
+    homes = _homes(site, project)
+    for name, member in _installed_members(members, record, site):
+        data = re.fullmatch(r"[^/]+\.data/([a-z]+)/(.+)", name, re.DOTALL)
+        kind, rest = (data[1], data[2]) if data else ("purelib", name)
+        if kind not in homes:
+            raise zipfile.BadZipFile(f"it has the unknown folder {name}")
+        with wheel.open(member) as content:
+            if kind == "scripts":
+                files.write(
+                    f"{homes[kind]}/{rest}", io.BytesIO(with_interpreter(content.read(), python)), is_program=True
+                )
+            else:
+                files.write(f"{homes[kind]}/{rest}", content, is_program=bool(member.external_attr >> 16 & 0o111))
+    entry_points = members.get(f"{record}/entry_points.txt")
+    for name, script in entry_point_scripts(wheel.read(entry_points).decode() if entry_points else "", python):
+        files.write(f"{homes['scripts']}/{name}", io.BytesIO(script), is_program=True)
+    files.write(f"{site}/{record}/INSTALLER", io.BytesIO(b"gpufleet.cuda\n"))
+    files.write_record(record)
+
+
+def _installed_members(
+    members: dict[str, zipfile.ZipInfo], record: str, site: str
+) -> Iterator[tuple[str, zipfile.ZipInfo]]:
+    for name, member in members.items():
+        if name != f"{record}/RECORD" and not (name == _SHARED and os.path.exists(f"{site}/{name}")):
+            yield name, member
+
+
+def _homes(site: str, project: str) -> dict[str, str]:
+    """Where each part of a wheel's .data folder goes."""
+    pythons = os.path.dirname(site)
+    base = os.path.dirname(os.path.dirname(pythons))
+    include = "include/site" if os.path.exists(f"{base}/pyvenv.cfg") else "include"
+    headers = f"{base}/{include}/{os.path.basename(pythons)}/{project}"
+    return {"purelib": site, "platlib": site, "scripts": f"{base}/bin", "data": base, "headers": headers}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import urllib.parse
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,7 @@ from . import pip
 from .mirror import Mirror
 from .offers import Platform
 from .progress import Progress, in_mib
+from .python_wheels import WheelSource
 from .transport import requests_transport
 
 __all__ = ["Downloads", "in_mib"]
@@ -50,7 +52,10 @@ class Downloads:
 
         return self._get(f"archives/{sha256[:2]}", f"{sha256} {url}", lambda file: file.parent.name == sha256, fill)
 
-    def wheel(self, requirement: str, platform: Platform) -> tuple[Path, str]:
+    def wheel(self, requirement: str, platform: Platform, source: WheelSource | None = None) -> tuple[Path, str]:
+        """With no source it is one of NVIDIA's libraries, which serve every Python."""
+        if source:
+            return self._wheel_for_python(requirement, platform, source)
         project, _, version = requirement.partition("==")
         for its_version, url, sha256 in pip.on_mirror(self.mirror, project, platform) if self.mirror else ():
             if its_version == version:
@@ -65,6 +70,15 @@ class Downloads:
             return any(tag.platform in pip.platform_tags(platform) for tag in tags)
 
         return self._get(f"wheels/{requirement.replace('/', '_')}", str(platform), fits, fill)
+
+    def _wheel_for_python(self, requirement: str, platform: Platform, source: WheelSource) -> tuple[Path, str]:
+        def fill(draft: Path) -> Path:
+            with self._progress.watching(requirement, draft, None):
+                return pip.download(requirement, platform, draft, source.pip_options(platform))
+
+        # Two indexes may have different builds under one name.
+        shelf = urllib.parse.quote(" ".join(filter(None, (requirement, source.index))), safe="=+")
+        return self._get(f"wheels/{shelf}", f"{platform} {source}", lambda file: source.takes(file, platform), fill)
 
     def _get(self, name: str, key: str, fits: Callable[[Path], bool], fill: Callable[[Path], Path]) -> tuple[Path, str]:
         shelf = controller_path("gpu_cache_dir", self.folder) / name

@@ -9,7 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -38,7 +38,7 @@ class Pip:
     def versions(self, project: str, platform: Platform) -> list[str]:
         if self._mirror.wheel_page() is not None:
             return list(dict.fromkeys(version for version, _, _ in on_mirror(self._mirror, project, platform)))
-        return self._cache.once(f"pip {project} {platform}", lambda: _versions_on_index(project, platform))
+        return self._cache.once(f"pip {project} {platform}", lambda: versions_on_index(project, platform))
 
 
 def on_mirror(mirror: Mirror, project: str, platform: Platform) -> Iterator[tuple[str, str, str]]:
@@ -51,8 +51,8 @@ def on_mirror(mirror: Mirror, project: str, platform: Platform) -> Iterator[tupl
                 yield str(version), f"{mirror.url}/wheels/{name}", sha256
 
 
-def _versions_on_index(project: str, platform: Platform) -> list[str]:
-    finished = _run(["index", "versions", project], platform)
+def versions_on_index(project: str, platform: Platform, options: Sequence[str] = ()) -> list[str]:
+    finished = _run(["index", "versions", project, *options], platform)
     listed = re.search(r"(?m)^Available versions: (.*)$", finished.stdout)
     if listed:
         return listed.group(1).strip().split(", ")
@@ -62,12 +62,12 @@ def _versions_on_index(project: str, platform: Platform) -> list[str]:
     raise GpuFleetError(f"pip cannot list {project}: {_complaint(finished)} Check pip's settings on the controller.")
 
 
-def download(requirement: str, platform: Platform, folder: Path) -> Path:
+def download(requirement: str, platform: Platform, folder: Path, options: Sequence[str] = ()) -> Path:
     """pip checks the file against the hash that the index gives."""
-    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*==[0-9][\w.]*", requirement):
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*==[0-9][\w.+!]*", requirement):
         raise GpuFleetError(f"The wheel {requirement!r} is not exact. Write it as nvidia-cudnn-cu12==9.3.0.75.")
     # The folder is the cache, and /tmp may be too small.
-    arguments = ["download", "--no-deps", "--no-cache-dir", "--dest", str(folder), requirement]
+    arguments = ["download", "--no-deps", "--no-cache-dir", "--dest", str(folder), requirement, *options]
     finished = _run(arguments, platform, TMPDIR=str(folder))
     wheel = next(folder.glob("*.whl"), None)
     if finished.returncode or wheel is None:

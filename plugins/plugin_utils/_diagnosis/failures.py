@@ -15,10 +15,11 @@ from .finding import ERROR, Finding
 from .fixes import Fix
 from .playbook_fixes import for_its_store
 
+# For each finding, the words in which NVIDIA, the loader or a framework tell of it, and ours.
 _KNOWN = {
-    "mixed-install": ("(?i)sub-?library.version.mismatch|CUDNN_STATUS_VERSION_MISMATCH", "has parts of two versions"),
+    "mixed-install": ("SUBLIBRARY_VERSION_MISMATCH|CUDNN_STATUS_VERSION_MISMATCH", "has parts of two versions"),
     "cudnn-older-than-build": ("but source was compiled with|cuDNN version incompatibility", "gets too old a cuDNN"),
-    "header-mismatch": ("header mismatch", "has headers of another version than the library"),
+    "header-mismatch": (None, "has headers of another version than the library"),
     "glibc-too-old": (r"version .(GLIBC|GLIBCXX|CXXABI)_[0-9.]+. not found", "needs a newer glibc or libstdc++"),
     "library-missing": ("cannot open shared object", "does not find a library"),
     "symbol-missing": ("undefined symbol", "loads a library that lacks a symbol"),
@@ -35,7 +36,8 @@ def findings_from(checks: Sequence[CheckEntry], known: Sequence[Finding], facts:
     """What the audit has explained already, with better evidence, is not said again."""
     said = {(finding.id.replace("unreachable", "missing"), finding.subject) for finding in known}
     for check in checks:
-        name = next((name for name, (text, _) in _KNOWN.items() if re.search(text, check["detail"])), None)
+        told = (name for name, (text, _) in _KNOWN.items() if text and re.search(text, check["detail"]))
+        name = check.get("finding") or next(told, None)
         subject = check["subject"] or check["name"]
         if check["status"] != "failed" or name is None:
             continue

@@ -13,10 +13,10 @@ from ...module_utils._model.extension import Pin
 from ...module_utils._model.facts import Facts
 
 
-def pins_in_force(environment: EnvironmentFacts, facts: Facts) -> list[Pin]:
-    """Without those of extras, and those for other systems and Pythons."""
+def markers_of(environment: EnvironmentFacts, facts: Facts) -> dict[str, str]:
+    """What the conditions of requirements are held against."""
     python = environment.get("python_version", "").rstrip("t") or "3"
-    host = {
+    return {
         "sys_platform": "linux",
         "platform_system": "Linux",
         "os_name": "posix",
@@ -25,6 +25,11 @@ def pins_in_force(environment: EnvironmentFacts, facts: Facts) -> list[Pin]:
         "python_full_version": f"{python}.99",
         "extra": "",
     }
+
+
+def pins_in_force(environment: EnvironmentFacts, facts: Facts) -> list[Pin]:
+    """Without those of extras, and those for other systems and Pythons."""
+    host = markers_of(environment, facts)
 
     def applies(marker: str) -> bool:
         try:

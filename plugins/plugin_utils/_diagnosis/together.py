@@ -26,7 +26,9 @@ def choose_fixes(findings: Sequence[Finding], facts: Facts) -> list[Finding]:
     for place, finding in enumerate(findings):
         places[finding.subject].append(place)
     for environment in {key_of(it): it for it in reversed(facts["environments"])}.values():
-        its = [place for place in places[environment["path"]] if _may_concern(chosen[place], environment)]
+        its = [
+            place for place in places[environment["path"]] if chosen[place].fix and concerns(chosen[place], environment)
+        ]
         problems = [place for place in its if chosen[place].severity != INFO]
         for group in (problems, *([place] for place in its if place not in problems)):
             for place, finding in zip(
@@ -47,10 +49,10 @@ def fixes_in_order(proposed: Iterable[Fix]) -> list[Fix]:
     return sorted(dict.fromkeys(filter(None, proposed)), key=turn)
 
 
-def _may_concern(finding: Finding, environment: EnvironmentFacts) -> bool:
+def concerns(finding: Finding, environment: EnvironmentFacts) -> bool:
     """One prefix may have packages for several Pythons."""
     is_its = not finding.consumer or f"{finding.consumer}:".replace("#", ":").startswith(f"{key_of(environment)}:")
-    return bool(finding.fix) and (is_its or "#" in environment["path"]) and fixes.is_aimed_at(finding.fix, environment)
+    return (is_its or "#" in environment["path"]) and fixes.is_aimed_at(finding.fix, environment)
 
 
 def _with_one_library_path(findings: Sequence[Finding]) -> list[Finding]:

@@ -72,7 +72,9 @@ class ModuleMachine:
         for project, version in repair.install.items():
             requirement, path, sha256 = f"{project}=={version}", None, None
             if change.platform and not change.dry_run:
-                file, sha256 = self._upstream().downloads.wheel(requirement, change.platform)
+                file, sha256 = self._upstream().downloads.wheel(
+                    requirement, change.platform, repair.sources.get(project)
+                )
                 path = self._connection.send(file, sha256)
             wheels.append({"requirement": requirement, "path": path, "sha256": sha256})
         return {

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.environment import NamedPath
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.records import JOURNAL
+from .._catalog.python_wheels import WheelSource, requirements_of, versions_of
+from .._diagnosis.diagnose import diagnose
 from .._planning.host import Host
-from .._planning.repairs import Repair, findings_in, new_errors, plan_repair
+from .._planning.repairs import Repair, RepairPlanner, findings_in, is_library_wheel, new_errors
 from .._planning.runs import require_readable
 from .job import Job
 from .machine import RepairChange
@@ -50,18 +52,38 @@ def _plan(job: Job, facts: Facts, named: Mapping[str, NamedPath]) -> list[Repair
     if unseen:
         raise GpuFleetError(f"{min(unseen)} is no Python environment that can be read. Correct gpu_environments.")
 
-    def published(project: str) -> list[str]:
-        return job.upstream().wheel_versions(project, Host(facts).platform)
-
     repairs: list[Repair] = []
+    findings = diagnose(facts)
     for environment in facts["environments"]:
         if environment["path"] in named:
             has_own_variables = named[environment["path"]]["env"] is not None
-            planned = plan_repair(environment, facts, published, job.target, has_own_variables=has_own_variables)
+            index = _Index(job, facts, environment.get("python_version", ""))
+            planner = RepairPlanner(environment, facts, index, job.target, has_own_variables, not job.check_mode)
+            planned = planner.plan([finding for finding in findings if finding.subject == environment["path"]])
             job.result["notes"] += [note for note in planned.notes if note not in job.result["notes"]]
-            if planned.addresses and planned not in repairs:
+            if not planned.is_empty and planned not in repairs:
                 repairs.append(planned)
     return repairs
+
+
+@dataclass(frozen=True)
+class _Index:
+    """What pip on the controller finds for one Python of the host."""
+
+    job: Job
+    facts: Facts
+    python: str
+
+    def versions(self, project: str, index: str | None) -> list[str]:
+        upstream, platform = self.job.upstream(), Host(self.facts).platform
+        if is_library_wheel(project):
+            return upstream.wheel_versions(project, platform)
+        return versions_of(project, platform, WheelSource(self.python, index), upstream.cache)
+
+    def requirements(self, project: str, version: str, index: str | None) -> list[str]:
+        source = None if is_library_wheel(project) else WheelSource(self.python, index)
+        file, _ = self.job.upstream().downloads.wheel(f"{project}=={version}", Host(self.facts).platform, source)
+        return requirements_of(file)
 
 
 def _take_back_if_worse(job: Job, change: RepairChange, before: Facts) -> None:

@@ -2,8 +2,11 @@
 
 import itertools
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +15,8 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell imp
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._repair import repair
 from ansible_collections.gpufleet.cuda.plugins.module_utils._repair.activation import scripts_with
-from lab import doubles, venvs
+from lab import doubles, installer, venvs
+from lab.cache import run
 from lab.killing import die_at
 from lab.mirror import digest
 
@@ -149,13 +153,13 @@ def activate(tmp_path):
     for _ in range(2):
         script.write_bytes(scripts_with(str(script), [f"{tmp_path}/store/generations/1/lib64"])[str(script)])
 
-    def run(shell, commands):
+    def in_shell(shell, commands):
         line = f"set -e; {commands}; echo ${{LD_LIBRARY_PATH-unset}}"
         return subprocess.check_output(
             [shell, "-c", line], cwd=tmp_path, env={"PATH": os.environ["PATH"]}, text=True
         ).strip()
 
-    return run
+    return in_shell
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
@@ -177,3 +181,93 @@ def test_conda_takes_the_library_path_off_again(tmp_path):
     line = "; ".join(f". {path}; echo ${{LD_LIBRARY_PATH-unset}}" for path in scripts)
 
     assert subprocess.check_output(["/bin/sh", "-c", line], env={}, text=True).split() == ["/a", "unset"]
+
+
+def tool_wheel(folder, version):
+    files = {
+        "tool/__init__.py": f"def main():\n    print('tool {version}')\n",
+        f"tool-{version}.data/scripts/raw": "#!python\nimport sys; print(sys.prefix)\n",
+        f"tool-{version}.data/platlib/tool/native.so": version,
+        f"tool-{version}.data/data/share/tool/{version}.txt": "",
+        f"tool-{version}.data/headers/tool.h": "",
+        f"tool-{version}.dist-info/entry_points.txt": "[console_scripts]\ntool = tool:main\n[other]\nno = tool:main\n",
+    }
+    return installer.publish(folder, venvs.distribution("tool", version, files))
+
+
+def files_in(root):
+    paths = [path for path in root.rglob("*") if not {".gpufleet-repair", "__pycache__"} & set(path.parts)]
+    return {str(path.relative_to(root)) for path in paths if path.is_file()}
+
+
+def test_any_wheel_is_laid_out_as_pip_does_it(tmp_path):
+    ours, pips = tmp_path / "my venv", tmp_path / "pips"
+    old, new = (tool_wheel(tmp_path, version) for version in ("1", "2"))
+
+    def pip(prefix, *arguments):
+        run(sys.executable, "-m", "pip", "--python", prefix / "bin/python", "--isolated", *arguments)
+
+    for prefix, wheel in ((ours, old), (pips, new)):
+        run(sys.executable, "-m", "venv", "--without-pip", prefix)
+        pip(prefix, "install", "--no-index", wheel)
+    before = files_in(ours)
+    wheels = [{"requirement": "tool==2", "path": str(new), "sha256": digest(new)}]
+    site = str(next(ours.glob("lib/*/site-packages")))
+    item = {"path": str(ours), "site": site, "wheels": wheels, "remove": [], "script": None, "library_path": []}
+
+    repair.repair([item], "run", "proceed", check_mode=False)
+
+    assert {os.path.basename(name) for name in files_in(ours) ^ files_in(pips)} <= {"REQUESTED", "direct_url.json"}
+    assert (run(ours / "bin/tool").strip(), run(ours / "bin/raw").strip()) == ("tool 2", str(ours))
+    repair.undo(str(ours), "run", "proceed", is_rollback=True, check_mode=False)
+    assert (files_in(ours), run(ours / "bin/tool").strip()) == (before, "tool 1")
+    repair.repair([item], "again", "proceed", check_mode=False)
+    pip(ours, "uninstall", "--yes", "tool")  # which goes by the RECORD that was written
+    assert [name for name in files_in(ours) if "tool" in name or "raw" in name] == []
+
+
+@pytest.fixture
+def roots_for_a_team():
+    """An environment of root's that a group may write to, beside a folder that only root may."""
+    if os.geteuid() != 0:
+        pytest.skip("it takes root")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        environment = Environment(Path(folder))
+        (environment.root / "bin/activate").write_text("")
+        run("chgrp", "-R", "4711", environment.root)
+        run("chmod", "-R", "g+w", environment.root)
+        environment.guarded = doubles.write_tree(Path(folder, "guarded"), {"libcudnn.so.9": "root's", "key": "secret"})
+        (environment.guarded / "key").chmod(0o600)
+        yield environment
+
+
+def test_root_does_not_follow_a_link_that_a_team_could_have_put_there(roots_for_a_team):
+    folder = roots_for_a_team.root / venvs.SITE / "nvidia/cudnn/lib"
+    shutil.rmtree(folder)
+    folder.symlink_to(roots_for_a_team.guarded)
+    with pytest.raises(GpuFleetError, match="Permission denied"):
+        roots_for_a_team.repair()
+    assert {it.name: it.read_text() for it in folder.iterdir()} == {"libcudnn.so.9": "root's", "key": "secret"}
+
+
+def test_root_does_not_read_through_such_a_link_either(roots_for_a_team):
+    script = roots_for_a_team.root / "bin/activate"
+    script.unlink()
+    script.symlink_to(roots_for_a_team.guarded / "key")
+    roots_for_a_team.repair()
+    assert "secret" not in script.read_text()
+
+
+def test_such_an_environment_is_still_repaired_and_stays_roots(roots_for_a_team):
+    before = roots_for_a_team.files()
+    for work, is_as_before in ((roots_for_a_team.repair, False), (roots_for_a_team.undo, True)):
+        work()
+        assert (roots_for_a_team.files() == before) == is_as_before
+        assert {path.stat().st_uid for path in roots_for_a_team.root.rglob("*")} == {0}
+
+
+def test_one_that_others_can_change_only_in_part_is_refused(roots_for_a_team):
+    roots_for_a_team.root.chmod(0o755)
+    with pytest.raises(GpuFleetError, match="Others than root can change"):
+        roots_for_a_team.repair()

@@ -1,0 +1,59 @@
+"""Wheels for one Python of a host, which need not be the controller's."""
+
+from __future__ import annotations
+
+import email
+import re
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging import tags
+from packaging.utils import parse_wheel_filename
+
+from ...module_utils import _versions
+from ...module_utils._errors import GpuFleetError
+from .._run_cache import RunCache
+from . import pip
+from .offers import Platform
+
+
+@dataclass(frozen=True)
+class WheelSource:
+    python: str  # such as 3.11, or 3.13t for a free-threaded one
+    index: str | None = None  # in place of the one in pip's settings
+
+    @property
+    def abi(self) -> str:
+        return f"cp{self.python.replace('.', '')}{'m' if _versions.parse(self.python) < (3, 8) else ''}"
+
+    def pip_options(self, platform: Platform) -> list[str]:
+        options = [f"--python-version={self.python.rstrip('t')}", "--implementation=cp", f"--abi={self.abi}"]
+        # Makers' own indexes have wheels with this plain tag.
+        return [
+            *options,
+            f"--platform=linux_{platform.architecture}",
+            *[f"--index-url={self.index}"] * bool(self.index),
+        ]
+
+    def takes(self, wheel: Path, platform: Platform) -> bool:
+        version, platforms = (
+            _versions.parse(self.python),
+            [*pip.platform_tags(platform), f"linux_{platform.architecture}"],
+        )
+        taken = {*tags.cpython_tags(version, [self.abi], platforms), *tags.compatible_tags(version, None, platforms)}
+        return wheel.suffix == ".whl" and not taken.isdisjoint(parse_wheel_filename(wheel.name)[3])
+
+
+def versions_of(project: str, platform: Platform, source: WheelSource, cache: RunCache) -> list[str]:
+    options = source.pip_options(platform)
+    return cache.once(f"pip {project} {platform} {source}", lambda: pip.versions_on_index(project, platform, options))
+
+
+def requirements_of(wheel: Path) -> list[str]:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            name = next(it for it in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", it))
+            return email.message_from_bytes(archive.read(name)).get_all("Requires-Dist", [])
+    except (zipfile.BadZipFile, StopIteration) as error:
+        raise GpuFleetError(f"{wheel} is no sound wheel. Clear gpu_cache_dir.") from error
