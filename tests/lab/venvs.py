@@ -1,5 +1,6 @@
 """Doubles of Python environments: the files by which frameworks are known, with their real search paths."""
 
+import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -89,6 +90,17 @@ def using(soname, symbol, provider, *flags):
         Path(folder, "provider.so").write_bytes(provider)
         source = f"extern int {symbol}; int *used = &{symbol};"
         return shared_object(soname, source, "-nostdlib", f"{folder}/provider.so", *flags)
+
+
+def with_gpu_code(soname, *fat_binaries, needed=()):
+    """A double of nvcc's output: headers with no code. An entry is a kind, an architecture and flags."""
+    data = b""
+    for entries in fat_binaries:
+        body = b"".join(struct.pack("<H2xIQ12xI8xQ16x", kind, 64, 0, *rest) for kind, *rest in entries)
+        data += struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
+    return needing(
+        soname, needed, f'const char code[] __attribute__((section(".nv_fatbin"))) = {{{str(list(data))[1:-1]}}};'
+    )
 
 
 def _to_wheels(tag, depth):

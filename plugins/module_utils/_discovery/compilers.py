@@ -51,6 +51,9 @@ def _search_as_a_build(path: Sequence[str], shell: Shell) -> BuildSearch:
         "hidden_on_path": [{"path": other, "version": toolkit_version(other)} for other in on_path if other != home],
         "runtime_header": _runtime_header(home, shell) if toolkit["nvcc"] else None,
         "uses_default_gcc": not has_own_compiler,
+        "has_cpp_compiler": bool(
+            shutil.which([*shell.variables.get("CXX", "").split(), "c++"][0], path=":".join(path))
+        ),
     }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from typing import Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Iterator, Sequence
 from .. import _versions
 from .._families import family_of, split_name
 from .._loader.elf import Import
+from .._loader.fatbin import architectures_in
 from .._loader.model import NOT_FOUND, UNLOADABLE, Process
 from .._model.extension import Base, Extension, Plugin
 from .._model.trace import LoadFault, Trace
@@ -158,6 +160,9 @@ class Extensions:
         majors = [root.cuda for root in [trial.root for trial in faulty] or sound if root.cuda]
         extension["cuda"] = _versions.major(cuda) if _versions.major(cuda) in majors else next(iter(majors), None)
         extension["base"] = self._describe_base(base, is_linked=is_linked) if base else None
+        # A package that another brought along may be for the few GPUs on which that one uses it.
+        if is_linked and not faulty and not self._installed.users_of([extension["package"]]):
+            extension["architectures"] = _architectures_of(own)
         if faulty:
             trace = self._describe_faults(faulty)
             extension["loads"], extension["faults"] = trace["loads"], trace["faults"]
@@ -223,6 +228,14 @@ def _has_python_code(distribution: Distribution) -> bool:
     return not distribution.is_nvidia or any(not name.startswith("lib") and not is_cuda_library(name) for name in names)
 
 
+def _architectures_of(paths: Sequence[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for path in paths:
+        with contextlib.suppress(OSError):
+            names.update(dict.fromkeys(architectures_in(path)))
+    return list(names)
+
+
 def _stem(path: str) -> str:
     return split_name(os.path.basename(path))[0]
 
@@ -240,6 +253,7 @@ def _blank(package: str, version: str, origin: str, folder: str | None) -> Exten
         "base": None,
         "cuda": None,
         "shipped_for": [],
+        "architectures": [],
         "partly": False,
         "cured_by": None,
         "loads": {},

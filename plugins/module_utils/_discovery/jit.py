@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import glob
 import os
 import re
@@ -10,6 +11,7 @@ from typing import Sequence
 
 from .. import _versions
 from .._files import read_text
+from .._loader.strings import strings_in
 from .._model.compilers import TritonSearch, XlaSearch
 from .distributions import Site
 from .environments import Environment, venv_config
@@ -30,15 +32,27 @@ def search_as_xla(framework: Framework, environment: Environment, path: str, she
     libdevices = [f"{root}/{LIBDEVICE}" for root in with_folder[:1]]
     programs = [*(f"{root}/{PTXAS}" for root in roots), shutil.which("ptxas", path=path) or ""]
     wheel = _wheel_folder(framework)
+    ptxas = next(filter(os.path.isfile, programs), None)
     return {
         "framework": framework.name,
         "roots": roots,
         "libdevice": next(filter(os.path.isfile, libdevices), None),
-        "ptxas": next(filter(os.path.isfile, programs), None),
+        "ptxas": ptxas,
+        "ptxas_release": _release_of(ptxas) if ptxas and not ptxas.startswith(wheel) else None,
         "wheel_folder": wheel,
         "unseen_roots": [root for root in (wheel, environment.path) if root not in roots and serves_xla(root)],
         "stray_libdevice": next(filter(os.path.isfile, [f"{environment.path}/lib/libdevice.10.bc"]), None),
     }
+
+
+@functools.lru_cache(maxsize=None)
+def _release_of(program: str) -> str | None:
+    """From what --version would print."""
+    try:
+        said = strings_in(program, rb"compilation tools, release [0-9]+\.[0-9]+")
+    except OSError:
+        return None
+    return said[0].rpartition(" ")[2] if said else None
 
 
 def serves_xla(root: str) -> bool:

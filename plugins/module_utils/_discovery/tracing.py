@@ -26,7 +26,13 @@ _MAX_DETAILS = 5
 
 
 def _symbols_of(image: Image) -> tuple[str, ...]:
-    return _NVIDIA_SYMBOLS if any(map(family_of, image.needed)) else ()
+    # conda's torch takes MKL as a package of its own, which may have moved on.
+    of_mkl = (
+        ("iJIT_", "mkl_")
+        if any(name.startswith("libmkl_") for name in image.needed) and "torch" in (image.soname or "")
+        else ()
+    )
+    return (*(_NVIDIA_SYMBOLS if any(map(family_of, image.needed)) else ()), *of_mkl)
 
 
 class Tracer:

@@ -42,6 +42,7 @@ class BuildSearch(TypedDict):
     hidden_on_path: list[OtherNvcc]
     runtime_header: RuntimeHeader | None
     uses_default_gcc: bool
+    has_cpp_compiler: bool  # the one in CXX, or else c++
 
 
 class XlaSearch(TypedDict):
@@ -49,6 +50,7 @@ class XlaSearch(TypedDict):
     roots: list[str]  # where it looks, in order
     libdevice: str | None
     ptxas: str | None
+    ptxas_release: str | None  # of one that no wheel brought
     wheel_folder: str  # where NVIDIA's wheel puts the two
     unseen_roots: list[str]  # folders of the environment that have both, and where it does not look
     stray_libdevice: str | None  # as conda's cudatoolkit has it, under no root

@@ -27,6 +27,7 @@ class Extension(Trace):
     base: Base | None
     cuda: str | None  # the major of the runtime that it links
     shipped_for: list[str]  # where it has a file for each CUDA and none for the framework's: those that it has
+    architectures: list[str]  # the GPUs that any of its modules has code for; empty if another package brought it
     partly: bool  # its main code loads
     cured_by: str | None  # the framework whose import brings all that it misses
 

@@ -19,11 +19,13 @@ from .._knowledge import compatibility
 from .._knowledge.tables import components
 from . import fixes
 from .consumers import rule_of, title_of
+from .driver_health import has_gpus_for_cuda
 from .evidence import line, listed
 from .finding import ERROR, WARNING, Finding
 from .fixes import CondaInstall, Fix, Shell, SystemPackages
 from .jit import jit_incomplete
 from .rules import Rules
+from .system_packages import system_install
 
 _NVCC_WHEELS = ("nvidia-cuda-nvcc", "nvidia-cuda-crt", "nvidia-nvvm")
 
@@ -46,7 +48,13 @@ def _builds(facts: Facts) -> Iterator[_Build]:
     for environment in facts["environments"]:
         frameworks, search, toolkit = environment["frameworks"], environment.get("build"), environment["toolkit"]
         if toolkit and not search:  # the facts that release 0.1 cached
-            search = {"toolkit": toolkit, "hidden_on_path": [], "runtime_header": None, "uses_default_gcc": False}
+            search = {
+                "toolkit": toolkit,
+                "hidden_on_path": [],
+                "runtime_header": None,
+                "uses_default_gcc": False,
+                "has_cpp_compiler": True,
+            }
         torch = next((item for item in frameworks if item["name"] == "torch" and item["built_with"]["cuda"]), None)
         if torch and search:
             titles = [title_of(framework) for framework in frameworks if rule_of(framework).get("compiles")]
@@ -105,6 +113,21 @@ def _gcc_too_new(facts: Facts, build: _Build) -> Iterator[Finding]:
             [_picks(build.toolkit), line("next", f"install GCC {newest} or older, and name it in CC and CXX")],
             about="gcc",
         )
+
+
+def no_cpp_compiler(facts: Facts) -> Iterator[Finding]:
+    """Where nvcc is missing too, nvcc-mismatch says so, and the host is probably not meant to compile."""
+    for build in _builds(facts) if has_gpus_for_cuda(facts) else ():
+        if build.compiles and build.toolkit["nvcc"] and not build.search["has_cpp_compiler"]:
+            yield Finding(
+                "jit-incomplete",
+                ERROR,
+                build.environment["path"],
+                f"{build.who} cannot build its ops: it finds no C++ compiler",
+                [line("looks", "for the program in CXX, or else for c++ on PATH")],
+                system_install(facts, apt=["g++"], rpm=["gcc-c++"]),
+                about="c++",
+            )
 
 
 def headers_of_another_cuda(facts: Facts) -> Iterator[Finding]:
@@ -167,7 +190,12 @@ def headers_missing(facts: Facts) -> Iterator[Finding]:
 def in_environments(facts: Facts) -> Iterator[Finding]:
     """One prefix may have several Pythons, or be named again with other variables. Each gets a key of its own."""
     seen: Counter[str] = Counter()
-    for finding in (*nvcc_mismatch(facts), *headers_of_another_cuda(facts), *jit_incomplete(facts)):
+    for finding in (
+        *nvcc_mismatch(facts),
+        *no_cpp_compiler(facts),
+        *headers_of_another_cuda(facts),
+        *jit_incomplete(facts),
+    ):
         seen[finding.key] += 1
         yield finding if seen[finding.key] == 1 else replace(finding, about=f"{finding.about}#{seen[finding.key]}")
 

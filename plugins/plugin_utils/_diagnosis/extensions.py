@@ -14,13 +14,15 @@ from ...module_utils._model.environment import EnvironmentFacts
 from ...module_utils._model.extension import Base, Extension, Pin, Plugin
 from ...module_utils._model.facts import Facts
 from ...module_utils._nvidia_names import framework_of_library, is_cuda_library, is_framework_symbol
+from .._knowledge import architectures
 from . import absence, fixes, versions
 from .builds_that_fit import build_that_fits, known_of
 from .consumers import EXTENSION, Consumer, component_of, rule_of, title_of
 from .evidence import line, listed
 from .finding import ERROR, INFO, WARNING, Finding
-from .fixes import CondaInstall, Fix
+from .fixes import CondaInstall, Fix, PipInstall
 from .missing_libraries import first_build
+from .other_builds import capabilities_of
 from .pins import is_for_another_minor, is_unmet, pins_in_force, wants_newer
 
 _CPP_VERSIONS = ("GLIBCXX_", "CXXABI_", "GCC_")
@@ -76,6 +78,8 @@ def _of_extension(
             for finding in rule(consumer, facts):
                 order = f"unless {extension['cured_by']} is imported first, " if extension["cured_by"] else ""
                 yield replace(finding, severity=WARNING if is_minor else ERROR, message=order + finding.message)
+    if not reasons:
+        yield from _no_code_for_gpu(environment, extension, title, facts)
     if reasons:
         first = min(reasons, key=lambda reason: reason.severity != ERROR)
         by_pin = pin is not None
@@ -84,6 +88,27 @@ def _of_extension(
         evidence += [line("fits", _wanted(extension["base"], cuda))] if first.fix is None else []
         severity = WARNING if is_minor and not by_pin else first.severity
         yield Finding("extension-mismatch", severity, path, f"{title} {first.says}", evidence, fix)
+
+
+def _no_code_for_gpu(
+    environment: EnvironmentFacts, extension: Extension, title: str, facts: Facts
+) -> Iterator[Finding]:
+    """A warning, since it imports, and a job may never start one of its kernels."""
+    code, gpus = extension.get("architectures", []), capabilities_of(facts)
+    left_out = next((capability for capability in gpus if code and not architectures.runs_on(code, capability)), None)
+    if left_out is None:
+        return
+    # Those that the table knows are published for every GPU that they support.
+    fix = () if known_of(extension["package"]) else build_that_fits(environment, extension, None, by_pin=False)
+    variable = f"TORCH_CUDA_ARCH_LIST={';'.join(gpus)}"
+    yield Finding(
+        "gpu-unsupported",
+        WARNING,
+        environment["path"],
+        f"{title} has no code for the {gpus[left_out]} (compute capability {left_out})",
+        [line("has", f"code for {' '.join(code)}")],
+        tuple(replace(it, variables=(*it.variables, variable)) if isinstance(it, PipInstall) else it for it in fix),
+    )
 
 
 def _cuda_that_it_meets(extension: Extension, facts: Facts) -> str | None:

@@ -36,21 +36,27 @@ def _xla(environment: EnvironmentFacts, facts: Facts) -> Iterator[Finding]:
     frameworks = {framework["name"]: framework for framework in environment["frameworks"]}
     for search in environment.get("xla", []):
         absent = [name for name, path in (("libdevice", search["libdevice"]), ("ptxas", search["ptxas"])) if not path]
-        if not absent:
+        framework, release = frameworks[search["framework"]], search.get("ptxas_release")
+        cuda = str(framework["built_with"]["cuda"])
+        is_old = bool(release) and _versions.parse(release)[0] < _versions.parse(cuda)[0]
+        if not (absent or is_old):
             continue
-        framework = frameworks[search["framework"]]
+        cause = _finds_no(absent) if absent else f"it finds ptxas {release}, and was built with CUDA {cuda}"
+        # One that is a single major behind takes most of what XLA writes.
+        may_work = not absent and _versions.parse(release)[0] + 1 == _versions.parse(cuda)[0]
         is_optional = framework["name"] != "jax" and _versions.parse(framework["version"]) < _KERAS_COMPILES_SINCE
         unseen = [*search["unseen_roots"], *filter(None, [search["stray_libdevice"]])]
         yield Finding(
             "jit-incomplete",
-            INFO if is_optional else ERROR,
+            INFO if is_optional else WARNING if may_work else ERROR,
             environment["path"],
-            f"{title_of(framework)} in {environment['path']} cannot compile with XLA: {_finds_no(absent)}",
+            f"{title_of(framework)} in {environment['path']} {'may fail to' if may_work else 'cannot'} compile with XLA: {cause}",
             [
                 line("looks", f"for nvvm/libdevice and bin/ptxas in {', '.join(search['roots'])}"),
+                *([line("picks", f"{search['ptxas']} ({release})")] if is_old else []),
                 *(line("unused", f"{path} (XLA does not look there)") for path in unseen),
             ],
-            _complete_xla(facts, environment, search, str(framework["built_with"]["cuda"])),
+            _complete_xla(facts, environment, search, cuda),
             about=framework["name"],
         )
 
@@ -72,7 +78,13 @@ def _complete_xla(facts: Facts, environment: EnvironmentFacts, search: XlaSearch
     version = "==11.8.*" if major == "11" else f"=={_versions.shorten(cuda, 2)}.*"
     projects = ["nvidia-cuda-nvcc", "nvidia-nvvm"] if int(major) >= 13 else [f"nvidia-cuda-nvcc-cu{major}"]
     install = fixes.pip_install(environment, *(project + version for project in projects))
-    return install if search["wheel_folder"] in search["roots"] else install + _aim_xla(search, search["wheel_folder"])
+    # JAX puts the wheel first. TensorFlow takes a toolkit's ptxas before it, however old.
+    is_hidden = search["framework"] != "jax" and any(search["ptxas"] == f"{root}/bin/ptxas" for root in search["roots"])
+    return (
+        install
+        if search["wheel_folder"] in search["roots"] and not is_hidden
+        else install + _aim_xla(search, search["wheel_folder"])
+    )
 
 
 def _aim_xla(search: XlaSearch, root: str) -> Fix:

@@ -72,7 +72,8 @@ def held_by_another(facts: Facts, kernel: Kernel, gpus: Sequence[PciDevice]) -> 
         if rival == "nouveau" and kernel["nouveau_blocked"]:
             evidence.insert(0, line("loaded", "although it is blacklisted: before that was done, or by the initramfs"))
         elif re.fullmatch(r"\w+", rival):
-            fix += (Shell(f"echo 'blacklist {rival}' | sudo tee /etc/modprobe.d/blacklist-{rival}-for-nvidia.conf"),)
+            module = {"NovaCore": "nova_core"}.get(rival, rival)  # on the bus it has another name than its module
+            fix += (Shell(f"echo 'blacklist {module}' | sudo tee /etc/modprobe.d/blacklist-{module}-for-nvidia.conf"),)
     yield Cause("rival", f"the kernel's own driver {listed(rivals)} has it", evidence, fix + _renew_initramfs(facts))
 
 

@@ -16,10 +16,11 @@ from .conda import conda_took_another
 from .consumers import Consumer, component_of, neediest
 from .evidence import line, listed
 from .finding import ERROR, Finding
-from .fixes import Fix
+from .fixes import CondaInstall, Fix
 from .rules import Rules
 
 _SYSTEM_VERSIONS = ("GLIBC_", "GLIBCXX_", "CXXABI_", "GCC_")
+_MKL_WITH_IJIT = "mkl<2024.1"  # source: pytorch/pytorch#123097
 
 
 def cudnn_older_than_build(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
@@ -135,6 +136,10 @@ def _symbol_missing(consumer: Consumer, facts: Facts, fault: LoadFault) -> Findi
             fix = fixes.replace_copy(consumer, load, component, constraint)
         elif load["entry"]:
             fix = fixes.library_path_without(consumer, [load["entry"]])
+    elif fault["details"][0].startswith("iJIT_") and consumer.environment:
+        culprit, is_condas = "an MKL of 2024.1 or later", consumer.environment["kind"] == "conda"
+        in_conda = (CondaInstall(consumer.environment["path"], (_MKL_WITH_IJIT,)),)
+        fix = in_conda if is_condas else fixes.pip_install(consumer.environment, _MKL_WITH_IJIT)
     message = f"{consumer.title} loads {culprit} that lacks {fault['details'][0]}, which {user} needs"
     if load and load["origin"] not in ("pip", "conda"):
         misfit = conda_took_another(consumer, facts, [os.path.basename(load["path"])])

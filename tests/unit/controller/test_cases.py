@@ -129,7 +129,7 @@ def with_torch(host):
     host.write(venv(torch("2.5.1", "9.1.0.70", cuda="12.1"), cuda_wheels(), cudnn_wheel("9.1.0.70")), VENV)
 
 
-DEEPSPEED = venv(venvs.distribution("deepspeed", "0.12.3", {}))
+DEEPSPEED = {**venv(venvs.distribution("deepspeed", "0.12.3", {})), "bin/c++": ""}
 
 
 def test_11_the_toolkit_matters_only_where_something_compiles(host, with_torch):

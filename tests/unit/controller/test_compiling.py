@@ -17,6 +17,7 @@ MATH_HEADERS = {f"include/{name}": "" for name in ("cusparse.h", "cublas_v2.h", 
 
 def environment(host, *packages):
     machines.gpu_server(host)
+    host.write({"/usr/bin/c++": ""})
     host.write(venv(*packages, cuda_wheels(), cudnn_wheel("9.3.0.75")), VENV)
 
 

@@ -12,7 +12,7 @@ from lab import doubles, venvs
 from lab.cache import run
 from lab.cases import VENV
 from lab.doubles import Link, needing, shared_object
-from lab.venvs import SITE, cuda_wheels, cudnn, cudnn_wheel, distribution, venv
+from lab.venvs import SITE, cuda_wheels, cudnn, cudnn_wheel, distribution, venv, with_gpu_code
 
 PIP = f"{VENV}/bin/pip"
 CU124 = "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
@@ -34,17 +34,6 @@ def torch(version, cuda, architectures, cudnn_version="9.10.2.21"):
     listing = shared_object("libtorch_python.so", f'const char *flags = "{architectures}", *other = "sm_90";')
     files = {**venvs.torch(version, cudnn_version, cuda), "torch/lib/libtorch_python.so": listing}
     return {**files, **cuda_wheels(), **cudnn_wheel(cudnn_version)}
-
-
-def with_gpu_code(soname, *fat_binaries):
-    """A double of nvcc's output: headers with no code. An entry is a kind, an architecture and flags."""
-    data = b""
-    for entries in fat_binaries:
-        body = b"".join(struct.pack("<H2xIQ12xI8xQ16x", kind, 64, 0, *rest) for kind, *rest in entries)
-        data += struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
-    return shared_object(
-        soname, f'const char code[] __attribute__((section(".nv_fatbin"))) = {{{str(list(data))[1:-1]}}};'
-    )
 
 
 def test_a_gpu_older_than_torchs_code_gets_the_same_release_for_an_earlier_cuda(host):
