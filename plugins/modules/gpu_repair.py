@@ -10,11 +10,12 @@ short_description: Apply the fixes of findings to Python environments, reversibl
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
-  - Mends C(cudnn-older-than-build), C(library-unreachable) and C(wheel-clobbered), as the environment's owner.
+  - Carries out each printed fix that takes only wheels or the library path, as the environment's owner.
   - It needs no pip there. Wheels are fetched on the controller, and the files that they replace are kept in the
     environment's C(.gpufleet-repair).
   - It audits again afterwards, and undoes a repair that has brought a new error.
-  - Files of conda and of the distribution are left alone, with a note that gives the command.
+  - Files of conda and of the distribution, and builds from source, are left alone.
+    A note gives their command.
 extends_documentation_fragment:
   - gpufleet.cuda.common
 attributes:
@@ -40,7 +41,7 @@ options:
     type: str
     required: true
   when_busy:
-    description: What to do if a running process has mapped the environment's NVIDIA libraries.
+    description: What to do if a running process has mapped the environment's NVIDIA libraries, or one to be replaced.
     type: str
     choices: [refuse, proceed]
     default: refuse

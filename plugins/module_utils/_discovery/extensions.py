@@ -106,8 +106,9 @@ class Extensions:
         source = distribution.source()
         origin = "editable" if source else "conda" if distribution.installer() == "conda" else "pip"
         extension = _blank(distribution.name, distribution.version, origin, source)
+        extension["is_brought"] = bool(self._installed.users_of([distribution.name]))
         if linked and not base:
-            if all(root.framework for root in roots) and not self._installed.users_of([distribution.name]):
+            if all(root.framework for root in roots) and not extension["is_brought"]:
                 extension["base"] = _absent(linked)
                 yield extension
                 return
@@ -116,7 +117,7 @@ class Extensions:
         if not linked and not base and any(self._is_loaded_by_a_framework(root) for root in roots):
             return
         extension = self._trace(extension, roots, own, required, base)
-        if extension["cured_by"] and self._installed.users_of([distribution.name]):
+        if extension["cured_by"] and extension["is_brought"]:
             extension.update({"loads": {}, "faults": [], "cured_by": None})  # its user sees to the order
         yield extension
 
@@ -161,7 +162,7 @@ class Extensions:
         extension["cuda"] = _versions.major(cuda) if _versions.major(cuda) in majors else next(iter(majors), None)
         extension["base"] = self._describe_base(base, is_linked=is_linked) if base else None
         # A package that another brought along may be for the few GPUs on which that one uses it.
-        if is_linked and not faulty and not self._installed.users_of([extension["package"]]):
+        if is_linked and not faulty and not extension["is_brought"]:
             extension["architectures"] = _architectures_of(own)
         if faulty:
             trace = self._describe_faults(faulty)
@@ -254,6 +255,7 @@ def _blank(package: str, version: str, origin: str, folder: str | None) -> Exten
         "cuda": None,
         "shipped_for": [],
         "architectures": [],
+        "is_brought": False,
         "partly": False,
         "cured_by": None,
         "loads": {},

@@ -28,6 +28,7 @@ class Extension(Trace):
     cuda: str | None  # the major of the runtime that it links
     shipped_for: list[str]  # where it has a file for each CUDA and none for the framework's: those that it has
     architectures: list[str]  # the GPUs that any of its modules has code for; empty if another package brought it
+    is_brought: bool  # another package requires it
     partly: bool  # its main code loads
     cured_by: str | None  # the framework whose import brings all that it misses
 

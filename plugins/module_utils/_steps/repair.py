@@ -38,7 +38,7 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         raise GpuFleetError(f"The run is named {options['run']!r}. Use only letters, digits and hyphens.")
     named = named_paths("environments", options["environments"])
     prefixes = [prefix_of(os.path.expanduser(item["path"])) for item in named]
-    result: dict[str, Any] = {"prefixes": prefixes, "writable": all(os.access(path, os.W_OK) for path in prefixes)}
+    result: dict[str, Any] = {"prefixes": prefixes, "writable": all(map(_is_own, prefixes))}
     changes = list(_changes(options, prefixes, check_mode=True))  # all is checked before anything is changed
     if not check_mode:
         changes = []
@@ -47,6 +47,11 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         except GpuFleetError as error:
             result.update(failure(error))
     return {**result, "changed": bool(changes), "changes": changes, "diff": {"prepared": "\n".join(changes)}}
+
+
+def _is_own(prefix: str) -> bool:
+    """In an environment that a team shares, only root sees the others' jobs."""
+    return os.access(prefix, os.W_OK) and os.geteuid() in (0, os.stat(prefix).st_uid)
 
 
 def _changes(options: dict[str, Any], prefixes: Sequence[str], *, check_mode: bool) -> Iterator[str]:

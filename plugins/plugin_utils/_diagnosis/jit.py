@@ -44,13 +44,14 @@ def _xla(environment: EnvironmentFacts, facts: Facts) -> Iterator[Finding]:
         cause = _finds_no(absent) if absent else f"it finds ptxas {release}, and was built with CUDA {cuda}"
         # One that is a single major behind takes most of what XLA writes.
         may_work = not absent and _versions.parse(release)[0] + 1 == _versions.parse(cuda)[0]
+        verdict = "may fail to" if may_work else "cannot"
         is_optional = framework["name"] != "jax" and _versions.parse(framework["version"]) < _KERAS_COMPILES_SINCE
         unseen = [*search["unseen_roots"], *filter(None, [search["stray_libdevice"]])]
         yield Finding(
             "jit-incomplete",
             INFO if is_optional else WARNING if may_work else ERROR,
             environment["path"],
-            f"{title_of(framework)} in {environment['path']} {'may fail to' if may_work else 'cannot'} compile with XLA: {cause}",
+            f"{title_of(framework)} in {environment['path']} {verdict} compile with XLA: {cause}",
             [
                 line("looks", f"for nvvm/libdevice and bin/ptxas in {', '.join(search['roots'])}"),
                 *([line("picks", f"{search['ptxas']} ({release})")] if is_old else []),

@@ -87,7 +87,8 @@ def _with_dependents(
         for extension in environment.get("extensions", ()):
             base = extension["base"]
             is_linked = base and base["is_linked"] and base["package"] == framework["package"]
-            if is_linked and extension["package"] not in requirements:
+            # pip sees to one that another package requires, and may take another release of it.
+            if is_linked and extension["package"] not in requirements and not extension["is_brought"]:
                 rebuilds += build_that_fits(environment, extension, None, by_pin=False)
     whole = replace(install, requirements=tuple(requirements.values()))
     return tuple(whole if step is install else step for step in fix) + rebuilds

@@ -13,6 +13,7 @@ from ...module_utils._model.facts import Facts
 from ...module_utils._model.framework import FrameworkFacts
 from .._knowledge import architectures, compatibility
 from . import fixes
+from .builds_that_fit import known_of
 from .consumers import Consumer, rule_of
 from .driver_health import gpus_for_cuda
 from .fixes import CondaInstall, Fix
@@ -38,6 +39,9 @@ def build_that_suits(consumer: Consumer, facts: Facts) -> Fix:
     # Where only the driver is in the way, a release from the usual index is the simplest. Else the release is kept.
     installed = {"cuda": cuda, "architectures": " ".join(framework.get("architectures", ()))}
     candidates = [*releases, *variants] if cuda and _runs_on_the_gpus(installed, facts) else [*variants, *releases]
+    # Builds for two CUDAs in one environment would write over each other's cuDNN and NCCL.
+    others = {_versions.major(it["built_with"]["cuda"]) for it in environment["frameworks"] if it is not framework}
+    candidates.sort(key=lambda build: _versions.major(build["cuda"]) not in others)
     suitable = (it for it in candidates if _runs_on_the_driver(it, facts) and _runs_on_the_gpus(it, facts))
     build = next(suitable, None)
     if build is None:
@@ -81,7 +85,7 @@ def _in_the_way(environment: EnvironmentFacts, framework: FrameworkFacts, build:
 
 
 def _install_release(environment: EnvironmentFacts, framework: FrameworkFacts, build: Build, facts: Facts) -> Fix:
-    companions = [name for name in framework.get("companions", {}) if "cuda" not in name]
+    companions = [_for_release(name, build) for name in framework.get("companions", {}) if "cuda" not in name]
     requirements = [build["install"], *companions]
     oldest = next(iter(capabilities_of(facts)), None)
     last = compatibility.newest_for_capability("cudnn", oldest) if oldest and build.get("any_cudnn") else None
@@ -89,6 +93,14 @@ def _install_release(environment: EnvironmentFacts, framework: FrameworkFacts, b
         requirements.append(f"nvidia-cudnn-cu{_versions.major(build['cuda'])}=={last}.*")
     is_open = not re.search("[=<>]", build["install"]) and framework["package"] in (build.get("package"), "jaxlib")
     return fixes.pip_install(environment, *requirements, with_dependencies=True, upgrade=is_open)
+
+
+def _for_release(companion: str, build: Build) -> str:
+    """Late companions no longer pin torch, so pip would keep one that is too new."""
+    rule, release = known_of(companion).get("follows_torch"), _versions.parse(build["install"].partition("==")[2])
+    if rule and release[:2] <= _versions.parse(rule["until"]):
+        return f"{companion}=={rule['major']}.{release[1] + rule['offset']}.*"
+    return companion
 
 
 def _install_variant(environment: EnvironmentFacts, framework: FrameworkFacts, build: Build) -> Fix:

@@ -184,4 +184,5 @@ def test_a_gcc_that_is_too_new_for_nvcc(host):
     host.toolkit("12.1")
     host.write({"/usr/bin/gcc-14": "", "/usr/bin/gcc": Link("gcc-14")})
     assert "takes GCC up to 12, and this host has 14" in host.problem("nvcc-mismatch", "warning").message
-    assert host.problems(env={"CC": "gcc-12", "CXX": "g++-12"}) == []
+    host.write({"/usr/bin/g++-12": ""})
+    assert host.problems(env={"CC": "gcc-12", "CXX": "/usr/bin/g++-12"}) == []

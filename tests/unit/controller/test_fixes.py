@@ -130,17 +130,19 @@ def test_what_was_built_for_a_framework_follows_its_replacement(host):
     assert len(host.problems()) == 4
     (fix,) = printed(host)
     install, rebuild = map(shlex.split, fix.split(" && "))
-    assert (install[2], set(install[3:])) == ("torch==2.0.1", {"torchvision", "xformers", "trainer"})
+    assert (install[2], set(install[3:])) == ("torch==2.0.1", {"torchvision==0.15.*", "xformers", "trainer"})
     assert rebuild[-2:] == ["--no-binary=:all:", "kernels==1.0"]
 
 
 def test_a_new_framework_brings_the_cudnn_that_its_neighbour_lacked(host):
-    host.gpu(driver="570.86.10", capability="12.0")
+    host.gpu(driver="580.65.06", capability="12.0")
     shadowed_tensorflow(host)
     code = {f"{SITE}/torch/lib/libtorch_python.so": shared_object("p.so", 'const char *it = "sm_70 sm_80 sm_90";')}
     host.write(code, VENV)
     assert "cudnn-older-than-build" in {it.id for it in host.problems()}
-    assert not [fix for fix in printed(host) if "cudnn-cu12==9.3" in fix]
+    # Not the newest torch, whose cuDNN for CUDA 13 would take the place of TensorFlow's.
+    assert f"{PIP} install 'torch==2.10.*'" in printed(host)
+    assert not [fix for fix in printed(host) if "cudnn" in fix]
 
 
 def test_a_framework_that_is_missing_is_one_that_the_driver_runs(host):
