@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+import time
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator, Sequence
 
@@ -44,10 +45,11 @@ def _as_one_who_may_write(prefix: str, paths: Sequence[str], survey: Survey, wor
             )
         return work()
 
+    start = time.time() - 1  # files are stamped by a coarser clock
     try:
         return run_as(User(NOBODY, NOBODY, sorted(groups)), checked)
     finally:
-        _give_to_root(prefix)
+        _give_to_root(prefix, start)
 
 
 def _base_of(prefix: str) -> str:
@@ -74,12 +76,13 @@ def _folders_in(prefix: str) -> Iterator[str]:
             yield from (f"{folder}/{name}" for name in names if os.path.islink(f"{folder}/{name}"))
 
 
-def _give_to_root(prefix: str) -> None:
+def _give_to_root(prefix: str, since: float) -> None:
     """By descriptors, so that no link is followed, even one that appears meanwhile."""
     for top in [f"{prefix}/."] if prefix != "/usr" else [_base_of(prefix), f"{prefix}/{FOLDER}"]:
         with contextlib.suppress(FileNotFoundError):
             for _, _, files, descriptor in os.fwalk(top):
                 for name in (".", *files):
                     with contextlib.suppress(OSError):
-                        if os.stat(name, dir_fd=descriptor, follow_symlinks=False).st_uid == NOBODY:
+                        status = os.stat(name, dir_fd=descriptor, follow_symlinks=False)
+                        if status.st_uid == NOBODY and status.st_ctime >= since:
                             os.chown(name, 0, -1, dir_fd=descriptor, follow_symlinks=False)

@@ -63,7 +63,11 @@ def _builds(facts: Facts) -> Iterator[_Build]:
 
 
 def _use(toolkit: str) -> Fix:
-    return (Shell(f'export CUDA_HOME={shlex.quote(toolkit)} PATH={shlex.quote(f"{toolkit}/bin")}:"$PATH"'),)
+    return (
+        Shell(
+            f'export CUDA_HOME={shlex.quote(toolkit)} PATH={shlex.quote(f"{toolkit}/bin")}:"$PATH"', sets_variables=True
+        ),
+    )
 
 
 def _install_toolkit(facts: Facts, cuda: str | None) -> Fix:

@@ -94,6 +94,7 @@ class Shell:
     """Anything else. Whoever makes it quotes the words that come from a host."""
 
     command: str
+    sets_variables: bool = False  # and so holds only for the job whose shell it is pasted into
 
 
 FixStep = (

@@ -90,9 +90,9 @@ def _complete_xla(facts: Facts, environment: EnvironmentFacts, search: XlaSearch
 
 def _aim_xla(search: XlaSearch, root: str) -> Fix:
     if search["framework"] == "jax":
-        return (Shell(f"export CUDA_ROOT={shlex.quote(root)}"),)
+        return (Shell(f"export CUDA_ROOT={shlex.quote(root)}", sets_variables=True),)
     flag = "--xla_gpu_cuda_data_dir=" + (f'"{root}"' if " " in root else root)
-    return (Shell('export XLA_FLAGS="${XLA_FLAGS:+$XLA_FLAGS }"' + shlex.quote(flag)),)
+    return (Shell('export XLA_FLAGS="${XLA_FLAGS:+$XLA_FLAGS }"' + shlex.quote(flag), sets_variables=True),)
 
 
 def _triton(environment: EnvironmentFacts, facts: Facts) -> Iterator[Finding]:
@@ -105,7 +105,7 @@ def _triton(environment: EnvironmentFacts, facts: Facts) -> Iterator[Finding]:
         absent.append("C compiler")
         if triton["cc_variable"]:
             evidence.append(line("set", f"CC={triton['cc_variable']}, which is not there"))
-            others += (Shell("unset CC"),)
+            others += (Shell("unset CC", sets_variables=True),)
         if not (triton["cc_variable"] and facts["tools"]["gcc"]):
             apt, rpm = ["gcc", "libc6-dev"], ["gcc"]
     is_systems = triton["include"].startswith("/usr/include/")

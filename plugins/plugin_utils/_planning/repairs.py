@@ -57,7 +57,7 @@ def is_repairable(fix: Fix) -> bool:
 def _sets_a_variable(step: FixStep) -> bool:
     if isinstance(step, LibraryPath):
         return not step.keeps_others
-    return isinstance(step, Shell) and step.command.startswith("export ")
+    return isinstance(step, Shell) and step.sets_variables
 
 
 def is_library_wheel(project: str) -> bool:
