@@ -43,7 +43,21 @@ def around_new_frameworks(findings: Sequence[Finding], environment: EnvironmentF
                 for it in chosen
             ]
             leads[framework["name"]] = fix
+    chosen = [replace(it, fix=tuple(_holding(step, staying) for step in it.fix)) for it in chosen]
     return _keeping_cudnn(chosen, leads, staying, facts)
+
+
+def _holding(step: fixes.FixStep, staying: Sequence[Consumer]) -> fixes.FixStep:
+    """A package's newest release may ask for a newer framework, and that for a newer driver."""
+    if not (isinstance(step, PipInstall) and step.with_dependencies and step.upgrade):
+        return step
+    builds = [
+        it.framework for it in staying if it.framework and it.built_with["cuda"] and it.framework.get("origin") == "pip"
+    ]
+    held = [
+        f"{it['package']}=={it['version']}" for it in builds if it["package"] not in map(name_of, step.requirements)
+    ]
+    return replace(step, requirements=(*step.requirements, *held))
 
 
 def _is_of(finding: Finding, consumer: Consumer) -> bool:

@@ -123,6 +123,6 @@ def _beside(theirs: Sequence[Library], step: InstallComponents, facts: Facts) ->
                 is_in_the_way = has_same_name and not wish.allows(version)
             if is_in_the_way:
                 step = replace(step, take_over=True)
-            elif not (has_same_name or is_set) and library["headers"]:
+            elif not (has_same_name or is_set or component.in_toolkit) and library["headers"]:
                 step = replace(step, headers=False)
-    return step
+    return replace(step, headers=True) if step.take_over else step

@@ -94,6 +94,11 @@ def test_an_earlier_override_outlives_a_fix_that_follows_dependencies(host):
     assert host.problems() == []
 
 
+def test_upgrading_a_package_upgrades_no_framework(host):
+    shadowed_tensorflow(host, distribution("trainer", "2", {}, ["torch>=2.9"]))
+    assert printed(host)[0].startswith(f"{PIP} install --upgrade 'trainer!=2' torch==2.5.1 tensorflow==2.18.0 && ")
+
+
 def test_a_cudnn_that_has_dropped_the_gpu_is_no_fix(host):
     host.gpu(capability="7.0")
     host.write(venv(torch("2.11.0", "9.19.0.56"), cuda_wheels(), cudnn_wheel("9.10.2.21")), VENV)
