@@ -16,12 +16,11 @@ from .._diagnosis.finding import ERROR, INFO, WARNING, FindingEntry
 from .._diagnosis.fixes import (
     Fix,
     LibraryPath,
-    PipInstall,
-    PipUninstall,
     fix_from_data,
     needs_root,
 )
 from .._diagnosis.together import fixes_in_order
+from .._planning.repairs import is_repairable
 from .._report.text import counted
 from .screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Screen
 from .session import Outcome
@@ -57,7 +56,7 @@ def show_fixes(screen: Screen, outcome: Outcome, *, offers_fix: bool) -> None:
     """One list in the order to paste, under headings that say who can."""
     problems = _problems(outcome)
     fixes = _without_repeats(fixes_in_order(fix_from_data(it["fix_steps"]) for it in problems))
-    mendable = {it["subject"] for it in problems if _is_repairable(it)}
+    mendable = {it["subject"] for it in problems if is_repairable(fix_from_data(it["fix_steps"]))}
     offers = [command_line("fix", it) for it in outcome.subjects if offers_fix and it.path in mendable]
     for is_theirs, numbered in itertools.groupby(enumerate(fixes, 1), key=lambda pair: needs_root(pair[1])):
         for place, (number, fix) in enumerate(numbered):
@@ -120,10 +119,6 @@ def _without_repeats(fixes: Sequence[Fix]) -> list[Fix]:
         return set(step.folders) if len(fix) == 1 and isinstance(step, LibraryPath) and step.keeps_others else set()
 
     return [fix for fix in fixes if not added(fix) or not any(added(fix) < added(other) for other in fixes)]
-
-
-def _is_repairable(finding: FindingEntry) -> bool:
-    return any(isinstance(step, PipInstall | PipUninstall) for step in fix_from_data(finding["fix_steps"]))
 
 
 def _all_clear(outcome: Outcome, subject: Subject) -> tuple[str, str]:
