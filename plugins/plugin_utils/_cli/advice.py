@@ -56,8 +56,7 @@ def show_fixes(screen: Screen, outcome: Outcome, *, offers_fix: bool) -> None:
     """One list in the order to paste, under headings that say who can."""
     problems = _problems(outcome)
     fixes = _without_repeats(fixes_in_order(fix_from_data(it["fix_steps"]) for it in problems))
-    mendable = {it["subject"] for it in problems if is_repairable(fix_from_data(it["fix_steps"]))}
-    offers = [command_line("fix", it) for it in outcome.subjects if offers_fix and it.path in mendable]
+    offers = [command_line("fix", it) for it in outcome.subjects if offers_fix and it.path in mendable_paths(outcome)]
     for is_theirs, numbered in itertools.groupby(enumerate(fixes, 1), key=lambda pair: needs_root(pair[1])):
         for place, (number, fix) in enumerate(numbered):
             if place == 0:
@@ -92,6 +91,10 @@ def show_verdict(screen: Screen, outcome: Outcome) -> None:
             screen.line((f"No error, and {tally}.", YELLOW))
         if any(map(outcome.consumers, outcome.subjects)):
             screen.prose(("Not checked: ", DIM), "; ".join(_not_checked(outcome)) + ".")
+
+
+def mendable_paths(outcome: Outcome) -> set[str]:
+    return {it["subject"] for it in _problems(outcome) if is_repairable(fix_from_data(it["fix_steps"]))}
 
 
 def command_line(verb: str, subject: Subject) -> str:

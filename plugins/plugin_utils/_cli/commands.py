@@ -14,7 +14,7 @@ from .._jobs.job import Job
 from .._jobs.machine import StepFailed
 from .._jobs.repair import repair
 from .._jobs.undo import undo
-from .advice import command_line, show_findings, show_fixes, show_verdict
+from .advice import command_line, mendable_paths, show_findings, show_fixes, show_verdict
 from .overview import show_overview
 from .processes import Process
 from .screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Screen
@@ -39,7 +39,11 @@ class Commands:
         plan = self._change("repair", repair, subject, check_mode=True)
         if plan.result["error"] or not plan.result["changed"]:
             if not plan.result["error"] and plan.exit_status != 2:
-                self.screen.prose("", f"There is nothing that gpufleet can mend in {subject.path}.", BOLD)
+                heading = f"There is nothing that gpufleet can mend in {subject.path}."
+                if mendable_paths(plan):  # its notes say why not, as when the index lacks the wheel
+                    self._list(heading, plan)
+                else:
+                    self.screen.prose("", heading, BOLD)
             return self._conclude(replace(plan, check_mode=dry_run), subject)
         show_findings(self.screen, plan, verbose=self.verbose, in_full=0)
         self._list("gpufleet would:" if dry_run else "gpufleet will:", plan)
@@ -48,6 +52,8 @@ class Commands:
             return plan
         self.screen.gap()
         done = self._change("repair", repair, subject, check_mode=False)
+        if not done.result["error"] and done.result["changes"] != plan.result["changes"]:
+            self._list("With the versions settled, that was:", done)
         if done.result["changed"] and not done.result["error"]:
             self.screen.line(("Done.", GREEN), " To take it back: ", (command_line("undo", subject), CYAN))
         return self._conclude(done, subject)

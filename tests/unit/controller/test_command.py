@@ -210,6 +210,10 @@ def test_a_fix_that_fails_says_why_and_changes_nothing(user):
     assert f"(pid {pid})" in said.stdout
     assert "--when-busy=proceed" in said.stdout
 
+    said = user.run("fix", venv, "--yes", PIP_FIND_LINKS=str(user.home))
+    assert (said.returncode, really_loaded(venv)) == (1, 90100)
+    assert "It cannot be repaired, since" in said.stdout
+
 
 def test_a_fix_in_the_activation_script_of_the_active_environment(user):
     venv = environment(user.home / "venv", venvs.ctranslate2("4.5.0", 9), cudnn_wheel("9.1.0.70"))
