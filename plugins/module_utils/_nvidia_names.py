@@ -20,7 +20,9 @@ DRIVER_PATTERNS = (
     "nvidia-*",
     "xserver-xorg-video-nvidia*",
 )
-_DRIVER = re.compile("|".join(pattern.replace("*", ".*") for pattern in DRIVER_PATTERNS))
+# And those that only rpms have, as NVIDIA, ELRepo and RPM Fusion name them.
+_RPM_DRIVER_PATTERNS = ("akmod-nvidia*", "kmod-nvidia*", "dnf-plugin-nvidia", "libXNVCtrl*", "xorg-x11-*nvidia*")
+_DRIVER = re.compile("|".join(pattern.replace("*", ".*") for pattern in (*DRIVER_PATTERNS, *_RPM_DRIVER_PATTERNS)))
 _NOT_THE_DRIVER = re.compile(r"(lib)?nvidia-(container|cuda-|cudnn|docker|gds).*")
 _CUDA = re.compile(
     r"(lib)?(cu(da|dnn|blas|sparse|solver|rand|fft|file|pti|tensor)|nv(infer|jit|onnx|vm|jpeg|fatbin|shmem)|npp|nccl)"
@@ -46,7 +48,7 @@ def is_driver_package(name: str) -> bool:
 
 
 def is_cuda_package(name: str) -> bool:
-    """Of apt or conda: one of CUDA's own, or of a library on top of it."""
+    """Of the system or of conda: one of CUDA's own, or of a library on top of it."""
     return bool(_CUDA.match(name))
 
 
@@ -86,5 +88,6 @@ def cuda_major_of(name: str = "", version: str = "") -> str | None:
 
 
 def cuda_suffix(version: str) -> str:
-    """The 12.2 of 8.9.7.29-1+cuda12.2, or nothing."""
-    return version.partition("+cuda")[2]
+    """The 12.2 of 8.9.7.29-1+cuda12.2 or of an rpm's 8.9.7.29-1.cuda12.2, or nothing."""
+    found = re.search(r"[+.]cuda([0-9]+(?:\.[0-9]+)*)", version)
+    return found[1] if found else ""

@@ -7,11 +7,9 @@ import os
 from dataclasses import asdict
 from typing import Iterator, Sequence, cast
 
-from ._apt import ledger as package_record
-from ._apt.facts import describe_apt
-from ._apt.ledger import Ledger
 from ._errors import RecordError
 from ._history import Known, Place, Record, runs_from
+from ._managers import MANAGERS, find_database
 from ._model.build import Build
 from ._model.records import (
     DONE,
@@ -23,11 +21,14 @@ from ._model.records import (
     UNDONE,
     UNREADABLE,
     LastRuns,
+    PackageFacts,
     RecordedFacts,
     StoredBuild,
     StoreFacts,
     UnreadableRecord,
 )
+from ._packages import ledger as package_record
+from ._packages.ledger import Ledger
 from ._repair.records import repairs_in
 from ._repair.swap import FOLDER
 from ._runs import SYSTEM_JOURNAL, Entry, read_journal, time_in_name, user_journal
@@ -70,12 +71,21 @@ class Records:
             elif kind == ENVIRONMENT and path:
                 self._read_environment(path, path)
         entries = [entry for entry in self._entries if (entry.kind, entry.path) in self._records]
-        return {
-            "apt": describe_apt(self._ledger),
+        facts = {
+            **self._describe_packages(),
             "store": self._describe_store(),
             "runs": runs_from(sorted(entries, key=lambda entry: entry.time), self._records),
             "unreadable_records": self._unreadable,
         }
+        return cast("RecordedFacts", facts)
+
+    def _describe_packages(self) -> dict[str, PackageFacts | None]:
+        described: dict[str, PackageFacts | None] = dict.fromkeys(MANAGERS)
+        database = find_database()
+        if database:
+            with self._reading(PACKAGES):
+                described[database.manager] = database.describe(self._ledger)
+        return described
 
     def _read_store(self, store: Store, key: str | None = None) -> State:
         state, lost = State(), cast("str | None", UNREADABLE)

@@ -6,13 +6,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: cuda_package
-short_description: Install exact sets of NVIDIA's packages with apt, and pin them
+short_description: Install exact sets of NVIDIA's packages with apt or dnf, and pin them
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
   - Simulates first. It refuses to add, change or remove a package of the driver, and to remove anything unasked.
-  - The packages are pinned against C(apt upgrade), and C(/usr/local/cuda) keeps leading where it did.
-  - It waits for dpkg's lock, finishes an interrupted dpkg, ignores dead sources, and needs no python3-apt.
+  - The packages are pinned against an upgrade of the host, and C(/usr/local/cuda) keeps leading where it did.
+  - It waits for the manager's lock, finishes an interrupted install, ignores dead sources, and needs no python3-apt.
 extends_documentation_fragment:
   - gpufleet.cuda.common
   - gpufleet.cuda.common.mirror_access
@@ -89,7 +89,7 @@ options:
     choices: [refuse, proceed]
     default: refuse
   lock_timeout:
-    description: The seconds to wait for dpkg's lock.
+    description: The seconds to wait for the package manager's lock.
     type: int
     default: 600
   run:

@@ -6,14 +6,14 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: cuda_repository
-short_description: Add NVIDIA's apt repository, or a mirror of it, safely
+short_description: Add NVIDIA's repository for apt or dnf, or a mirror of it, safely
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
-  - Reuses an entry for that URL that works, such as the one of C(cuda-keyring). Entries for it that have no key, an
-    outdated one, or no signature check are commented out, with the original file kept beside as C(.orig).
-  - Nothing is written until apt has accepted the repository's signature in a sandbox.
-  - A repository that it adds is pinned low, so that C(apt upgrade) takes nothing from it, least of all a driver.
+  - Reuses an entry for that URL that works, such as the one of C(cuda-keyring). Under apt, entries for it that have no
+    key, an outdated one, or no signature check are commented out, with the original file kept beside as C(.orig).
+  - Nothing is written until the package manager has accepted the repository in a sandbox.
+  - A repository that it adds is pinned low or turned off, so that no upgrade takes a driver or anything else from it.
 extends_documentation_fragment:
   - gpufleet.cuda.common
   - gpufleet.cuda.common.mirror_access
@@ -24,7 +24,7 @@ attributes:
     support: full
 options:
   url:
-    description: The flat repository. By default, the one in C(gpu_mirror_url) for the host that the facts describe.
+    description: The repository. By default, the one in C(gpu_mirror_url) for the host that the facts describe.
     type: str
   key_file:
     description: The path on the controller of the key of a mirror that was signed anew.

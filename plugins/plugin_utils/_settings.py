@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
+from ..module_utils._managers import MANAGERS
 from ..module_utils._model.environment import NamedPath
 from . import _converters as convert
 from ._converters import Assumptions, Converter
@@ -37,7 +38,7 @@ class Settings:
     allow_breakage: bool = _variable(False, convert.boolean)
     repo_key: str | None = _variable(None, convert.optional(convert.required_text))
     cuda: str | None = _variable(None, convert.optional(lambda _, value: parse_cuda(value)))
-    source: str = _variable("auto", convert.choice("auto", "apt", "tarball", "wheel"))
+    source: str = _variable("auto", convert.choice("auto", *MANAGERS, "tarball", "wheel"))
     state: str = _variable("present", convert.choice("present", "absent"))
     dependencies: bool = _variable(True, convert.boolean)
     dev: bool = _variable(True, convert.boolean)

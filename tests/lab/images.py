@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,12 +27,30 @@ SYSTEMS = {
     "debian12": System("debian:12", "bookworm"),
     "debian13": System("debian:13", "trixie"),
 }
+ROCKY = "rocky9"
+# Debian 12's rpm keeps its database in the home folder, so this is made of 13.
+_AS_ROCKY = """
+apt-get update
+apt-get install -y --no-install-recommends dnf dnf-plugins-core rpm createrepo-c gpg gpg-agent
+apt-get clean
+rm -r /usr/bin/apt* /etc/apt /var/lib/apt /var/lib/dpkg/status /var/lib/dpkg/info
+printf 'NAME="Rocky Linux"\\nID="rocky"\\nID_LIKE="rhel centos fedora"\\nVERSION_ID="9.6"\\n' > /usr/lib/os-release
+mkdir -p /etc/dnf/vars /etc/yum.repos.d
+echo 9 > /etc/dnf/vars/releasever
+echo /usr/lib64 > /etc/ld.so.conf.d/lib64.conf
+rm /usr/lib/python3/dist-packages/dnf-plugins/local.py  # RHEL has this plugin in a package of its own
+rpm --initdb
+"""
 
 
 def layers(name):
     """The folders to stack, topmost first, and what they are in words."""
     if os.geteuid() != 0:
         raise Unavailable("test hosts need root, for their namespaces")
+    if name == ROCKY:
+        base = cached("roots/trixie", lambda root: _bootstrap("trixie", root))
+        disguise = cached(f"roots/as-{name}", lambda root: _run_over(base, root, _AS_ROCKY))
+        return [disguise, base], "a STAND-IN for Rocky Linux 9: Debian trixie with dnf and rpm, and without apt"
     system = SYSTEMS[name]
     engine = _engine_with(system.image)
     if engine:
@@ -110,3 +129,13 @@ def _disguise(system, root):
     Path(root, "usr/bin").mkdir()
     Path(root, "usr/bin/python3").symlink_to(f"../lib/conda-python/bin/python{system.python}")
     Path(root, "usr/lib/os-release").write_text(system.os_release)
+
+
+def _run_over(base, layer, script):
+    """What the script changes in `base` goes into `layer`."""
+    enter = """
+        mkdir "$2/work" "$2/root" && mount -t overlay overlay -o "lowerdir=$0,upperdir=$1,workdir=$2/work" "$2/root" &&
+        mount --rbind /dev "$2/root/dev" && DEBIAN_FRONTEND=noninteractive chroot "$2/root" sh -ec "$3"
+    """
+    with tempfile.TemporaryDirectory(dir=layer.parent) as scratch:
+        run(tool("unshare"), "--mount", "sh", "-c", enter, base, layer, scratch, script)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import re
 import tempfile
@@ -12,10 +11,9 @@ from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from .._errors import GpuFleetError
 from .._files import list_folder
+from .._packages.manager import DEFAULT_LOCK_TIMEOUT, LONGEST_RUN, Move, Session, Wanted, as_sentence, lock_is_held
 from .._processes import Finished, run
 
-DEFAULT_LOCK_TIMEOUT = 600
-_LONGEST_RUN = 4 * 3600
 _SETTINGS = "/etc/apt/apt.conf.d"
 
 # needrestart would restart other people's services.
@@ -33,18 +31,7 @@ _INSTALL = ("install", "--yes", "--no-install-recommends", "--allow-downgrades",
 _IS_LOCKED = re.compile("Could not get lock|Unable to (acquire|lock)|locked by another process")
 
 
-class Move(NamedTuple):
-    name: str
-    old: str | None
-    new: str | None
-
-    def __str__(self) -> str:
-        if self.new is None:
-            return f"remove {self.name} {self.old}"
-        return f"install {self.name} {self.new}" + (f" in place of {self.old}" if self.old else "")
-
-
-class Apt:
+class Apt(Session):
     def __init__(self, lock_timeout: int = DEFAULT_LOCK_TIMEOUT, sandbox_root: str | None = None) -> None:
         self._lock_timeout = lock_timeout
         # apt reads APT_CONFIG before the host's settings, and the file of -c after them.
@@ -56,26 +43,28 @@ class Apt:
         """Other people's dead sources make it fail, and it still updates the rest."""
         return self._patiently(["apt-get", *self._options, "-o", "Acquire::Retries=1", "update"])
 
-    def simulate(self, requests: Sequence[str]) -> list[Move]:
-        finished = self._required(["apt-get", *self._options, "--simulate", *_INSTALL, *requests], "cannot do that")
+    def simulate(self, wanted: Wanted) -> list[Move]:
+        finished = self._required(
+            ["apt-get", *self._options, "--simulate", *_INSTALL, *_words(wanted)], "cannot do that"
+        )
         found = re.findall(r"(?m)^(Inst|Remv) ([^\s:]+)\S*(?: \[(\S+)\])?(?: \((\S+))?", finished.stdout)
         return [Move(name, old or None, new if verb == "Inst" else None) for verb, name, old, new in found]
 
-    def hashes(self, requests: Sequence[str]) -> dict[str, set[str]]:
-        """The SHA-256 of each package, from every signed index that has it."""
+    def hashes(self, versions: Mapping[str, str]) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
-        for stanza in self._required(["apt-cache", *self._options, "show", *requests], "fails").stdout.split("\n\n"):
+        shown = self._required(["apt-cache", *self._options, "show", *_words(versions)], "fails")
+        for stanza in shown.stdout.split("\n\n"):
             fields = dict(re.findall(r"(?m)^(Package|SHA256): (.*)", stanza))
             if len(fields) == 2:
                 found.setdefault(fields["Package"], set()).add(fields["SHA256"])
         return found
 
-    def download(self, requests: Sequence[str]) -> None:
-        command = ["apt-get", *self._options, "-o", "Acquire::Retries=4", "--download-only", *_INSTALL, *requests]
+    def download(self, wanted: Wanted) -> None:
+        command = ["apt-get", *self._options, "-o", "Acquire::Retries=4", "--download-only", *_INSTALL, *_words(wanted)]
         self._required(command, "cannot download the packages, and no package was changed")
 
-    def install(self, requests: Sequence[str]) -> None:
-        self._required(["apt-get", *self._options, *_INSTALL, *requests], "failed while installing")
+    def install(self, wanted: Wanted) -> None:
+        self._required(["apt-get", *self._options, *_INSTALL, *_words(wanted)], "failed while installing")
 
     def mark_automatic(self, names: Sequence[str]) -> None:
         if names:
@@ -95,22 +84,22 @@ class Apt:
         """Debian 10's apt cannot wait for its lock by itself."""
         deadline = time.monotonic() + self._lock_timeout
         while True:
-            finished = run(command, _LONGEST_RUN, self._variables)
+            finished = run(command, LONGEST_RUN, self._variables)
             if not (finished.failure and _IS_LOCKED.search(finished.stderr)) or "ermission denied" in finished.stderr:
                 return finished
             if time.monotonic() > deadline:
-                raise GpuFleetError(
-                    f"Another program has held apt's lock for {self._lock_timeout} s: {complaint(finished)} "
-                    "Run again when it has finished."
-                )
+                raise lock_is_held("apt", self._lock_timeout, complaint(finished))
             time.sleep(1)
+
+
+def _words(wanted: Wanted) -> list[str]:
+    return [f"{name}-" if its is None else f"{name}={its}" if its else name for name, its in wanted.items()]
 
 
 def complaint(finished: Finished) -> str:
     lines = [*finished.stdout.splitlines(), *finished.stderr.splitlines()]
     telling = [line for line in lines if re.match(r"[EW]: |dpkg: |.*(Depends|Conflicts|Breaks): |.*overwrite", line)]
-    text = " ".join(" ".join(telling[:8]).split()) or str(finished.failure)
-    return re.sub(r"://[^/\s]+@", "://", text).rstrip(".") + "."
+    return as_sentence(" ".join(telling[:8]) or str(finished.failure))
 
 
 class Sandbox(NamedTuple):
@@ -160,21 +149,3 @@ Dir::State::Lists "{root}/lists";
 Dir::Cache "{root}/cache";
 Dir::Log "{root}";
 """
-
-
-@contextlib.contextmanager
-def exclusive() -> Iterator[None]:
-    """One run of ours at a time. The folder itself is locked, so that no file is left."""
-    if not os.path.exists("/usr/bin/apt-get"):
-        raise GpuFleetError("This host has no apt. Set gpu_source to tarball or wheel.")
-    if os.geteuid() != 0:
-        raise GpuFleetError("apt needs root. Use become, or set gpu_system_wide=false and a gpu_prefix of your own.")
-    descriptor, umask = os.open("/etc/apt", os.O_RDONLY), os.umask(0o022)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    except OSError as error:
-        raise GpuFleetError(f"{error}. Mend that on the host and run again.") from error
-    finally:
-        os.umask(umask)
-        os.close(descriptor)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import re
-from dataclasses import dataclass, field
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 from urllib.parse import urlsplit
 
 from .._errors import GpuFleetError
-from .._files import list_folder, read_bytes, read_text, remove_if_present, replace_bytes
+from .._files import list_folder, read_bytes, read_text
 from .._nvidia_names import DRIVER_PATTERNS
-from .._transfer.access import Access
-from . import keys, sources
+from .._packages import keys
+from .._packages.repository import Repository, only_changed
+from . import sources
 from .commands import complaint, sandbox
 
 OUR_LIST = f"{sources.PARTS}/gpufleet-cuda.list"
@@ -38,30 +37,9 @@ Pin-Priority: 50
 """
 
 
-@dataclass(frozen=True)
-class Repository:
-    url: str
-    key: bytes | None = None
-    fingerprint: str | None = None
-    access: Access = field(default_factory=Access)
-
-    @classmethod
-    def from_options(cls, options: Mapping[str, Any]) -> Repository:
-        if not re.fullmatch(r"(https?://|file:///)[^\s#\"@\[\]]+", options["url"]):
-            raise GpuFleetError("The repository's url must be http://, https:// or file:///, with no credentials.")
-        text = options.get("key") or ""
-        try:
-            key = keys.binary(text.encode() if "-----BEGIN" in text else base64.b64decode(text))
-        except ValueError as error:
-            raise GpuFleetError("The repository's key is neither armoured nor Base64. Give one of those.") from error
-        access = Access.from_option(options.get("mirror_access"))
-        return cls(sources.plain_url(options["url"]), key or None, options.get("fingerprint"), access)
-
-
 def edits_for(repository: Repository) -> dict[str, bytes]:
-    """The files that must change, in an order in which apt works after each. An empty one is to go."""
-    texts, way = sources.files(), _way_there(repository)
-    present = [entry for entry in sources.entries(texts) if entry.url == repository.url]
+    texts, way = sources.files(), _access_files(repository)
+    present = [entry for entry in sources.entries(texts) if entry.url == sources.plain_url(repository.url)]
     theirs = [entry for entry in present if entry.file != OUR_LIST]
     working = next((entry for entry in theirs if _works(entry, way)), None)
     if working:
@@ -72,26 +50,10 @@ def edits_for(repository: Repository) -> dict[str, bytes]:
         line = f"deb [signed-by={next(iter(keyring))}] {repository.url}/ /\n"
         release, failure = _try({OUR_LIST: line}, {**way, **keyring})
         if failure:
-            raise GpuFleetError(
-                f"apt does not accept {repository.url}, so nothing was changed: {failure} "
-                "Check the mirror; one that was signed anew needs gpu_repo_key."
-            )
+            raise repository.refusal("apt", failure)
         pin = {_OUR_PIN: _pin(release, repository.url)}
         wanted = {**pin, **keyring, **way, **_turned_off(theirs, texts), OUR_LIST: line.encode()}
-    return {path: content for path, content in wanted.items() if read_bytes(path) != content}
-
-
-def apply(edits: Mapping[str, bytes]) -> None:
-    for path, content in edits.items():
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        if content:
-            replace_bytes(path, content, 0o600 if is_secret(path, content) else 0o644)
-        else:
-            remove_if_present(path)
-
-
-def is_secret(path: str, content: bytes) -> bool:
-    return path == _CREDENTIALS or bool(re.search(rb"://[^/\s]+@", content))
+    return only_changed(wanted)
 
 
 def _works(entry: sources.Entry, way: Mapping[str, bytes]) -> bool:
@@ -109,17 +71,9 @@ def _try(lists: Mapping[str, str], others: Mapping[str, bytes]) -> tuple[str, st
 
 def _keyring(repository: Repository) -> dict[str, bytes]:
     """Under the path that cuda-keyring uses where that can be, so that installing it later breaks nothing."""
-    if repository.key is None:
-        raise GpuFleetError(f"{repository.url} serves no key. Add NVIDIA's to the mirror, or give gpu_repo_key.")
-    found, expected = keys.fingerprints(repository.key), re.sub(r"\s", "", repository.fingerprint or "").upper()
-    if expected and found != [expected]:
-        raise GpuFleetError(
-            f"The key of {repository.url} has the fingerprint {' and '.join(found)}, not {expected}, so nothing was "
-            "changed. If the mirror was signed anew, give its key as gpu_repo_key."
-        )
-    there = read_bytes(_NVIDIAS_KEYRING)
-    is_usable = expected and (not there or _holds(there, found))
-    return {_NVIDIAS_KEYRING: there or repository.key} if is_usable else {_OUR_KEYRING: repository.key}
+    key, there = repository.checked_key(), read_bytes(_NVIDIAS_KEYRING)
+    is_usable = repository.fingerprint and (not there or _holds(there, keys.fingerprints(key)))
+    return {_NVIDIAS_KEYRING: there or key} if is_usable else {_OUR_KEYRING: key}
 
 
 def _holds(keyring: bytes, fingerprints: Sequence[str]) -> bool:
@@ -146,7 +100,7 @@ def _turned_off(entries: Sequence[sources.Entry], texts: Mapping[str, str]) -> d
     return edits
 
 
-def _way_there(repository: Repository) -> dict[str, bytes]:
+def _access_files(repository: Repository) -> dict[str, bytes]:
     """Credentials, a proxy and a CA, each for this one server."""
     access, parts = repository.access, urlsplit(repository.url)
     files, settings = {}, []

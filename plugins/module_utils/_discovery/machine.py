@@ -9,10 +9,10 @@ import re
 import stat
 from typing import Mapping, Sequence
 
+from .._apt.database import Dpkg
 from .._files import list_folder, read_text
 from .._loader.cache import default_folders
 from .._model.machine import DeviceNode, DriverInstall, Kernel, Machine
-from . import dpkg
 from .containers import describe_containers
 from .driver import Hardware, driver_library_version
 from .fabric import describe_fabric
@@ -59,7 +59,7 @@ def _confinement() -> str | None:
 def _describe_install(hardware: Hardware, kernel: Kernel, cache: Mapping[str, Sequence[str]]) -> DriverInstall:
     nvml, modprobe = driver_library_version(cache), find_program("nvidia-modprobe")
     has_traces = hardware.devices or nvml or kernel["dkms"] or kernel["module_files"]
-    packages = dpkg.packages(lambda name: bool(_DRIVER_PACKAGE.match(name))) if has_traces else {}
+    packages = Dpkg().packages(lambda name: bool(_DRIVER_PACKAGE.match(name))) if has_traces else {}
     defaults = default_folders()
     candidates = [*cache.get("libcuda.so.1", []), *(f"{folder}/libcuda.so.1" for folder in defaults)]
     libcuda = distinct_folders(filter(os.path.exists, candidates))

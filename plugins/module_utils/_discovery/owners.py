@@ -1,4 +1,4 @@
-"""Who put a library where it is: the store, pip, conda or apt. All from their records on disk."""
+"""Who put a library where it is: the store, pip, conda or the package manager. All from their records on disk."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import os
 import re
 from typing import Mapping, NamedTuple, Sequence
 
+from .._errors import RecordError
 from .._families import family_of, split_name
 from .._files import list_folder, read_text
 from .._loader.elf import soname_of
+from .._managers import find_database
 from .._model.build import Build, slot_of
 from .._nvidia_names import cuda_major_of, is_cuda_package
-from . import dpkg
 from .distributions import Site, site_folder_of
 
 
@@ -39,7 +40,7 @@ class Owners:
         self._known: dict[str, Owner] = {}
         self._sites: dict[str, Site] = {}
         self._conda: dict[str, dict[str, Owner]] = {}
-        self._dpkg: dict[str, Owner] | None = None
+        self._packaged: dict[str, Owner] | None = None
 
     def site(self, folder: str) -> Site:
         if folder not in self._sites:
@@ -51,7 +52,11 @@ class Owners:
             real = os.path.realpath(path)
             # uv may link a wheel's files from its cache, so pip's records are also asked for the path as it is.
             owner = (
-                self._store(real) or self._pip(real) or self._pip(path) or self._conda_owner(real) or self._apt(real)
+                self._store(real)
+                or self._pip(real)
+                or self._pip(path)
+                or self._conda_owner(real)
+                or self._package(real)
             )
             self._known[path] = owner or Owner("manual")
         return self._known[path]
@@ -85,10 +90,10 @@ class Owners:
             }
         return self._conda[prefix].get(real)
 
-    def _apt(self, real: str) -> Owner | None:
-        if self._dpkg is None:
-            self._dpkg = _dpkg_libraries()
-        return self._dpkg.get(real)
+    def _package(self, real: str) -> Owner | None:
+        if self._packaged is None:
+            self._packaged = _packaged_libraries()
+        return self._packaged.get(real)
 
 
 def conda_packages(prefix: str) -> list[CondaPackage]:
@@ -116,13 +121,19 @@ def _library_version(package: CondaPackage) -> str | None:
     return None if package.name == "cudatoolkit" else package.version  # it bundles many, at their own
 
 
-def _dpkg_libraries() -> dict[str, Owner]:
-    if not any(map(is_cuda_package, list_folder(f"{dpkg.FOLDER}/info"))):  # which spares reading the status file
+def _packaged_libraries() -> dict[str, Owner]:
+    database = find_database()
+    if database is None:
+        return {}
+    try:
+        versions = {name: item.version.rpartition(":")[2] for name, item in database.cuda_packages().items()}
+        libraries = database.libraries(versions)
+    except RecordError:  # the facts name it among the unreadable records
         return {}
     return {
-        os.path.realpath(path): Owner("apt", name, item.version.rpartition(":")[2], cuda_major_of(name, item.version))
-        for name, item in dpkg.packages(is_cuda_package).items()
-        for path in dpkg.libraries_of(name)
+        os.path.realpath(path): Owner(database.manager, name, version, cuda_major_of(name, version))
+        for name, version in versions.items()
+        for path in libraries[name]
         # A -dev package's libX.so leads to a file of the runtime package.
         if family_of(os.path.basename(path)) and not os.path.islink(path)
     }

@@ -18,12 +18,15 @@ from .._processes import PLAIN_ENVIRONMENT
 def describe_os(root: str = "") -> Os:
     text = read_text(f"{root}/etc/os-release") or read_text(f"{root}/usr/lib/os-release")
     release = {name: value.strip().strip("\"'") for name, value in re.findall(r"(?m)^(\w+)=(.*)$", text)}
-    return {
+    described: Os = {
         "id": release.get("ID"),
         "version": release.get("VERSION_ID"),
         "architecture": platform.machine(),
         "glibc": _glibc_version(),
     }
+    if release.get("ID_LIKE"):
+        described["like"] = release["ID_LIKE"].split()
+    return described
 
 
 def describe_tools(prefixes: Sequence[str]) -> Tools:

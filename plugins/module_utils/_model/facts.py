@@ -10,7 +10,11 @@ from .trace import BinaryFacts, SystemTrace
 from .typed import TypedDict
 
 
-class Os(TypedDict):
+class _Relatives(TypedDict, total=False):
+    like: list[str]  # ID_LIKE. It is absent where the system names none
+
+
+class Os(_Relatives):
     id: str | None
     version: str | None
     architecture: str
@@ -43,7 +47,7 @@ class Library(TypedDict):
     version: str | None
     soname: str
     path: str
-    origin: str  # apt, store, pip, conda or manual
+    origin: str  # apt, dnf, store, pip, conda or manual
     package: str | None
     cuda: str | None  # the major
     on_loader_path: bool

@@ -79,7 +79,7 @@ class Drift(TypedDict):
     candidate: str
 
 
-class AptFacts(LastRuns):
+class PackageFacts(LastRuns):
     installed: dict[str, str]  # NVIDIA's packages, with their versions
     sets: list[InstalledSet]
     earlier_sets: list[PackageSet]  # to which a rollback would return
@@ -112,9 +112,15 @@ class RunFacts(TypedDict):
 
 class RecordedFacts(TypedDict):
     store: StoreFacts
-    apt: AptFacts | None  # None on a host with no dpkg
+    apt: PackageFacts | None  # None on a host with no dpkg
+    dnf: PackageFacts | None  # None on a host that dnf does not manage
     runs: list[RunFacts]  # the oldest first
     unreadable_records: list[UnreadableRecord]
+
+
+def blank_packages() -> PackageFacts:
+    never: LastRuns = {"last_run": None, "undone_run": None}
+    return {"installed": {}, "sets": [], "earlier_sets": [], "conflicts": [], "drift": [], **never}
 
 
 def blank_records() -> RecordedFacts:
@@ -128,7 +134,8 @@ def blank_records() -> RecordedFacts:
             "builds": [],
             **never,
         },
-        "apt": {"installed": {}, "sets": [], "earlier_sets": [], "conflicts": [], "drift": [], **never},
+        "apt": blank_packages(),
+        "dnf": None,
         "runs": [],
         "unreadable_records": [],
     }

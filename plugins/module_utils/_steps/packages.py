@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .._apt.packages import Request, converge
-from .._apt.repository import Repository
 from .._errors import GpuFleetError
+from .._managers import require_manager
 from .._model.records import PACKAGES
+from .._packages.converge import Request, converge
+from .._packages.repository import Repository
 from .._runs import SYSTEM_JOURNAL, noting
 from .._transfer.access import ACCESS_OPTION
 from .wiring import WHEN_BUSY_OPTION
@@ -41,7 +42,7 @@ ARGUMENT_SPEC = {
 
 
 def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    outcome = converge(_request_from(options), check_mode=check_mode)
+    outcome = converge(require_manager(), _request_from(options), check_mode=check_mode)
     sides = {"before": outcome.before, "after": outcome.after}
     diff = {side: "".join(f"{name} {its}\n" for name, its in sorted(pins.items())) for side, pins in sides.items()}
     return {"changed": bool(outcome.changes), "changes": outcome.changes, "diff": diff}
@@ -50,9 +51,11 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
 def _request_from(options: dict[str, Any]) -> Request:
     words = [it[key] for item in options["sets"] for it in item["packages"] for key in ("name", "version")]
     for word in [*words, *options["tools"]]:
-        # They become apt's arguments and lines of its preferences.
-        if not re.fullmatch(r"[a-z0-9][A-Za-z0-9.+~:-]*(?<!-)", word):
-            raise GpuFleetError(f"{word!r} is no name or version of a package. Write it as apt shows it.")
+        # They become the manager's arguments, and lines of its pins.
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+~:-]*(?<!-)", word):
+            raise GpuFleetError(
+                f"{word!r} is no name or version of a package. Write it as the package manager shows it."
+            )
     given = options["repository"]
     repository = Repository.from_options({**given, "mirror_access": options["mirror_access"]}) if given else None
     plain = {key: options[key] for key in ("state", "sets", "tools", "replace_unmanaged", "when_busy", "lock_timeout")}

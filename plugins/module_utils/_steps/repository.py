@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._apt.commands import exclusive
-from .._apt.repository import Repository, apply, edits_for, is_secret
 from .._files import read_bytes, read_text
+from .._managers import require_manager
+from .._packages.repository import Repository, apply, is_secret
 from .._transfer.access import ACCESS_OPTION
 
 ARGUMENT_SPEC = {
@@ -19,8 +19,9 @@ ARGUMENT_SPEC = {
 
 
 def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
-    with exclusive():
-        edits = edits_for(Repository.from_options(options))
+    manager = require_manager()
+    with manager.exclusive():
+        edits = manager.edits_for(Repository.from_options(options))
         diff = [_diff_of(path, content) for path, content in edits.items()]
         if not check_mode:
             apply(edits)
@@ -29,6 +30,6 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def _diff_of(path: str, content: bytes) -> dict[str, str]:
-    is_hidden = is_secret(path, content + read_bytes(path)) or path.endswith(".gpg")
+    is_hidden = is_secret(content) or is_secret(read_bytes(path)) or path.endswith(".gpg")
     before, after = ("", "(not shown)\n") if is_hidden else (read_text(path), content.decode("utf-8", "replace"))
     return {"before_header": path, "after_header": path, "before": before, "after": after}

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._apt.facts import own_files
-from .._apt.ledger import Ledger
+from .._managers import find_database
 from .._model.records import STORE
+from .._packages.ledger import Ledger
 from .._runs import SYSTEM_JOURNAL, no_note, noting
 from .._store.request import Request, archive_from
 from .._store.store import Store
@@ -49,6 +49,7 @@ ARGUMENT_SPEC = {
 def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     store, state, archives = Store(options["prefix"]), options["state"], options["archives"]
     leaving, system_wide = [*options["remove"], *(archives if state == "absent" else [])], options["system_wide"]
+    database = find_database() if system_wide else None
     request = Request(
         archives=[archive_from(item) for item in archives] if state == "present" else [],
         remove=[(item.get("component"), item.get("version")) for item in leaving],
@@ -59,7 +60,7 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         keep_generations=options["keep_generations"],
         timeout=options["timeout"],
         access=Access.from_option(options["mirror_access"]) if options["mirror_access"] else None,
-        own_files=own_files(Ledger.load()) if system_wide else (),
+        own_files=database.own_files(Ledger.load()) if database else (),
         note=noting(SYSTEM_JOURNAL, STORE, store.prefix) if system_wide else no_note,
     )
     outcome = (roll_back if state == "rollback" else converge)(store, request, check_mode=check_mode)

@@ -152,6 +152,8 @@ def _provide_freeimage(folder: Scratch, timeout: int) -> tuple[list[str], list[s
     """Its include and library folders. Where the host lacks it, apt's packages are unpacked, and none is installed."""
     if not folder.run(["g++", "freeimage.cpp", "-lfreeimage"], timeout).failure:
         return [], []
+    if not which("apt-get"):
+        raise _Skip("it needs FreeImage; install freeimage-devel, which dnf has from EPEL")
     finished = folder.run(["apt-get", "--simulate", "--no-install-recommends", "install", "libfreeimage-dev"], timeout)
     if not finished.failure:
         packages = re.findall(r"(?m)^Inst (\S+)", finished.stdout)

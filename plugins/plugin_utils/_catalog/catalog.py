@@ -39,6 +39,8 @@ class Catalog:
     def _ask(self, name: str, query: Query) -> Offer:
         if name in query.ruled_out:
             raise NoBuildError(query.ruled_out[name])
+        if name not in self._sources:
+            raise NoBuildError(f"{name} does not manage this host")
         return self._sources[name].find(query)
 
     def _next_step(self, query: Query, source: str) -> str:

@@ -23,7 +23,7 @@ from .transport import requests_transport
 NVIDIAS_SERVER = "https://developer.download.nvidia.com/compute"
 # NCCL has a manifest for each CUDA, such as redistrib_2.32.6-cuda12.9.json.
 MANIFEST_NAME = re.compile(r"redistrib_([0-9]+(?:\.[0-9]+)+(?:-cuda[0-9]+\.[0-9]+)?)\.json")
-_TEXT_LIMIT = 16 << 20  # NVIDIA's largest manifest is 60 kB, and a compressed apt index a few MB
+_TEXT_LIMIT = 16 << 20  # NVIDIA's largest manifest is 60 kB, and a compressed index of packages a few MB
 
 
 def read_chunks(url: str, access: Access | None = None) -> Iterator[bytes]:

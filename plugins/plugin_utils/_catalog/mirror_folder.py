@@ -9,30 +9,34 @@ import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import draft_of, read_bytes, replace_bytes, sha256_of
+from ...module_utils._managers import MANAGERS
 from ...module_utils._model.blank import blank_facts
 from ...module_utils._model.facts import Facts, Os
-from ...module_utils._model.records import PackageEntry
+from ...module_utils._model.records import PackageEntry, blank_packages
 from .._knowledge.systems import ARCHITECTURES, system_for, systems
 from .._knowledge.tables import components
 from .._run_cache import RunCache
-from .apt_index import FETCHED, read_index
 from .downloads import Downloads
 from .mirror import Mirror, path_within, url_on_mirror
 from .offers import Platform
-
-_INDEXES = ("Packages", "Packages.gz", "Release", "Release.gpg", "InRelease")
+from .package_index import FETCHED
+from .sources import INDEX_FORMATS
 
 
 def bare_host(target: str) -> Facts:
-    """The facts of a host with nothing on it, for a target such as debian-10 or ubuntu-22.04/aarch64."""
+    """The facts of a host with nothing on it, for a target such as debian-10, rocky-9 or ubuntu-22.04/aarch64."""
     name, _, architecture = target.lower().partition("/")
-    known = {re.sub("[^a-z0-9]", "", key): key for key in systems()}
-    name = known.get(re.sub("[^a-z0-9]", "", name), "")
+    known = {
+        re.sub("[^a-z0-9]", "", alias): key
+        for key, system in systems().items()
+        for alias in (key, *(f"{clone}{key.partition('-')[2]}" for clone in system.clones))
+    }
+    name = known.get(re.sub("[^a-z0-9]", "", name)) or known.get(re.sub(r"\..*|[^a-z0-9]", "", name), "")
     names = {alias: known for known, its in ARCHITECTURES.items() for alias in (known, *its)}
     architecture = names.get(architecture or "x86_64", "")
     if not name or not architecture:
@@ -40,9 +44,9 @@ def bare_host(target: str) -> Facts:
             f"gpu_mirror_targets has {target!r}. Give one of {', '.join(systems())}, with /aarch64 for Arm."
         )
     system_id, _, version = name.partition("-")
-    return blank_facts(
-        {"id": system_id, "version": version, "architecture": architecture, "glibc": systems()[name].glibc}
-    )
+    system = systems()[name]
+    facts = blank_facts({"id": system_id, "version": version, "architecture": architecture, "glibc": system.glibc})
+    return cast("Facts", {**facts, **dict.fromkeys(MANAGERS), system.manager: blank_packages()})
 
 
 class Folder:
@@ -78,8 +82,12 @@ class Folder:
     def _add_packages(self, described: Os, packages: Sequence[PackageEntry]) -> None:
         """The signed indexes are NVIDIA's own, unchanged, so they also list packages that were not fetched."""
         system = system_for(described)
-        folder = system.folder(described["architecture"]) if system else ""
-        index = read_index(self._source, folder, self._cache) or {}
+        if system is None:
+            raise GpuFleetError(
+                f"No repository is known for {described['id']} {described['version']}. Check the lock file."
+            )
+        folder, its_format = system.folder(described["architecture"]), INDEX_FORMATS[system.manager]
+        index = its_format.read(self._source, folder, self._cache) or {}
         fetched = set(read_bytes(f"{self._path}/{folder}/{FETCHED}").decode().split())
         for package in packages:
             listed = next((it for it in index.get(package["name"], ()) if it.version == package["version"]), None)
@@ -87,10 +95,18 @@ class Folder:
                 raise GpuFleetError(
                     f"{self._source.url}/{folder} no longer has {package['name']} {package['version']}."
                 )
-            self._fetch(f"{folder}/{listed.path}", package["sha256"] or listed.sha256, listed.size)
+            sha256 = package["sha256"] or listed.sha256
+            if sha256 is None:
+                raise GpuFleetError(f"{self._source.url}/{folder} lists no SHA-256 to check by. Mirror NVIDIA's own.")
+            self._fetch(f"{folder}/{listed.path}", sha256, listed.size)
             fetched.add(listed.path)
         self._write(f"{folder}/{FETCHED}", "".join(f"{path}\n" for path in sorted(fetched)).encode())
-        self._copy(f"{folder}/{name}" for name in (*([system.key] if system else []), *_INDEXES))
+        self._copy([f"{folder}/{system.key}"])
+        for file in its_format.files(self._source, f"{self._source.url}/{folder}"):
+            if file.sha256:
+                self._fetch(f"{folder}/{file.path}", file.sha256, file.size)
+            else:
+                self._copy([f"{folder}/{file.path}"])
 
     def _add_wheel(self, build: Mapping[str, Any], platform: Platform) -> None:
         page = read_bytes(f"{self._path}/wheels/index.html").decode()

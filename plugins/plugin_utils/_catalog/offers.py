@@ -45,7 +45,7 @@ class Query:
 class Offer:
     build: Build
     size: int | None = None
-    packages: Sequence[PackageEntry] = ()  # from apt: all that it takes from NVIDIA's repository
+    packages: Sequence[PackageEntry] = ()  # from a package manager: all that it takes from NVIDIA's repository
 
 
 class NoBuildError(GpuFleetError):

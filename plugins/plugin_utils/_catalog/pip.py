@@ -93,8 +93,9 @@ def _run(arguments: list[str], platform: Platform, **variables: str) -> subproce
 
 
 def _pip_command() -> list[str]:
-    if importlib.util.find_spec("pip"):
-        return [sys.executable, "-m", "pip"]
+    spec = importlib.util.find_spec("pip")
+    if spec and spec.origin:
+        return [sys.executable, os.path.dirname(spec.origin)]  # not -m: it may be inside gpufleet.pyz
     on_path = shutil.which("pip3") or shutil.which("pip")  # pipx and uv give Ansible an environment with none
     if on_path is None:
         raise GpuFleetError("Wheels are fetched by pip, and the controller has none. Install it, or use tarballs.")

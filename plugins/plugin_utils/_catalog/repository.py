@@ -1,14 +1,16 @@
-"""NVIDIA's apt repository for a host: its address on the mirror, and its key."""
+"""NVIDIA's repository of packages for a host: its address on the mirror, and its key."""
 
 from __future__ import annotations
 
 import base64
+import hashlib
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._apt import keys
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.facts import Os
+from ...module_utils._packages import keys
 from .._knowledge.systems import system_for, systems
 from .._paths import controller_path
 from .mirror import Mirror
@@ -30,8 +32,20 @@ def repository_options(given: Mapping[str, Any], described: Os | None, mirror: M
     options.setdefault("url", f"{mirror.url}/{system.folder(described['architecture'])}")
     if "key" not in options:
         key = mirror.small_file(f"{options['url'].rstrip('/')}/{system.key}")
+        if key and system.key_sha256:
+            _require_hash(key, system.key_sha256, options["url"])
         options = {"key": key and base64.b64encode(key).decode(), "fingerprint": system.fingerprint, **options}
     return options
+
+
+def _require_hash(key: bytes, expected: str, url: str) -> None:
+    """As NVIDIA takes it, without the armour's line that names gpg's version."""
+    found = hashlib.sha256(re.sub(rb"(?m)^Version.*\n", b"", key)).hexdigest()
+    if found != expected:
+        raise GpuFleetError(
+            f"The key of {url} has the SHA-256 {found}, not {expected}, so nothing was changed. "
+            "If the mirror was signed anew, give its key as gpu_repo_key."
+        )
 
 
 def _key_in(file: str) -> str:

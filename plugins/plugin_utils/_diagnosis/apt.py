@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...module_utils._model.facts import Facts
+from ...module_utils._model.records import Drift
 from .cause import comment_out
 from .evidence import line, listed
 from .finding import ERROR, WARNING, Finding
@@ -30,17 +31,23 @@ def apt_source_conflict(facts: Facts) -> Iterator[Finding]:
 
 
 def apt_drift(facts: Facts) -> Iterator[Finding]:
-    rows = facts["apt"]["drift"] if facts["apt"] else []
-    if rows:
-        names = [row["package"] for row in rows]
-        yield Finding(
-            "apt-drift",
-            WARNING,
-            names[0],
-            f"apt upgrade would move {listed(names)} to another CUDA major",
-            [line("moves", f"{row['package']} from {row['installed']} to {row['candidate']}") for row in rows],
-            shell("sudo", "apt-mark", "hold", *names),
-        )
+    if facts["apt"] and facts["apt"]["drift"]:
+        names, message, evidence = _moves("apt", facts["apt"]["drift"])
+        yield Finding("apt-drift", WARNING, names[0], message, evidence, shell("sudo", "apt-mark", "hold", *names))
 
 
-RULES = Rules(of_the_host=[apt_source_conflict, apt_drift])
+def dnf_drift(facts: Facts) -> Iterator[Finding]:
+    if facts["dnf"] and facts["dnf"]["drift"]:
+        names, message, evidence = _moves("dnf", facts["dnf"]["drift"])
+        fix = shell("sudo", "dnf", "install", "python3-dnf-plugin-versionlock")
+        fix += shell("sudo", "dnf", "versionlock", "add", *names)
+        yield Finding("dnf-drift", WARNING, names[0], message, evidence, fix)
+
+
+def _moves(manager: str, rows: Sequence[Drift]) -> tuple[list[str], str, list[str]]:
+    names = [row["package"] for row in rows]
+    evidence = [line("moves", f"{row['package']} from {row['installed']} to {row['candidate']}") for row in rows]
+    return names, f"{manager} upgrade would move {listed(names)} to another CUDA major", evidence
+
+
+RULES = Rules(of_the_host=[apt_source_conflict, apt_drift, dnf_drift])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...module_utils._managers import MANAGERS
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.records import JOURNAL, PACKAGES, STORE, PackageSet
 from .._catalog.downloads import in_mib
@@ -94,7 +95,8 @@ def _rehearse(job: Job, plan: Plan, store: StoreChange, removing: PackageChange 
 def _keep_for_now(job: Job, sets: Sequence[PackageSet]) -> None:
     waiting = {(item["component"], item["version"]) for item in sets}
     for entry in job.result["plan"]:
-        if entry["action"] == REMOVE and entry["source"] == "apt" and (entry["component"], entry["version"]) in waiting:
+        is_waiting = entry["source"] in MANAGERS and (entry["component"], entry["version"]) in waiting
+        if is_waiting and entry["action"] == REMOVE:
             entry["action"], entry["why"] = KEEP, "a running job uses these packages"
     names = listed(f"{component} {version}" for component, version in sorted(waiting))
     job.note(f"The packages of {names} stay while a job uses them. The same request removes them once it has ended.")
@@ -104,7 +106,8 @@ def _announce_downloads(job: Job, plan: Plan) -> None:
     fetched = [step for step in plan.steps if step.package_set and step.size]
     if fetched and not job.check_mode:
         names = listed(f"{step.component} {step.version}" for step in fetched)
-        job.say(f"{job.target.host}: apt will fetch {names} ({in_mib(sum(step.size or 0 for step in fetched))})")
+        size = in_mib(sum(step.size or 0 for step in fetched))
+        job.say(f"{job.target.host}: {fetched[0].source} will fetch {names} ({size})")
 
 
 def _confirm_or_take_back(job: Job, plan: Plan) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from ...module_utils._errors import GpuFleetError
+from ...module_utils._managers import packages_of
 from ...module_utils._model.facts import Facts
 from .._diagnosis.commands import Target
 from .._settings import Settings
@@ -122,4 +123,4 @@ class Job:
 
 
 def _on_record(facts: Facts) -> object:
-    return facts["runs"][-1:], facts["store"]["builds"], facts["apt"] and facts["apt"]["sets"]
+    return facts["runs"][-1:], facts["store"]["builds"], packages_of(facts)["sets"]

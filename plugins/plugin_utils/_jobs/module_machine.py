@@ -59,7 +59,7 @@ class ModuleMachine:
         except StepFailed as failure:
             raise StepFailed(str(failure), added, is_busy=failure.is_busy) from failure
         if installed.changes and not change.dry_run:
-            self._connection.say(f"{self._connection.host}: apt took {time.monotonic() - start:.1f} s")
+            self._connection.say(f"{self._connection.host}: the packages took {time.monotonic() - start:.1f} s")
         return Applied([*added.changes, *installed.changes], diffs=[*added.diffs, *installed.diffs])
 
     def repair(self, change: RepairChange) -> Applied:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...module_utils._apt.ledger import slot_of_set
+from ...module_utils._managers import packages_of
 from ...module_utils._model.environment import NamedPath
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.records import (
@@ -21,6 +21,7 @@ from ...module_utils._model.records import (
     RunFacts,
     RunPart,
 )
+from ...module_utils._packages.ledger import slot_of_set
 from .._planning.runs import is_overtaken, require_undoable, run_to_undo
 from .job import Job
 from .machine import ROLLBACK, Applied, Change, PackageChange, RepairChange, StoreChange
@@ -126,6 +127,6 @@ def _steps(job: Job, run: str, parts: Sequence[RunPart], facts: Facts) -> Iterat
 
 def _returning_sets(facts: Facts) -> list[PackageSet]:
     """Those that the run removed."""
-    apt = facts["apt"]
-    present = {slot_of_set(item) for item in apt["sets"] if item["intact"]} if apt else set()
-    return [item for item in apt["earlier_sets"] if slot_of_set(item) not in present] if apt else []
+    packages = packages_of(facts)
+    present = {slot_of_set(item) for item in packages["sets"] if item["intact"]}
+    return [item for item in packages["earlier_sets"] if slot_of_set(item) not in present]

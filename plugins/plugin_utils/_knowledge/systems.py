@@ -1,18 +1,16 @@
-"""The systems that NVIDIA has an apt repository for, one file each in data/os, and its names for architectures."""
+"""The systems that NVIDIA has packages for, one file each in data/os, and its names for architectures."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
 from ...module_utils._model.facts import Os
-
-_FOLDER = Path(__file__).parent / "data/os"
+from .tables import DATA
 
 
 class Architecture(NamedTuple):
@@ -27,11 +25,14 @@ ARCHITECTURES = {"x86_64": Architecture("x86_64", "amd64"), "aarch64": Architect
 
 @dataclass(frozen=True)
 class System:
+    manager: str
     repository: str
     architectures: Sequence[str]
     glibc: str  # for mirror.yml, which has no host to ask
     key: str
-    fingerprint: str
+    fingerprint: str | None = None
+    key_sha256: str | None = None  # of the key's file, where no fingerprint is published
+    clones: Sequence[str] = ()  # IDs of the same system by other makers. Any that names it in ID_LIKE counts too
 
     def folder(self, architecture: str) -> str:
         return f"cuda/repos/{self.repository}/{ARCHITECTURES[architecture].nvidia}"
@@ -39,9 +40,16 @@ class System:
 
 @cache
 def systems() -> dict[str, System]:
-    return {path.stem: System(**yaml.safe_load(path.read_text())) for path in sorted(_FOLDER.glob("*.yml"))}
+    files = {it.name.removesuffix(".yml"): it for it in (DATA / "os").iterdir() if it.name.endswith(".yml")}
+    return {name: System(**yaml.safe_load(files[name].read_text())) for name in sorted(files)}
 
 
 def system_for(described: Os) -> System | None:
-    system = systems().get(f"{described['id']}-{described['version']}")
-    return system if system and described["architecture"] in system.architectures else None
+    """A file is named for a whole version, as ubuntu-22.04 is, or for a major with all its minors, as rhel-9 is."""
+    ids, version = {described["id"], *described.get("like", ())}, described["version"] or ""
+    for name, system in systems().items():
+        its_id, _, its_version = name.partition("-")
+        is_it = described["id"] == its_id or (system.clones and ids & {its_id, *system.clones})
+        if is_it and its_version in (version, version.partition(".")[0]):
+            return system if described["architecture"] in system.architectures else None
+    return None

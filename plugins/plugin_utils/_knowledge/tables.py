@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
+from importlib.resources import files
 from typing import Any, TypedDict
 
 import yaml
 
 from ...module_utils import _versions
 
-DATA = Path(__file__).parent / "data"
+DATA = files(__package__) / "data"
 
 # A row of builds.yml. `from` is no name for a field of a class.
 Releases = TypedDict(
@@ -54,7 +54,7 @@ class Component:
     product: str = "cuda"
     wheel: str | None = None
     wheel_since: int = 11
-    apt: Sequence[Mapping[str, Sequence[str]]] = ()
+    packages: Mapping[str, Sequence[Mapping[str, Sequence[str]]]] = field(default_factory=dict)
     needs: Sequence[str] = ()
     opens: Sequence[str] = ()
     brings: Sequence[str] = ()
@@ -71,9 +71,12 @@ class Component:
         release = _versions.parse(cuda)
         return release[:2] >= _versions.parse(self.since)[: len(release)]
 
-    def debian_package(self, kind: str, release: str) -> str:
+    def package(self, manager: str, kind: str, release: str) -> str:
         """The first `runtime` or `dev` package of a toolkit's component, for a CUDA release such as 12.6."""
-        return self.apt[0][kind][0].format(release=_versions.shorten(release, 2).replace(".", "-"))
+        return self.packages[manager][0][kind][0].format(release=_versions.shorten(release, 2).replace(".", "-"))
+
+    def debian_package(self, kind: str, release: str) -> str:
+        return self.package("apt", kind, release)
 
     def wheel_project(self, cuda: str) -> str | None:
         major = _versions.parse(cuda)[0]
@@ -92,8 +95,8 @@ def components() -> dict[str, Component]:
 
 
 def is_for_builds(package: str) -> bool:
-    """Whether a Debian package has headers or static libraries. Some are only dependencies of those in the table."""
-    return bool(re.search("-(dev|headers|static)(-|$)", package))
+    """Whether a package has headers or static libraries. Some are only dependencies of those in the table."""
+    return bool(re.search("-(dev|devel|headers|static)(-|$)", package))
 
 
 def label_rows(product: str) -> Mapping[str, LabelRow]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...module_utils import _versions
 from ...module_utils._discovery.environments import prefix_of
+from ...module_utils._managers import MANAGERS, packages_of
 from ...module_utils._model.archive import LibraryEntry
 from ...module_utils._model.environment import NamedPath
 from ...module_utils._model.facts import Facts, Library
@@ -28,7 +29,7 @@ def system_libraries(facts: Facts) -> list[LibraryEntry]:
 
 def with_our_packages(libraries: Sequence[LibraryEntry], facts: Facts) -> list[LibraryEntry]:
     """Like the store, they are always checked; but a toolkit that is not the default is off the loader's path."""
-    sets = facts["apt"]["sets"] if facts["apt"] else []
+    sets = packages_of(facts)["sets"]
     ours = {package["name"] for item in sets for package in item["packages"]}
     # Packages that wait to be removed lie behind the store's copy, which is the one to check.
     in_store = {
@@ -39,7 +40,7 @@ def with_our_packages(libraries: Sequence[LibraryEntry], facts: Facts) -> list[L
     packaged = [
         _entry(library)
         for library in facts["libraries"]
-        if library["origin"] == "apt" and library["package"] in ours and library["version"]
+        if library["origin"] in MANAGERS and library["package"] in ours and library["version"]
         if library["on_loader_path"]
         or not (components()[library["component"]].in_toolkit or library["soname"] in in_store)
     ]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...module_utils._model.build import slot_of
 from ...module_utils._model.records import PackageSet
 from .._knowledge.tables import components, is_for_builds
-from .host import Host, OwnBuild
+from .host import Host, OwnBuild, is_packaged
 from .plan import KEEP, Step
 from .removal import removal_of
 
@@ -28,10 +28,10 @@ def with_displaced(steps: Sequence[Step], host: Host) -> list[Step]:
 
 
 def _of_other_source(steps: Sequence[Step], host: Host) -> Iterator[Step]:
-    """The store and apt each replace their own builds, but not the other's."""
+    """The store and the package manager each replace their own builds, but not the other's."""
     for step in (step for step in steps if step.is_ours):
         for old in in_same_slot(host, step.component, step.version):
-            if (old["source"] == "apt") != (step.source == "apt"):
+            if is_packaged(old) != bool(step.package_set):
                 yield removal_of(old, f"the build from {step.source} takes its place")
 
 
@@ -39,9 +39,17 @@ def _without_other_headers(steps: Sequence[Step], leader: Step, host: Host) -> l
     """The -dev packages of two majors claim the same files, so the other major keeps only its runtime."""
     planned = {slot_of(step.component, step.version) for step in steps}
     unnamed = [
-        Step(old["component"], old["version"], old["cuda"], "apt", KEEP, "it stays", package_set=package_set_of(old))
+        Step(
+            old["component"],
+            old["version"],
+            old["cuda"],
+            old["source"],
+            KEEP,
+            "it stays",
+            package_set=package_set_of(old),
+        )
         for old in host.own_builds(leader.component)
-        if old["source"] == "apt" and old["dev"] and slot_of(old["component"], old["version"]) not in planned
+        if is_packaged(old) and old["dev"] and slot_of(old["component"], old["version"]) not in planned
     ]
 
     def runtime_only(step: Step) -> Step:

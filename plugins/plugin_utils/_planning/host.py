@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import TypeGuard
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import is_within
+from ...module_utils._managers import MANAGERS, manager_of, packages_of
 from ...module_utils._model.compilers import Toolkit
 from ...module_utils._model.facts import Facts, Library
 from ...module_utils._model.records import InstalledSet, StoredBuild
@@ -20,10 +21,14 @@ from .._specifier import Specifier
 
 
 class PackagedBuild(InstalledSet):
-    source: Literal["apt"]
+    source: str  # the package manager
 
 
 OwnBuild = StoredBuild | PackagedBuild
+
+
+def is_packaged(build: OwnBuild) -> TypeGuard[PackagedBuild]:
+    return build["source"] in MANAGERS
 
 
 def version_of(library: Library) -> str:
@@ -34,8 +39,9 @@ def version_of(library: Library) -> str:
 class Host:
     def __init__(self, facts: Facts, assume: Assumptions | None = None, *, system_wide: bool = True) -> None:
         self.facts, self.system_wide, assume = facts, system_wide, assume or Assumptions()
-        self._sets = facts["apt"]["sets"] if facts["apt"] and system_wide else []
-        packaged: list[PackagedBuild] = [{**item, "source": "apt"} for item in self._sets]
+        self.manager = manager_of(facts)
+        self._sets = packages_of(facts)["sets"] if system_wide else []
+        packaged: list[PackagedBuild] = [{**item, "source": str(self.manager)} for item in self._sets]
         self.builds: list[OwnBuild] = [*facts["store"]["builds"], *packaged]
         self.driver = assume.driver or (facts["driver"]["version"] if facts["driver"] else None)
         seen = filter(None, (gpu["compute_capability"] for gpu in facts["gpus"]))
@@ -72,7 +78,7 @@ class Host:
         return [
             library
             for library in self.facts["libraries"]
-            if library["component"] == component and library["origin"] in ("apt", "manual") and library["version"]
+            if library["component"] == component and library["origin"] in (*MANAGERS, "manual") and library["version"]
             if library["package"] not in ours
         ]
 
@@ -86,10 +92,13 @@ class Host:
         found = consumers_of(self.facts, FRAMEWORK)
         return {_versions.major(it.built_with["cuda"]): it.title for it in found if it.built_with["cuda"]}
 
-    def obstacle_to_apt(self, component: Component, specifier: Specifier, cuda: str) -> str | None:
-        """dpkg overwrites files that it does not know, and a copy made by hand may come before its own."""
+    def obstacle_to_packages(self, component: Component, specifier: Specifier, cuda: str) -> str | None:
+        """A manager overwrites files that it does not know, and a copy made by hand may come before its own."""
+        manager = self.manager
+        if manager is None:
+            return None
         if not self.system_wide:
-            return "apt installs system-wide, and gpu_system_wide is false"
+            return f"{manager} installs system-wide, and gpu_system_wide is false"
         for library in self.unmanaged(component.name):
             has_same_name = (specifier & Specifier.equal(_versions.major(library["version"]))).is_satisfiable()
             is_near = (
@@ -97,12 +106,12 @@ class Host:
             )
             is_in_the_way = library["on_loader_path"] or library["path"].startswith("/usr/")
             if library["origin"] == "manual" and has_same_name and is_near and is_in_the_way:
-                return f"{library['path']} was not installed by apt, and is in its way"
-        installed = self.facts["apt"]["installed"] if self.facts["apt"] else {}
+                return f"{library['path']} was not installed by {manager}, and is in its way"
+        installed = packages_of(self.facts)["installed"]
         for toolkit in self.toolkits if component.name == "nvcc" else ():
-            is_packaged = component.debian_package("runtime", toolkit["version"]) in installed
-            if toolkit["nvcc"] and _versions.agree(toolkit["version"], cuda) and not is_packaged:
-                return f"the nvcc in {toolkit['path']} was not installed by apt, and is in its way"
+            is_its_own = component.package(manager, "runtime", toolkit["version"]) in installed
+            if toolkit["nvcc"] and _versions.agree(toolkit["version"], cuda) and not is_its_own:
+                return f"the nvcc in {toolkit['path']} was not installed by {manager}, and is in its way"
         return None
 
     def default_cuda(self) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from .._knowledge import compatibility
 from .._knowledge.compatibility import cudnn_range, is_at_least
+from .._knowledge.cudnn_ranges import cudnn_ranges
 from .._knowledge.tables import Component, known_labels, label_rows
 from .._specifier import Specifier
 from .host import Host
@@ -42,18 +43,8 @@ def require_cuda_runs(cuda: str, asked_by: str, host: Host) -> None:
 
 
 def cudnn_limits(cuda: str, host: Host) -> list[Limit]:
-    major, glibc, driver = _versions.major(cuda), host.platform.glibc, host.driver
-    ranges = {
-        f"CUDA {major}": cudnn_range(lambda row: int(major) in row["cuda"]),
-        f"glibc {glibc}": cudnn_range(lambda row: is_at_least(glibc, row["glibc"])),
-    }
-    for oldest in host.capabilities[:1]:
-        ranges[f"a GPU of compute capability {oldest}"] = _for_capability(oldest)
-    if driver:
-        ranges[f"driver {driver} with CUDA {major}"] = cudnn_range(
-            lambda row: is_at_least(driver, row.get("drivers", {}).get(major, "0"))
-        )
-    return [Limit(allowed, f"{what} takes only cudnn{allowed}") for what, allowed in ranges.items() if allowed]
+    ranges = cudnn_ranges(_versions.major(cuda), host.platform.glibc, host.capabilities, host.driver)
+    return [Limit(allowed, f"{what} takes only cudnn{allowed}") for what, allowed in ranges.items()]
 
 
 def cautions(cuda: str, host: Host) -> Iterator[Limit]:

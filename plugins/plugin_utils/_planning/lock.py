@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypedDict, cast
 
 from ...module_utils import _versions
@@ -16,6 +16,7 @@ from ...module_utils._model.records import BuildName, PackageEntry
 from .._catalog.catalog import Catalog
 from .._catalog.mirror import url_on_mirror
 from .._catalog.offers import NoBuildError, Offer, Query
+from .._knowledge.systems import system_for
 from .._knowledge.tables import components, is_built_for
 from .._paths import controller_path
 from .._run_cache import RunCache
@@ -41,8 +42,13 @@ class LockedSystem(TypedDict):
     builds: list[LockedBuild]
 
 
-def target_name(system: Os) -> str:
-    return f"{system['id']}-{system['version']}-{system['architecture']}"
+def target_name(system: Os, locked: Collection[str] = ()) -> str:
+    """An upgrade moves a RHEL host from minor to minor, so its entry is for the major, unless the minor has one."""
+    exact = f"{system['id']}-{system['version']}-{system['architecture']}"
+    known = system_for(system)
+    if exact in locked or not (known and known.clones):
+        return exact
+    return f"{system['id']}-{_versions.major(system['version'])}-{system['architecture']}"
 
 
 class LockFile:
@@ -54,7 +60,7 @@ class LockFile:
         return self._cache.once(f"lock {self.path}", self._read)
 
     def catalog(self, system: Os, mirror_url: str) -> Catalog | None:
-        name = target_name(system)
+        name = target_name(system, self.targets())
         entry = self.targets().get(name)
         return _Locked(entry["builds"], mirror_url, f"{self.path} for {name}") if entry else None
 
@@ -62,7 +68,7 @@ class LockFile:
         builds = [_entry(step, hash_of_wheel) for step in plan.steps if step.is_ours and step.action != REMOVE]
         with self._cache.exclusive(f"writing {self.path}"):
             targets = self._read()
-            entry = targets.setdefault(target_name(system), {"os": system, "builds": []})
+            entry = targets.setdefault(target_name(system, targets), {"os": system, "builds": []})
             known = {_identity(build): build for build in [*builds, *entry["builds"]]}
             entry["builds"] = [known[key] for key in sorted(known)]
             text = json.dumps({"format": FORMAT, "targets": dict(sorted(targets.items()))}, indent=2)

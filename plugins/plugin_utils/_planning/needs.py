@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
+from ...module_utils._managers import MANAGERS
 from .._diagnosis.consumers import neediest
 from .._knowledge.compatibility import major_in
 from .._knowledge.tables import Component, components, is_built_for
@@ -31,7 +32,7 @@ class Need:
     preferences: Sequence[Limit] = ()  # tried in turn when something must be installed
     release: str | None = None  # the CUDA release to prefer where the host has none
     request: Request | None = None  # if the user named it
-    from_apt: bool | None = None  # set for what must share a tree with a compiler
+    is_packaged: bool | None = None  # set for what must share a tree with a compiler
     is_optional: bool = False  # if no source has it, the plan says so and goes on
 
     @property
@@ -98,7 +99,7 @@ class Needs:
         installed = [_versions.major(build["cuda"]) for build in self._host.own_builds("ptxas")]
         cuda = max([self._given or _versions.major(demand.cuda), *installed], key=lambda it: _versions.parse(it)[0])
         floor = limits.combined([*limits.for_newest_gpu("ptxas", cuda, self._host)])
-        name = "nvcc" if self._source == "apt" else "ptxas"  # apt has the two in one package
+        name = "nvcc" if self._source in MANAGERS else "ptxas"  # one package has the two
         return [Need(components()[name], floor, cuda, WANTED, why, release=demand.cuda, is_optional=True)]
 
     def _require_given_cuda(self, cuda: str | None, statement: str, parts: int = 3) -> None:

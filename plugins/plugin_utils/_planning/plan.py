@@ -27,7 +27,7 @@ class Step:
     component: str
     version: str
     cuda: str | None
-    source: str  # apt, tarball or wheel; for someone else's copy, its origin
+    source: str  # apt, dnf, tarball or wheel; for someone else's copy, its origin
     action: str
     why: str
     archive: ArchiveEntry | None = None  # the entry for cuda_archive

@@ -10,6 +10,7 @@ from typing import Any, cast
 from ...module_utils import _versions
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._families import FAMILIES
+from ...module_utils._managers import MANAGERS
 from ...module_utils._model.archive import ArchiveEntry
 from ...module_utils._model.build import slot_of
 from ...module_utils._model.facts import Facts, Library
@@ -22,7 +23,7 @@ from .._knowledge.tables import components
 from .._settings import Settings
 from .._specifier import Specifier
 from .displacement import in_same_slot, package_set_of, with_displaced
-from .host import Host, PackagedBuild, version_of
+from .host import Host, PackagedBuild, is_packaged, version_of
 from .limits import Limit, age_of_choice, combined, cudnn_lacks_gpu, for_newest_gpu, remarks
 from .needs import BROUGHT, NAMED, NEEDED, OPENED, WANTED, Need, Needs
 from .pairing import Pairing
@@ -131,7 +132,7 @@ class _Planner:
         nvcc = self._keep_stored(compiler) or self._install(compiler)
         release = max(str(nvcc.cuda), need.cuda, key=len)
         return [
-            replace(need, component=member, cuda=release, kind=BROUGHT, from_apt=nvcc.source == "apt")
+            replace(need, component=member, cuda=release, kind=BROUGHT, is_packaged=nvcc.source in MANAGERS)
             for member in members
             if member.exists_in(release)
         ]
@@ -151,7 +152,7 @@ class _Planner:
                 component=components()[name],
                 specifier=_floor(name, cuda) if kind == NEEDED else Specifier(),
                 kind=kind,
-                from_apt=False if kind == BROUGHT else None,
+                is_packaged=False if kind == BROUGHT else None,
             )
             for kind, names in kinds.items()
             for name in names
@@ -162,14 +163,14 @@ class _Planner:
         for build in self._host.own_builds(need.component.name):
             if not (need.is_met_by(build["version"], build["cuda"]) and self._catalog.accepts(build)):
                 continue
-            is_in_its_tree = need.from_apt in (None, build["source"] == "apt")
+            is_in_its_tree = need.is_packaged in (None, is_packaged(build))
             if is_in_its_tree and (need.is_dependency or self._settings.source in ("auto", build["source"])):
                 why = f"{need.why}; the installed build serves"
                 kept = Step(need.component.name, build["version"], build["cuda"], build["source"], KEEP, why)
-                if build["source"] == "apt":
+                if is_packaged(build):
                     step = self._keep_packages(need, build, kept)
                 else:
-                    step = self._keep_archive(need, build, kept)
+                    step = self._keep_archive(need, cast("StoredBuild", build), kept)
                 if step:
                     return step
         return None
@@ -177,7 +178,7 @@ class _Planner:
     def _keep_packages(self, need: Need, build: PackagedBuild, kept: Step) -> Step | None:
         """As in the store, naming an installed major leaves the headers with another that has them."""
         others = [old for old in self._host.own_builds(need.component.name) if old is not build]
-        has_yielded = not need.component.in_toolkit and any(old["source"] == "apt" and old["dev"] for old in others)
+        has_yielded = not need.component.in_toolkit and any(is_packaged(old) and old["dev"] for old in others)
         lacks_files = (self._wants_dev(need) and not build["dev"]) or (self._wants_static(need) and not build["static"])
         return (
             replace(kept, package_set=package_set_of(build))
@@ -241,7 +242,7 @@ class _Planner:
             f"it replaces {old['version']} for CUDA {old['cuda']}"
             for old in in_same_slot(self._host, build.component, build.version)
             if (old["version"], old["cuda"]) != (build.version, build.cuda)
-            if not (need.component.in_toolkit and old["source"] == build.source == "apt" and old["cuda"] != build.cuda)
+            if not (need.component.in_toolkit and is_packaged(old) and offer.packages and old["cuda"] != build.cuda)
         ]
         step = Step(
             build.component, build.version, build.cuda, build.source, INSTALL, "; ".join(reasons), size=offer.size
@@ -289,12 +290,12 @@ class _Planner:
     def _query(self, need: Need) -> Query:
         host, ruled_out = self._host, {}
         preferred = self._pairing.release(need.cuda, host.preferred_release(need.cuda) or need.release, self.steps)
-        obstacle = host.obstacle_to_apt(need.component, need.specifier, max(preferred or "", need.cuda, key=len))
+        obstacle = host.obstacle_to_packages(need.component, need.specifier, max(preferred or "", need.cuda, key=len))
         if self._settings.download_on == "controller" and self._settings.source == "auto":
-            obstacle = obstacle or "apt downloads on the host, and gpu_download_on is controller"
-        if obstacle:
-            ruled_out["apt"] = obstacle
-        for source in {True: ("tarball", "wheel"), False: ("apt",), None: ()}[need.from_apt]:
+            obstacle = obstacle or f"{host.manager} downloads on the host, and gpu_download_on is controller"
+        if obstacle and host.manager:
+            ruled_out[host.manager] = obstacle
+        for source in {True: ("tarball", "wheel"), False: tuple(MANAGERS), None: ()}[need.is_packaged]:
             ruled_out[source] = "it must be in one tree with nvcc, which comes from elsewhere"
         files = self._wants_static(need), self._wants_dev(need)
         return Query(need.component, need.specifier, need.cuda, host.platform, preferred, *files, ruled_out)

@@ -9,7 +9,7 @@ from ...module_utils import _versions
 from ...module_utils._model.records import BuildName
 from .._knowledge.tables import components
 from .._requests import Request
-from .host import Host, OwnBuild, version_of
+from .host import Host, OwnBuild, is_packaged, version_of
 from .plan import KEEP, REMOVE, Step
 
 
@@ -23,7 +23,7 @@ def plan_removal(requests: Sequence[Request], cuda: str | None, host: Host) -> l
 
 def removal_of(build: OwnBuild, why: str) -> Step:
     step = Step(build["component"], build["version"], build["cuda"], build["source"], REMOVE, why)
-    if build["source"] == "apt":
+    if is_packaged(build):
         name: BuildName = {"component": step.component, "version": step.version, "cuda": build["cuda"]}
         return replace(step, package_set={**name, "dev": False, "static": False, "packages": []})
     return replace(step, archive={"component": step.component, "version": step.version})

@@ -41,10 +41,10 @@ argument_specs:
         type: raw
         default: []
       gpu_repo_key:
-        description: The path on the controller of the key of a re-signed apt mirror. By default, NVIDIA's key.
+        description: The path on the controller of the key of a mirror that was signed anew. By default, NVIDIA's key.
         type: str
       gpu_source:
-        description: V(apt), V(tarball) or V(wheel). V(auto) takes the first of these that has the build.
+        description: V(apt), V(dnf), V(tarball) or V(wheel). V(auto) takes the first of these that has the build.
         type: str
         default: auto
       gpu_state:

@@ -17,7 +17,9 @@ argument_specs:
         type: dict
         default: {}
       gpu_deepspeed_tools:
-        description: The distribution's packages to install. Give none on a host without apt.
+        description:
+          - The distribution's packages to install. Give none on a host without apt or dnf.
+          - Under dnf, V(g++) stands for C(gcc-c++), and V(pdsh) brings C(pdsh-rcmd-ssh).
         type: list
         elements: str
         default: [pdsh, expect, ninja-build, g++]

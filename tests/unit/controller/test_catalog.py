@@ -110,7 +110,7 @@ def test_a_toolkit_wheel_is_that_of_the_cuda_release(planner, mirror):
     [
         ("nccl", "tarball", r"gpu_source=wheel has nccl 2\.21\.5"),
         ("cudnn==8.9", "wheel", r"gpu_source=tarball has cudnn 8\.9\.7\.29"),
-        ("tensorrt", "auto", "apt repositories have it"),
+        ("tensorrt", "auto", "signed repositories have it"),
     ],
 )
 def test_a_source_without_the_build_points_to_one_with(planner, mirror, request_, source, pointer):

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.apt_index import read_index
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.apt_index import APT
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.mirror import Mirror
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
 from lab import mirror as lab_mirror
@@ -67,7 +67,7 @@ def test_a_mirror_offers_only_the_packages_that_it_fetched(tmp_path):
     (tmp_path / "Packages").write_text("".join(stanzas))
     (tmp_path / "gpufleet-fetched.txt").write_text("a_1.deb\n")
     cache = RunCache(tmp_path / "run")
-    assert [it.version for it in read_index(Mirror(tmp_path.as_uri(), cache), ".", cache)["a"]] == ["1"]
+    assert [it.version for it in APT.read(Mirror(tmp_path.as_uri(), cache), ".", cache)["a"]] == ["1"]
 
 
 def test_apt_indexes(tmp_path):
@@ -77,7 +77,7 @@ def test_apt_indexes(tmp_path):
     def read(data):
         (tmp_path / "Packages").write_bytes(data)
         cache = RunCache(tmp_path / str(next(numbers)))
-        for package in itertools.chain(*read_index(Mirror(tmp_path.as_uri(), cache), ".", cache).values()):
+        for package in itertools.chain(*APT.read(Mirror(tmp_path.as_uri(), cache), ".", cache).values()):
             assert not package.path.startswith(("/", "../"))
             [item.allows(package.version) for alternatives in package.dependencies() for item in alternatives]
 

@@ -12,9 +12,12 @@ PLUGINS = CHECKOUT / "plugins"
 # A part may use those of earlier rows. Files that are in no row are small helpers, and come before all.
 HOST_LAYERS = [
     {"_transfer", "_loader"},
+    {"_packages"},
+    {"_apt", "_dnf"},
+    {"_managers"},
     {"_discovery"},
     {"_probes"},
-    {"_store", "_apt", "_dnf", "_driver", "_repair"},
+    {"_store", "_driver", "_repair"},
     {"_recorded", "_verify"},
     {"_observe"},
     {"_steps"},

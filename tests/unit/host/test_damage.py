@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._apt import keys, sources
-from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery import dpkg
+from ansible_collections.gpufleet.cuda.plugins.module_utils._apt import database, sources
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.distributions import Site
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell import Shell
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._loader.cache import parse_cache
 from ansible_collections.gpufleet.cuda.plugins.module_utils._model.build import Build
+from ansible_collections.gpufleet.cuda.plugins.module_utils._packages import keys
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store import tree
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store import unpack as unpacking
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.state import State
@@ -137,9 +137,9 @@ nvidia/cudnn/lib/libcudnn.so.9,sha256=abc,104
         (distribution,) = Site(str(tmp_path)).distributions
         entries = Shell({"HOME": str(tmp_path)}).after([f"{tmp_path}/status"]).entries("LD_LIBRARY_PATH")
         assert all(entry.startswith("/") and "\0" not in entry for entry in entries)
-        return dpkg.packages(), distribution.libraries(), distribution.nvidia_requirements()
+        return database.Dpkg().packages(), distribution.libraries(), distribution.nvidia_requirements()
 
-    monkeypatch.setattr(dpkg, "FOLDER", str(tmp_path))
+    monkeypatch.setattr(database, "FOLDER", str(tmp_path))
     assert all(read(sample))
     assert outcomes(read, sample, ()) == {"accepted"}
 

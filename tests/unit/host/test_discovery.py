@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery import dpkg, driver, fabric, owners
+from ansible_collections.gpufleet.cuda.plugins.module_utils._apt import database
+from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery import driver, fabric, owners
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.libraries import find_libraries
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.system import describe_os
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.toolkits import find_toolkits
@@ -121,7 +122,7 @@ def test_headers_of_another_version_do_not_count(tmp_path):
 
 
 def test_dpkg_tells_the_build_and_the_cuda(tmp_path, monkeypatch):
-    monkeypatch.setattr(dpkg, "FOLDER", f"{tmp_path}/dpkg")
+    monkeypatch.setattr(database, "FOLDER", f"{tmp_path}/dpkg")
     records = {
         "dpkg/info/libcudnn8:amd64.list": f"{tmp_path}/lib/libcudnn.so.8.9.7\n",
         "dpkg/status": "Package: libcudnn8\nStatus: install ok installed\nVersion: 8.9.7.29-1+cuda11.8\n",

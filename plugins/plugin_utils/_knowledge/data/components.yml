@@ -1,14 +1,14 @@
 ---
 # What can be asked for, and where NVIDIA publishes it.
-# Sources: NVIDIA's redistrib manifests, apt repositories and wheels, and the NEEDED entries of the libraries in them.
+# Sources: NVIDIA's redistrib manifests, repositories and wheels, and the NEEDED entries of the libraries in them.
 #
 # product:     the folder of its manifests (default: cuda, whose releases are those of the toolkit)
 # archive:     its keys in a manifest
 # wheel:       its Python project, less any `-cu12`; releases.yml has the full names of the toolkit's
 # wheel_since: the first CUDA major whose wheel is complete (default: 11)
-# apt:         each way in which its packages have been named: those for the `runtime`, of which the first has the
-#              main library, for the headers (`dev`), and for `static` libraries where those are apart. {major} is the
-#              component's, {cuda} is CUDA's major, and {release} is CUDA's release, as in 11-7
+# packages:    for each package manager, each way in which its packages have been named: those for the `runtime`, of
+#              which the first has the main library, for the headers (`dev`), and for `static` libraries where those
+#              are apart. {major} is the component's, {cuda} is CUDA's major, and {release} is its release, as in 11-7
 # needs:       what it does not load without
 # opens:       what it opens later, so that a job may still provide it
 # brings:      what must be in the same tree with it, whatever the host has
@@ -20,76 +20,92 @@
 cudnn:
   product: cudnn
   archive: [cudnn]
-  apt:
-    - {runtime: ["libcudnn{major}"], dev: ["libcudnn{major}-dev"]}
-    - runtime: ["libcudnn{major}-cuda-{cuda}"]
-      dev: ["libcudnn{major}-dev-cuda-{cuda}", "libcudnn{major}-headers-cuda-{cuda}"]
-      static: ["libcudnn{major}-static-cuda-{cuda}"]
+  packages:
+    apt:
+      - {runtime: ["libcudnn{major}"], dev: ["libcudnn{major}-dev"]}
+      - runtime: ["libcudnn{major}-cuda-{cuda}"]
+        dev: ["libcudnn{major}-dev-cuda-{cuda}", "libcudnn{major}-headers-cuda-{cuda}"]
+        static: ["libcudnn{major}-static-cuda-{cuda}"]
+    dnf:
+      - {runtime: ["libcudnn{major}"], dev: ["libcudnn{major}-devel"]}
+      - runtime: ["libcudnn{major}-cuda-{cuda}"]
+        dev: ["libcudnn{major}-devel-cuda-{cuda}", "libcudnn{major}-headers-cuda-{cuda}"]
+        static: ["libcudnn{major}-static-cuda-{cuda}"]
   wheel: nvidia-cudnn
   opens: [cublas, nvrtc]
 
 cublas:
   archive: [libcublas]
-  apt:
-    - {runtime: ["libcublas-{release}"], dev: ["libcublas-dev-{release}"]}
+  packages:
+    apt: [{runtime: ["libcublas-{release}"], dev: ["libcublas-dev-{release}"]}]
+    dnf: [{runtime: ["libcublas-{release}"], dev: ["libcublas-devel-{release}"]}]
   wheel: nvidia-cublas
 
 cusparse:
   archive: [libcusparse]
-  apt:
-    - {runtime: ["libcusparse-{release}"], dev: ["libcusparse-dev-{release}"]}
+  packages:
+    apt: [{runtime: ["libcusparse-{release}"], dev: ["libcusparse-dev-{release}"]}]
+    dnf: [{runtime: ["libcusparse-{release}"], dev: ["libcusparse-devel-{release}"]}]
   wheel: nvidia-cusparse
   needs: [nvjitlink]
 
 cusolver:
   archive: [libcusolver]
-  apt:
-    - {runtime: ["libcusolver-{release}"], dev: ["libcusolver-dev-{release}"]}
+  packages:
+    apt: [{runtime: ["libcusolver-{release}"], dev: ["libcusolver-dev-{release}"]}]
+    dnf: [{runtime: ["libcusolver-{release}"], dev: ["libcusolver-devel-{release}"]}]
   wheel: nvidia-cusolver
   needs: [cublas, cusparse]
 
 curand:
   archive: [libcurand]
-  apt:
-    - {runtime: ["libcurand-{release}"], dev: ["libcurand-dev-{release}"]}
+  packages:
+    apt: [{runtime: ["libcurand-{release}"], dev: ["libcurand-dev-{release}"]}]
+    dnf: [{runtime: ["libcurand-{release}"], dev: ["libcurand-devel-{release}"]}]
   wheel: nvidia-curand
 
 cufft:
   archive: [libcufft]
-  apt:
-    - {runtime: ["libcufft-{release}"], dev: ["libcufft-dev-{release}"]}
+  packages:
+    apt: [{runtime: ["libcufft-{release}"], dev: ["libcufft-dev-{release}"]}]
+    dnf: [{runtime: ["libcufft-{release}"], dev: ["libcufft-devel-{release}"]}]
   wheel: nvidia-cufft
 
 cupti:
   archive: [cuda_cupti]
-  apt:
-    - {runtime: ["cuda-cupti-{release}"], dev: ["cuda-cupti-dev-{release}"]}
+  packages:
+    apt: [{runtime: ["cuda-cupti-{release}"], dev: ["cuda-cupti-dev-{release}"]}]
+    dnf: [{runtime: ["cuda-cupti-{release}"]}]
   wheel: nvidia-cuda-cupti
 
 cudart:
   archive: [cuda_cudart]
-  apt:
-    - {runtime: ["cuda-cudart-{release}"], dev: ["cuda-cudart-dev-{release}"]}
+  packages:
+    apt: [{runtime: ["cuda-cudart-{release}"], dev: ["cuda-cudart-dev-{release}"]}]
+    dnf: [{runtime: ["cuda-cudart-{release}"], dev: ["cuda-cudart-devel-{release}"]}]
   wheel: nvidia-cuda-runtime
   aliases: [runtime]
 
 nvrtc:
   archive: [cuda_nvrtc]
-  apt:
-    - {runtime: ["cuda-nvrtc-{release}"], dev: ["cuda-nvrtc-dev-{release}"]}
+  packages:
+    apt: [{runtime: ["cuda-nvrtc-{release}"], dev: ["cuda-nvrtc-dev-{release}"]}]
+    dnf: [{runtime: ["cuda-nvrtc-{release}"], dev: ["cuda-nvrtc-devel-{release}"]}]
   wheel: nvidia-cuda-nvrtc
 
 nvjitlink:
   archive: [libnvjitlink]
-  apt:
-    - {runtime: ["libnvjitlink-{release}"], dev: ["libnvjitlink-dev-{release}"]}
+  packages:
+    apt: [{runtime: ["libnvjitlink-{release}"], dev: ["libnvjitlink-dev-{release}"]}]
+    dnf: [{runtime: ["libnvjitlink-{release}"], dev: ["libnvjitlink-devel-{release}"]}]
   wheel: nvidia-nvjitlink
   since: "12.0"
 
 nvcc:
   archive: [cuda_nvcc]
-  apt:
-    - {runtime: ["cuda-nvcc-{release}"]}
+  packages:
+    apt: [{runtime: ["cuda-nvcc-{release}"]}]
+    dnf: [{runtime: ["cuda-nvcc-{release}"]}]
   wheel: nvidia-cuda-nvcc
   wheel_since: 13  # earlier wheels hold ptxas, but no nvcc
   brings: [cudart, cccl, crt, nvvm, culibos]
@@ -104,20 +120,25 @@ ptxas:
 nccl:
   product: nccl
   archive: [libnccl, nccl]
-  apt:
-    - {runtime: ["libnccl{major}"], dev: [libnccl-dev]}
+  packages:
+    apt: [{runtime: ["libnccl{major}"], dev: [libnccl-dev]}]
+    dnf: [{runtime: [libnccl], dev: [libnccl-devel]}]
   wheel: nvidia-nccl
-  elsewhere: NVIDIA's apt repositories have it as libnccl2
+  elsewhere: NVIDIA's repositories have it as libnccl2 for apt and libnccl for dnf
 
 tensorrt:
   product: tensorrt
   archive: [tensorrt]
-  apt:
-    - runtime: ["libnvinfer{major}", "libnvinfer-plugin{major}", "libnvonnxparsers{major}"]
-      dev: [libnvinfer-dev, libnvinfer-plugin-dev, libnvonnxparsers-dev]
+  packages:
+    apt:
+      - runtime: ["libnvinfer{major}", "libnvinfer-plugin{major}", "libnvonnxparsers{major}"]
+        dev: [libnvinfer-dev, libnvinfer-plugin-dev, libnvonnxparsers-dev]
+    dnf:
+      - runtime: ["libnvinfer{major}", "libnvinfer-plugin{major}", "libnvonnxparsers{major}"]
+        dev: [libnvinfer-devel, libnvinfer-plugin-devel, libnvonnxparsers-devel]
   aliases: [nvinfer]
   elsewhere: >-
-    NVIDIA publishes no checksums for its TensorRT tarballs; its signed apt repositories have it as libnvinfer10,
+    NVIDIA publishes no checksums for its TensorRT tarballs; its signed repositories have it as libnvinfer10,
     and a manifest of your own in the mirror's tensorrt/redist/ also works
 
 cutensor:
@@ -170,14 +191,16 @@ culibos:
 nvtx:
   part: true
   archive: [cuda_nvtx]
-  apt:
-    - {runtime: ["cuda-nvtx-{release}"]}
+  packages:
+    apt: [{runtime: ["cuda-nvtx-{release}"]}]
+    dnf: [{runtime: ["cuda-nvtx-{release}"]}]
   wheel: nvidia-nvtx
 
 profiler_api:
   part: true
   archive: [cuda_profiler_api]
-  apt:
-    - {runtime: ["cuda-profiler-api-{release}"]}
+  packages:
+    apt: [{runtime: ["cuda-profiler-api-{release}"]}]
+    dnf: [{runtime: ["cuda-profiler-api-{release}"]}]
   wheel: nvidia-cuda-profiler-api
   since: "11.8"

@@ -1,5 +1,6 @@
 ---
 # This repository has no cuDNN, which therefore comes from the tarball.
+manager: apt
 repository: debian10
 architectures: [x86_64]
 glibc: "2.28"

@@ -1,4 +1,5 @@
 ---
+manager: apt
 repository: debian11
 architectures: [x86_64]
 glibc: "2.31"

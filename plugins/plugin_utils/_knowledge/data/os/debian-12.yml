@@ -1,4 +1,5 @@
 ---
+manager: apt
 repository: debian12
 architectures: [x86_64, aarch64]
 glibc: "2.36"

@@ -1,5 +1,6 @@
 ---
 # apt here rejects the SHA-1 self-signature of NVIDIA's usual key, so this repository has its own.
+manager: apt
 repository: debian13
 architectures: [x86_64, aarch64]
 glibc: "2.41"

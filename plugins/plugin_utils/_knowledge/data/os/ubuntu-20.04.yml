@@ -1,4 +1,5 @@
 ---
+manager: apt
 repository: ubuntu2004
 architectures: [x86_64, aarch64]
 glibc: "2.31"

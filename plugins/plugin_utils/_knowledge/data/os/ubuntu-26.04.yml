@@ -1,5 +1,6 @@
 ---
 # This repository has a key of its own. Its fingerprint is the one that several public projects pin.
+manager: apt
 repository: ubuntu2604
 architectures: [x86_64, aarch64]
 glibc: "2.43"

@@ -1,4 +1,4 @@
-"""NVIDIA's apt repository as a source: from a component and a version to the exact packages."""
+"""NVIDIA's repository of packages as a source: from a component and a version to the exact packages."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from ...module_utils._model.build import Build
 from ...module_utils._model.records import PackageEntry
 from ...module_utils._nvidia_names import cuda_suffix, is_driver_package
 from .._knowledge.tables import toolkit_versions
-from .apt_index import Dependency, Index, Package, order
 from .offers import NoBuildError, Offer, Query, nearest
+from .package_index import Dependency, Index, Package, order
 
 
 class _Candidate(NamedTuple):
@@ -28,9 +28,11 @@ class _Candidate(NamedTuple):
         return _versions.dotted(_versions.parse(self.package.version))
 
 
-class AptPackages:
-    def __init__(self, name: str, read_index: Callable[[], Index | None], installed: Mapping[str, str]) -> None:
-        self._name, self._read_index, self._installed = name, read_index, installed
+class Packages:
+    def __init__(
+        self, manager: str, name: str, read_index: Callable[[], Index | None], installed: Mapping[str, str]
+    ) -> None:
+        self._manager, self._name, self._read_index, self._installed = manager, name, read_index, installed
 
     @cached_property
     def _index(self) -> Index:
@@ -49,7 +51,7 @@ class AptPackages:
             if own:
                 cuda = candidate.cuda if query.component.in_toolkit else major
                 size, packages = self._with_dependencies(own, major)
-                return Offer(Build(name, candidate.version, cuda, "apt"), size, packages)
+                return Offer(Build(name, candidate.version, cuda, self._manager), size, packages)
         lack = (
             f"no such {name}{nearest([item.version for item in for_cuda], query.specifier)}" if every else f"no {name}"
         )
@@ -57,7 +59,7 @@ class AptPackages:
 
     def _candidates(self, query: Query) -> Iterator[_Candidate]:
         groups = {"major": "[0-9]+", "cuda": "[0-9]+", "release": "[0-9]+-[0-9]+"}
-        for naming in query.component.apt:
+        for naming in query.component.packages.get(self._manager, ()):
             pattern = re.compile(naming["runtime"][0].format(**{key: f"(?P<{key}>{it})" for key, it in groups.items()}))
             for found in filter(None, map(pattern.fullmatch, self._index)):
                 fields = found.groupdict()
@@ -90,24 +92,25 @@ class AptPackages:
             package
             for package in self._index.get(dependency.name, ())
             if dependency.allows(package.version)
-            if dependency.relation == "=" or _versions.major(cuda_suffix(package.version)) in ("", cuda_major)
+            if dependency.version == package.version
+            or _versions.major(cuda_suffix(package.version)) in ("", cuda_major)
         )
         return max(fitting, key=lambda package: self._installed.get(package.name) == package.version, default=None)
 
     def _with_dependencies(self, own: Sequence[Package], cuda_major: str) -> tuple[int, list[PackageEntry]]:
-        """apt would take the newest of each dependency and then fail, so all are named. Exact ones are pinned."""
+        """All are named, or the manager takes the newest of each and then fails. Exact ones are pinned."""
         chosen, pinned = {package.name: package for package in own}, {package.name for package in own}
         queue = list(own)
         for user in queue:
             for alternatives in user.dependencies():
                 _require_no_driver(user, alternatives)
-                found = (
-                    (item, self._newest(item, cuda_major)) for item in alternatives if not is_driver_package(item.name)
-                )
+                usable = [item for item in alternatives if not is_driver_package(item.name)]
+                usable.sort(key=lambda item: item.name not in chosen and item.name not in self._installed)
+                found = ((item, self._newest(item, cuda_major)) for item in usable)
                 dependency, package = next((pair for pair in found if pair[1]), (None, None))
                 if dependency and package and package.name not in chosen:  # the others are the distribution's
                     chosen[package.name] = package
-                    pinned |= {package.name} if dependency.relation == "=" and user.name in pinned else set()
+                    pinned |= {package.name} if dependency.is_exact and user.name in pinned else set()
                     queue.append(package)
         rows: list[PackageEntry] = [
             {"name": it.name, "version": it.version, "sha256": it.sha256, "pinned": it.name in pinned} for it in queue
@@ -116,7 +119,7 @@ class AptPackages:
 
 
 def _require_no_driver(user: Package, alternatives: Sequence[Dependency]) -> None:
-    """One that any installed driver meets, as `libcuda1 | nvidia-driver` may be, is left to apt's simulation."""
+    """One that any installed driver meets, as `libcuda1 | nvidia-driver` may be, is left to the host's simulation."""
     if len(alternatives) == 1 and is_driver_package(alternatives[0].name):
         raise GpuFleetError(
             f"{user.name} {user.version} depends on {alternatives[0].name}, which would install or replace the driver, "

@@ -23,6 +23,17 @@ def binary(key: bytes) -> bytes:
         raise _not_a_key() from error
 
 
+def armoured(key: bytes) -> bytes:
+    """rpm imports no other form. Its older releases insist on the checksum (RFC 4880, section 6.1)."""
+    crc = 0xB704CE
+    for byte in key:
+        crc ^= byte << 16
+        for _ in range(8):
+            crc = crc << 1 ^ (0x1864CFB if crc & 0x800000 else 0)
+    body = base64.encodebytes(key) + b"=" + base64.b64encode(crc.to_bytes(3, "big"))
+    return b"-----BEGIN PGP PUBLIC KEY BLOCK-----\n\n%b\n-----END PGP PUBLIC KEY BLOCK-----\n" % body
+
+
 def fingerprints(key: bytes) -> list[str]:
     """Of the primary keys in a binary keyring."""
     packets = list(_packets(key))

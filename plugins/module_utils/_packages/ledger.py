@@ -1,4 +1,4 @@
-"""The record of what we installed with apt. docs/apt.md describes the file."""
+"""The record of the packages that we installed. docs/apt.md describes the file."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ class Ledger:
     last_run: str | None = None
     earlier_sets: list[PackageSet] = field(default_factory=list)  # as they were before that run
     undone_run: str | None = None
-    is_unfinished: bool = False  # dpkg has begun on these sets, and has not been seen to end well
-    toolkit: str | None = None  # where /usr/local/cuda led before dpkg began, until it has been pointed back there
+    is_unfinished: bool = False  # the manager has begun on these sets, and has not been seen to end well
+    toolkit: str | None = None  # where /usr/local/cuda led before it began, until it has been pointed back there
 
     @classmethod
     def load(cls) -> Ledger:

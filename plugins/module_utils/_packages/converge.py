@@ -1,30 +1,27 @@
 """Brings NVIDIA's packages to exact versions, and pins them there.
 
-The ledger is saved after the download and before dpkg runs, so any later run knows what to finish.
+The ledger is saved after the download and before the manager changes a package, so any later run knows what to finish.
 """
 
 from __future__ import annotations
 
-import contextlib
 import os
 from dataclasses import dataclass, field, replace
-from typing import Iterator, Mapping, Sequence
+from typing import ContextManager, Sequence
 
 from .. import _versions
-from .._discovery import dpkg
 from .._errors import BusyError, GpuFleetError
-from .._files import link_target, list_folder, read_text, remove_if_present, replace_link, replace_text
+from .._files import link_target, replace_link
 from .._in_use import first_use
 from .._model.records import BEGUN, DONE, UNDONE, PackageSet
 from .._nvidia_names import is_cuda_package, is_driver_package
 from .._processes import run
 from .._runs import Note, no_note
-from . import sources
-from .commands import DEFAULT_LOCK_TIMEOUT, Apt, Move, exclusive, sandbox
+from .database import Database
 from .ledger import Ledger, pinned, slot_of_set
-from .repository import Repository, edits_for
+from .manager import DEFAULT_LOCK_TIMEOUT, Manager, Move, Session, Wanted
+from .repository import Repository, apply, only_changed
 
-PINS = "/etc/apt/preferences.d/gpufleet-cuda-packages"
 _TOOLKIT = "/usr/local/cuda"
 
 
@@ -48,36 +45,42 @@ class Outcome:
     changes: list[str] = field(default_factory=list)
 
 
-def converge(request: Request, *, check_mode: bool) -> Outcome:
-    with exclusive():
-        ledger = Ledger.load()
+def converge(manager: Manager, request: Request, *, check_mode: bool) -> Outcome:
+    with manager.exclusive():
+        ledger, database = Ledger.load(), manager.database
+        was_interrupted = ledger.is_unfinished
         is_undoable = ledger.last_run is not None and request.run in ("", ledger.last_run)
-        after = _ledger_after(ledger, request) if request.state != "rollback" or is_undoable else ledger
-        outcome, pins = Outcome(pinned(ledger.sets), pinned(after.sets)), _pins(pinned(after.sets))
-        wanted = _wanted(ledger, after, request)
+        after = _ledger_after(ledger, request, database) if request.state != "rollback" or is_undoable else ledger
+        outcome = Outcome(pinned(ledger.sets), pinned(after.sets))
+        will_pin = bool(request.sets) and request.state == "present"
+        request = replace(request, tools=manager.tools(request.tools, will_pin=will_pin))
+        wanted = _wanted(manager, ledger, after, request)
         is_new_change = request.state != "rollback" and (after.sets, after.last_run) != (ledger.sets, ledger.last_run)
         note = request.note if is_new_change and not check_mode else no_note
         if wanted:
-            with _apt(request, check_mode) as apt:
-                moves = _checked_moves(apt, wanted, after, request)
+            with _session(manager, request, check_mode) as session:
+                moves = _checked_moves(manager, session, wanted, after, request)
                 outcome.changes += map(str, moves)
                 if not check_mode:
-                    apt.download(_as_arguments(wanted))
+                    session.download(wanted)
                     note(request.run, BEGUN)
-                    _carry_out(apt, wanted, moves, after, request.tools)
+                    _carry_out(session, wanted, moves, after, request.tools)
         else:
             note(request.run, BEGUN)
-        if read_text(PINS) != pins:
-            outcome.changes.append(f"pin {', '.join(outcome.after)}" if pins else "remove the pins")
+        if was_interrupted and not check_mode:
+            manager.tidy_after_interruption()
+        pins = only_changed(manager.pins(outcome.after))
+        if pins:
+            outcome.changes.append(f"pin {', '.join(outcome.after)}" if outcome.after else "remove the pins")
         if not check_mode and (outcome.changes or after != ledger or after.is_unfinished):
-            _conclude(after, pins)
+            _conclude(after, pins, database)
         note(request.run, DONE)
         if not check_mode and request.state == "rollback" and is_undoable:
             request.note(str(ledger.last_run), UNDONE)
         return outcome
 
 
-def _ledger_after(ledger: Ledger, request: Request) -> Ledger:
+def _ledger_after(ledger: Ledger, request: Request, database: Database) -> Ledger:
     if request.state == "rollback":
         after = replace(ledger, sets=ledger.earlier_sets, last_run=None, earlier_sets=[], undone_run=ledger.last_run)
     else:
@@ -86,11 +89,11 @@ def _ledger_after(ledger: Ledger, request: Request) -> Ledger:
         sets = [item for slot, item in merged.items() if request.state == "present" or slot not in named]
         after = replace(ledger, sets=sets)
         if ledger.is_unfinished and ledger.last_run not in (None, request.run):
-            # dpkg was interrupted. This run finishes that work, so a rollback of this run undoes it too.
+            # The manager was interrupted. This run finishes that work, so a rollback of this run undoes it too.
             after = replace(after, last_run=request.run, earlier_sets=_before_the_interrupted_step(ledger))
         elif sets != ledger.sets and not (request.run and request.run == ledger.last_run):
             after = replace(after, last_run=request.run, earlier_sets=ledger.sets)
-    installed = dpkg.installed()
+    installed = database.installed()
     met = {name: None if name in ledger.extras else installed.get(name) for name in pinned(after.sets)}
     return replace(after, before={**met, **ledger.before})
 
@@ -102,12 +105,9 @@ def _before_the_interrupted_step(ledger: Ledger) -> list[PackageSet]:
     return [*ledger.sets, *removed] if removed else ledger.earlier_sets
 
 
-def _wanted(earlier: Ledger, after: Ledger, request: Request) -> dict[str, str | None]:
-    """What must change: a version for each package, "" for any, and None for one that is to go.
-
-    A set that this run does not name or change stays as it is, also where an admin has changed it since.
-    """
-    present, installed = dpkg.packages(), dpkg.installed()
+def _wanted(manager: Manager, earlier: Ledger, after: Ledger, request: Request) -> dict[str, str | None]:
+    """A set that this run does not name or change stays as it is, also where an admin has changed it since."""
+    present, installed = manager.database.packages(), manager.database.installed()
     at_hand = [item for item in after.sets if after.is_unfinished or item in request.sets or item not in earlier.sets]
     exact, all_pinned = pinned(at_hand), pinned(after.sets)
     loose = {
@@ -119,53 +119,27 @@ def _wanted(earlier: Ledger, after: Ledger, request: Request) -> dict[str, str |
     }
     given_up = {name: old for name, old in after.before.items() if name in present and name not in all_pinned}
     versions = {**{name: "" for name in request.tools if name not in installed}, **loose, **given_up, **exact}
-    return {
-        name: version
-        for name, version in versions.items()
-        if version is None or installed.get(name) != version or (name in exact and dpkg.has_lost_files(name))
-    }
+    damaged = manager.database.with_lost_files(exact)
+    if earlier.is_unfinished and not manager.records_interruptions:
+        # Any package that the interrupted transaction was to change may have some files of each version.
+        damaged |= {name for name, _ in pinned(earlier.sets).items() ^ pinned(earlier.earlier_sets).items()}
+    return {name: its for name, its in versions.items() if its is None or installed.get(name) != its or name in damaged}
 
 
-def _as_arguments(wanted: Mapping[str, str | None]) -> list[str]:
-    return [f"{name}-" if its is None else f"{name}={its}" if its else name for name, its in wanted.items()]
+def _session(manager: Manager, request: Request, check_mode: bool) -> ContextManager[Session]:
+    if check_mode:
+        return manager.rehearsal(manager.edits_for(request.repository) if request.repository else {})
+    return manager.session(request.lock_timeout)
 
 
-@contextlib.contextmanager
-def _apt(request: Request, check_mode: bool) -> Iterator[Apt]:
-    if not check_mode:
-        apt = Apt(request.lock_timeout)
-        apt.update()
-        _finish_interrupted(apt)
-        yield apt
-        return
-    edits, lists = edits_for(request.repository) if request.repository else {}, sources.files()
-    for path in [path for path in edits if path.endswith((".list", ".sources"))]:
-        lists[path] = edits.pop(path).decode("utf-8", "surrogateescape")
-    with sandbox(lists, edits) as (apt, _):
-        apt.update()
-        yield apt
-
-
-def _finish_interrupted(apt: Apt) -> None:
-    unfinished = [name for name, item in dpkg.packages().items() if item.state != "installed"]
-    name = next(filter(is_driver_package, unfinished), None)
-    if name:
-        raise GpuFleetError(
-            f"dpkg was interrupted while it worked on the driver's {name}, and gpufleet.cuda never touches the driver. "
-            "Run dpkg --configure -a on the host when that suits its jobs."
-        )
-    if unfinished or list_folder(f"{dpkg.FOLDER}/updates"):
-        apt.finish_interrupted()
-
-
-def _checked_moves(apt: Apt, wanted: Mapping[str, str | None], ledger: Ledger, request: Request) -> list[Move]:
-    moves = apt.simulate(_as_arguments(wanted))
+def _checked_moves(manager: Manager, session: Session, wanted: Wanted, ledger: Ledger, request: Request) -> list[Move]:
+    moves = session.simulate(wanted)
     for move in moves:
-        _require_allowed(move, wanted, ledger, request.replace_unmanaged)
+        _require_allowed(manager.name, move, wanted, ledger, request.replace_unmanaged)
     expected = {
         it["name"]: it for item in ledger.sets for it in item["packages"] if wanted.get(it["name"]) == it["version"]
     }
-    signed = apt.hashes([f"{name}={wanted[name]}" for name in expected]) if expected else {}
+    signed = session.hashes({name: it["version"] for name, it in expected.items()}) if expected else {}
     for name, package in expected.items():
         if package["sha256"] and signed.get(name, set()) - {package["sha256"]}:
             raise GpuFleetError(
@@ -175,23 +149,25 @@ def _checked_moves(apt: Apt, wanted: Mapping[str, str | None], ledger: Ledger, r
     # Only NVIDIA's: every process has libc mapped, and goes on with the old one.
     changing = [move for move in moves if move.old and is_cuda_package(move.name)]
     for move in changing:
-        if move.new != move.old == ledger.before.get(move.name) and not apt.hashes([f"{move.name}={move.old}"]):
+        is_taken_over = move.new != move.old == ledger.before.get(move.name)
+        if is_taken_over and not session.hashes({move.name: str(move.old)}):
             raise GpuFleetError(
                 f"No source has {move.name} {move.old}, so it could not be given back, and no package was changed. "
                 "Remove it yourself, or use gpu_source=tarball, which leaves it in place."
             )
-    replaced = [os.path.realpath(path) for move in changing for path in dpkg.libraries_of(move.name)]
+    libraries = manager.database.libraries(move.name for move in changing)
+    replaced = [os.path.realpath(path) for paths in libraries.values() for path in paths]
     use = first_use(replaced) if request.when_busy == "refuse" else None
     if use:
         raise BusyError(
-            f"apt would replace {use.path}, which {use.users} is using, so no package was changed. "
+            f"{manager.name} would replace {use.path}, which {use.users} is using, so no package was changed. "
             "Wait for that job, set gpu_when_busy=proceed, or use gpu_source=tarball, which is safe under running jobs."
         )
     return moves
 
 
-def _require_allowed(move: Move, wanted: Mapping[str, str | None], ledger: Ledger, may_replace: bool) -> None:
-    start = f"apt would {move}"
+def _require_allowed(manager: str, move: Move, wanted: Wanted, ledger: Ledger, may_replace: bool) -> None:
+    start = f"{manager} would {move}"
     if is_driver_package(move.name):
         raise GpuFleetError(f"{start}, which is part of the driver, so no package was changed. Use gpu_source=tarball.")
     if move.new is None and move.name not in wanted and move.name not in ledger.extras:
@@ -206,21 +182,19 @@ def _require_allowed(move: Move, wanted: Mapping[str, str | None], ledger: Ledge
         )
 
 
-def _carry_out(
-    apt: Apt, wanted: Mapping[str, str | None], moves: Sequence[Move], ledger: Ledger, tools: Sequence[str]
-) -> None:
+def _carry_out(session: Session, wanted: Wanted, moves: Sequence[Move], ledger: Ledger, tools: Sequence[str]) -> None:
     added = [it.name for it in moves if not it.old and is_cuda_package(it.name) and it.name not in ledger.before]
     ledger.extras = sorted({*ledger.extras, *added})
     ledger.toolkit = ledger.toolkit or _default_toolkit()
     ledger.is_unfinished = True
     ledger.save()
     try:
-        apt.install(_as_arguments(wanted))
+        session.install(wanted)
     finally:
         _restore_toolkit(ledger.toolkit)
         ledger.toolkit = None
         ledger.save()
-    apt.mark_automatic([name for name in added if name not in tools])
+    session.mark_automatic([name for name in added if name not in tools])
 
 
 def _default_toolkit() -> str | None:
@@ -238,19 +212,10 @@ def _restore_toolkit(toolkit: str | None) -> None:
         run(["ldconfig"], 600)  # NVIDIA's 000_cuda.conf goes through that link
 
 
-def _conclude(ledger: Ledger, pins: str) -> None:
+def _conclude(ledger: Ledger, pins: dict[str, bytes], database: Database) -> None:
     _restore_toolkit(ledger.toolkit)
-    if pins:
-        replace_text(PINS, pins)
-    else:
-        remove_if_present(PINS)
-    ours, installed = pinned(ledger.sets), dpkg.installed()
+    apply(pins)
+    ours, installed = pinned(ledger.sets), database.installed()
     before = {name: version for name, version in ledger.before.items() if name in ours}
     extras = [name for name in ledger.extras if name in installed and name not in ours]
     replace(ledger, before=before, extras=extras, is_unfinished=False, toolkit=None).save()
-
-
-def _pins(versions: Mapping[str, str]) -> str:
-    """Above NVIDIA's own 600, and below the 1000 at which apt would downgrade what an admin upgraded by name."""
-    records = [f"Package: {name}\nPin: version {its}\nPin-Priority: 999\n" for name, its in sorted(versions.items())]
-    return "# Written by gpufleet.cuda.\n" + "\n".join(records) if records else ""

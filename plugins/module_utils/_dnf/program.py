@@ -1,0 +1,248 @@
+"""Asks dnf through its Python interface, since its command prints plans only for people.
+
+This file runs as a program of its own, under the Python that has dnf. On EL 8 that is 3.6, so annotations are quoted.
+Its argument is a JSON file with the question, which it replaces with the answer.
+"""
+# ruff: noqa: UP037
+
+import fcntl
+import importlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+
+class Refusal(Exception):
+    pass
+
+
+class LockHeld(Exception):
+    pass
+
+
+class OnlyLocalKeys:
+    """For signed indexes. A key that would come over the network has been checked by nobody."""
+
+    def _confirm(self, _id: str, _user: str, _fingerprint: str, url: str, _time: int) -> bool:
+        return url.startswith("file:")
+
+
+class Program:
+    def __init__(self, question: "dict[str, Any]") -> None:
+        self.question, self.dnf = question, importlib.import_module("dnf")
+        self.base = self.dnf.Base()
+        self._configure()
+
+    def _configure(self) -> None:
+        base, conf, question = self.base, self.base.conf, self.question
+        conf.read()
+        conf.substitutions.update_from_etc(conf.installroot, varsdir=conf.varsdir)
+        conf.cachedir, conf.logdir = question.get("cache") or conf.system_cachedir, question["folder"]
+        conf.obsoletes = conf.best = conf.install_weak_deps = conf.clean_requirements_on_remove = False
+        conf.exit_on_lock = conf.strict = conf.keepcache = True
+        if question["is_sandbox"]:
+            conf.persistdir = question["folder"]
+        # Plugins give RHEL and the clouds' images their repositories. Some write files, so the facts do without them.
+        only_reads = question["verb"] == "upgrades"
+        base.init_plugins(*((["*"], ["versionlock"]) if only_reads else ()))
+        base.pre_configure_plugins()
+        if question["entry"] is not None:
+            self._replace_our_entry()
+        base.read_all_repos()
+        if question["our_id"] in base.repos and not only_reads:
+            base.repos[question["our_id"]].enable()
+        base.configure_plugins()
+        for repo in list(base.repos.iter_enabled()):
+            repo.skip_if_unavailable, repo.retries = True, 4
+            repo.metadata_expire = 0 if question["refresh"] else -1
+            repo._set_key_import(OnlyLocalKeys())
+            if repo.id in question["dead"]:
+                repo.disable()
+
+    def _replace_our_entry(self) -> None:
+        """With the one that would be written, in a folder of links to the others."""
+        folder, ours = tempfile.mkdtemp(dir=self.question["folder"]), self.question["our_id"] + ".repo"
+        for number, source in enumerate(filter(os.path.isdir, self.base.conf.reposdir)):
+            for name in set(os.listdir(source)) - {ours}:
+                os.symlink(os.path.join(source, name), os.path.join(folder, f"{number}-{name}"))
+        with open(os.path.join(folder, ours), "w", encoding="utf-8") as file:
+            file.write(self.question["entry"])
+        self.base.conf.reposdir = [folder]
+
+    def _load(self) -> "list[str]":
+        """Returns the repositories that could not be read."""
+        enabled = list(self.base.repos.iter_enabled())
+        self.base.fill_sack()
+        self._lift_our_locks()
+        return [repo.id for repo in enabled if not repo.enabled]
+
+    def _lift_our_locks(self) -> None:
+        """Other people's locks hold. Ours are about to be rewritten."""
+        hidden = self.base.sack.query(flags=importlib.import_module("hawkey").IGNORE_EXCLUDES)
+        self.base.sack.remove_excludes(hidden.filter(name=self.question["unlocked"]))
+
+    def entries(self) -> "list[str]":
+        """The enabled entries for a URL that can be read. If that is to be ours, why it cannot is an error."""
+        working = []
+        for repo in self.base.repos.iter_enabled():
+            is_for_it = any(_plain(url) == _plain(self.question["url"]) for url in repo.baseurl)
+            if is_for_it and (repo.id == self.question["our_id"]) == bool(self.question["entry"]):
+                try:
+                    repo.load()
+                    working.append(repo.id)
+                except self.dnf.exceptions.RepoError:
+                    if self.question["entry"]:
+                        raise
+        return working
+
+    def upgrades(self) -> "dict[str, str]":
+        self.base.conf.cacheonly = True
+        self._load()
+        newer = self.base.sack.query().filter(name=self.question["names"]).upgrades().latest()
+        return {package.name: package.evr for package in newer}
+
+    def hashes(self) -> "dict[str, list[str]]":
+        self._load()
+        offers = {name: self._offers(name, version) for name, version in self.question["versions"].items()}
+        return {name: [package.returnIdSum()[1] for package in its] for name, its in offers.items() if its}
+
+    def simulate(self) -> "dict[str, Any]":
+        dead = self._load()
+        return {"dead": dead, "moves": self._resolve(dead)}
+
+    def download(self) -> None:
+        self._resolve(self._load())
+        self._fetch()
+
+    def install(self) -> None:
+        _require_rpm_free()
+        moves = self._resolve(self._load())
+        if moves != self.question["moves"]:
+            raise Refusal("the host's packages have changed since the plan was checked")
+        if not moves:
+            return
+        self._fetch()
+        failures: "list[str]" = []
+        progress = importlib.import_module("dnf.callback").TransactionProgress()
+        progress.error = failures.append
+        self.base.do_transaction([progress])
+        for package in self.base.transaction.install_set:
+            if not package.repo._repo.isLocal() and os.path.exists(package.localPkg()):
+                os.unlink(package.localPkg())
+        # dnf counts a transaction as done even if a package's script failed.
+        ours = [text for text in failures if any(move[0] in text.split() for move in moves)]
+        if ours:
+            raise Refusal("; ".join(ours))
+
+    def _offers(self, name: str, version: str) -> "list[Any]":
+        """Those of our own entry come first."""
+        named = self.base.sack.query().available().filter(name=name, arch=[self.base.conf.arch, "noarch"])
+        return sorted((it for it in named if it.evr == version), key=lambda it: it.reponame != self.question["our_id"])
+
+    def _resolve(self, dead: "list[str]") -> "list[list[str | None]]":
+        unread = f" ({', '.join(dead)} could not be read)" if dead else ""
+        for name, version in self.question["wanted"].items():
+            present = list(self.base.sack.query().installed().filter(name=name, arch__neq="i686"))
+            if version is None:
+                for package in present:
+                    self.base.package_remove(package)
+            elif version:
+                self._want_exactly(name, version, present, unread)
+            else:
+                try:
+                    self.base.install(name)
+                except self.dnf.exceptions.MarkingError as error:
+                    raise Refusal(f"no repository has {name}{unread}; it may be in EPEL or CRB") from error
+        # What stands in the way is listed for removal, so that the caller can name it in refusing.
+        self.base.resolve(allow_erasing=True)
+        new = {package.name: package.evr for package in self.base.transaction.install_set}
+        leaving = sorted(self.base.transaction.remove_set, key=lambda package: package.evr != new.get(package.name))
+        old = {package.name: package.evr for package in leaving}
+        return [[name, old.get(name), new.get(name)] for name in sorted({*old, *new})]
+
+    def _want_exactly(self, name: str, version: str, present: "list[Any]", unread: str) -> None:
+        offers = self._offers(name, version)
+        if not offers:
+            raise Refusal(f"no repository has {name} {version}{unread}, or excludepkgs or a lock hides it")
+        if all(package.evr != version for package in present):
+            self.base.package_install(offers[0], strict=True)
+            return
+        self.base.package_reinstall(offers[0])
+        for package in present:
+            if package.evr != version:
+                self.base.package_remove(package)
+                # To dnf the older of two duplicates is a downgrade, which rpm refuses as being there already.
+                self.base._rpm_probfilter.add(importlib.import_module("rpm").RPMPROB_FILTER_REPLACEPKG)
+
+    def _fetch(self) -> None:
+        packages = list(self.base.transaction.install_set)
+        self.base.download_packages(packages)
+        for package in packages:
+            is_exact = bool(self.question["wanted"].get(package.name))
+            if is_exact or package.repo.gpgcheck:  # NVIDIA's are checked whatever their entry says
+                self._require_signature(package)
+
+    def _require_signature(self, package: Any) -> None:
+        """A key is imported only from a file on this host, and only once it is seen to have signed the package."""
+        file = package.localPkg()
+        if _is_signed(file):
+            return
+        local = [url[len("file:") :] for url in package.repo.gpgkey if url.startswith("file:")]
+        for key in filter(os.path.exists, [self.question["our_key"], *local]):
+            trial = ["--dbpath", tempfile.mkdtemp(dir=self.question["folder"])]
+            if _rpmkeys(*trial, "--import", key) and _is_signed(file, *trial):
+                _require_rpm_free()
+                if _rpmkeys("--import", key):
+                    return
+        if not package.repo._repo.isLocal():
+            os.unlink(file)
+        raise Refusal(f"{package} from {package.reponame} is not signed, or not with a key that was checked")
+
+
+def _is_signed(file: str, *options: str) -> bool:
+    """Without that level, rpm also passes a package that has no signature at all."""
+    return _rpmkeys(*options, "--define", "_pkgverify_level signature", "--define", "_pkgverify_flags 0", "-K", file)
+
+
+def _rpmkeys(*arguments: str) -> bool:
+    return subprocess.call(["rpmkeys", *arguments], stdout=subprocess.DEVNULL) == 0
+
+
+def _require_rpm_free() -> None:
+    """dnf looks only at its own lock, and fails half-way if rpm's is held."""
+    path = importlib.import_module("rpm").expandMacro("%{_rpmlock_path}")
+    if os.path.exists(path):
+        with open(path, "a") as file:
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                raise LockHeld(f"{path} is locked") from error
+
+
+def _plain(url: str) -> str:
+    """Without credentials or spare slashes."""
+    scheme, _, rest = url.partition(":")
+    first, *others = [part for part in rest.split("/") if part] or [""]
+    return "/".join([scheme, first.rpartition("@")[2], *others])
+
+
+def answer(question: "dict[str, Any]") -> "dict[str, Any]":
+    errors = importlib.import_module("dnf.exceptions")
+    try:
+        program = Program(question)
+        with program.base:
+            return {"result": getattr(program, question["verb"])()}
+    except (LockHeld, errors.LockError) as error:
+        return {"locked": str(error)}
+    except (Refusal, errors.Error) as error:
+        return {"error": str(error)}
+
+
+if __name__ == "__main__":
+    with open(sys.argv[1], encoding="utf-8") as asked:
+        outcome = answer(json.load(asked))
+    with open(sys.argv[1], "w", encoding="utf-8") as answered:
+        json.dump(outcome, answered)

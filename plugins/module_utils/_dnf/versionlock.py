@@ -1,0 +1,76 @@
+"""The list of dnf's versionlock plugin. It has only one, so our lines stand among the admin's, each under a comment."""
+
+from __future__ import annotations
+
+import os
+import re
+from fnmatch import fnmatchcase
+from typing import Mapping
+
+from .._files import read_bytes, read_text
+from .entries import TURNED_OFF
+
+PACKAGE = "python3-dnf-plugin-versionlock"
+SETTINGS = "/etc/dnf/plugins/versionlock.conf"
+
+_OURS = re.compile(rb"(?m)^# gpufleet\.cuda locks (\S+)\r?\n(?:\1-[0-9]+:\S+(?:\r?\n|\Z))?")
+
+
+def is_installed() -> bool:
+    return os.path.exists(SETTINGS)
+
+
+def is_in_force() -> bool:
+    return is_installed() and not TURNED_OFF.search(read_text(SETTINGS))
+
+
+def path() -> str:
+    named = re.search(r"(?m)^locklist *= *(/\S+)", read_text(SETTINGS))
+    return named[1] if named else "/etc/dnf/plugins/versionlock.list"
+
+
+def locks() -> list[str]:
+    return _locks_in(read_bytes(path()))
+
+
+def others_locks() -> list[str]:
+    return _locks_in(_OURS.sub(b"", read_bytes(path())))
+
+
+def our_names() -> list[str]:
+    return [name.decode() for name in _OURS.findall(read_bytes(path()))]
+
+
+def is_of(name: str, lock: str) -> bool:
+    """Whether a lock is for this package, and not for one whose name goes on, as libcublas-12-6 does."""
+    return bool(re.fullmatch(rf"{re.escape(name)}-[0-9][^-]*(-[^-]*)?", _without_epoch(lock)))
+
+
+def allows(lock: str, name: str, version: str | None) -> bool:
+    """A removal is not allowed: whoever locked the package wants it."""
+    package = _without_epoch(f"{name}-{version}")
+    return any(fnmatchcase(it, _without_epoch(lock)) for it in (package, f"{package}.{os.uname().machine}"))
+
+
+def _without_epoch(text: str) -> str:
+    """dnf writes it before the version, and yum wrote it before the name."""
+    return re.sub(r"(^|(?<=-))[0-9]+:", "", text)
+
+
+def with_ours(versions: Mapping[str, str]) -> bytes:
+    """The list as it should be. Where it has those locks already, their place in it does not matter."""
+    text = read_bytes(path())
+    ours = [
+        f"# gpufleet.cuda locks {name}\n{name}-{'' if ':' in version else '0:'}{version}.*\n".encode()
+        for name, version in sorted(versions.items())
+    ]
+    if [found.group() for found in _OURS.finditer(text)] == ours:
+        return text
+    theirs = _OURS.sub(b"", text)
+    # The plugin fails if its list is missing, so the file always keeps some content.
+    return (theirs + (b"\n" if theirs[-1:] not in (b"", b"\n") else b"") + b"".join(ours)) or b"\n"
+
+
+def _locks_in(text: bytes) -> list[str]:
+    lines = (line.strip() for line in text.decode("utf-8", "replace").splitlines())
+    return [line for line in lines if line and not line.startswith(("#", "!"))]

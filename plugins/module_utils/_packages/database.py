@@ -1,0 +1,85 @@
+"""What is asked of a package manager's database. Nothing here changes the host, or needs root."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from typing import Callable, Iterable, Mapping, NamedTuple
+
+from .._model.records import Drift, PackageFacts, SourceEntry
+from .._nvidia_names import cuda_major_of, is_cuda_package
+from .ledger import Ledger, pinned
+
+INSTALLED = "installed"
+
+
+class Package(NamedTuple):
+    version: str
+    state: str  # installed, or where its manager was interrupted: half-installed, unpacked, duplicated and so on
+    is_held: bool
+
+
+class Database(ABC):
+    manager: str
+
+    @abstractmethod
+    def packages(self, is_wanted: Callable[[str], bool] = bool) -> dict[str, Package]:
+        """Those that have files on the host."""
+
+    @abstractmethod
+    def files(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """The paths in each of these packages."""
+
+    @abstractmethod
+    def upgrades(self, names: list[str]) -> dict[str, str]:
+        """The versions to which an upgrade of the whole host would move these, by the indexes that it has."""
+
+    def conflicts(self) -> list[list[SourceEntry]]:
+        """Entries for one repository that together break the manager."""
+        return []
+
+    def cuda_packages(self) -> dict[str, Package]:
+        return self.packages(is_cuda_package)
+
+    def installed(self) -> dict[str, str]:
+        return {name: item.version for name, item in self.packages().items() if item.state == INSTALLED}
+
+    def libraries(self, names: Iterable[str]) -> dict[str, list[str]]:
+        return {name: [it for it in its if ".so" in os.path.basename(it)] for name, its in self.files(names).items()}
+
+    def with_lost_files(self, names: Iterable[str]) -> set[str]:
+        return {name for name, paths in self.libraries(names).items() if not all(map(_is_there, paths))}
+
+    def own_files(self, ledger: Ledger) -> set[str]:
+        """The real paths of the files in the packages that we installed."""
+        return {os.path.realpath(path) for paths in self.files(pinned(ledger.sets)).values() for path in paths}
+
+    def describe(self, ledger: Ledger) -> PackageFacts:
+        packages = {name: item for name, item in self.cuda_packages().items() if item.state == INSTALLED}
+        installed = {name: item.version for name, item in packages.items()}
+        damaged = self.with_lost_files(pinned(ledger.sets))
+        whole = {(name, version) for name, version in installed.items() if name not in damaged}
+        return {
+            "installed": installed,
+            "sets": [{**item, "intact": whole.issuperset(pinned([item]).items())} for item in ledger.sets],
+            "earlier_sets": ledger.earlier_sets,
+            "last_run": ledger.last_run,
+            "undone_run": ledger.undone_run,
+            "conflicts": self.conflicts(),
+            "drift": self._drift(packages),
+        }
+
+    def _drift(self, packages: Mapping[str, Package]) -> list[Drift]:
+        """Where the CUDA is in the version and not in the name, another CUDA is taken for an upgrade."""
+        free = {
+            name: it.version for name, it in packages.items() if cuda_major_of(version=it.version) and not it.is_held
+        }
+        return [
+            {"package": name, "installed": free[name], "candidate": new}
+            for name, new in (self.upgrades(list(free)) if free else {}).items()
+            if cuda_major_of(version=new) not in (None, cuda_major_of(version=free[name]))
+        ]
+
+
+def _is_there(path: str) -> bool:
+    return os.path.lexists(path) and (os.path.islink(path) or os.path.getsize(path) > 0)

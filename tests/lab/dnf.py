@@ -1,0 +1,121 @@
+"""A synthetic rpm repository: the packages of apt.py under the names that NVIDIA gives its rpms, with the same key.
+
+rpm's own tools build and sign it, on a throwaway host.
+"""
+
+import hashlib
+import io
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+from . import apt, hosts
+from .cache import cached, run
+from .images import ROCKY
+
+DRIVER = "nvidia-driver-cuda-libs"
+UNSIGNED, BY_A_STRANGER = "2.21.5-1+cuda12.4", "2.20.5-1+cuda12.4"  # versions of libnccl
+TOOLS = ("pdsh", "pdsh-rcmd-ssh", "expect", "ninja-build", "gcc-c++", "python3-dnf-plugin-versionlock")
+
+_SPEC = """\
+Name: {name}
+Version: {version}
+Release: {release}
+Summary: A double
+License: none
+AutoReqProv: no
+{requires}
+%description
+%install
+cp -a {tree}/. %{{buildroot}}
+%files
+{files}
+{scripts}
+"""
+# Scripts are in Lua, since no package on the stand-in provides /bin/sh.
+_SCRIPT = "%{when} -p <lua>\nos.execute('{command}')\n"
+_BUILD = """
+set -e; cd {work}; export GNUPGHOME={work}/keys
+for spec in */*.spec; do
+    rpmbuild --quiet -bb -D '__os_install_post %nil' -D 'debug_package %nil' -D '_build_id_links none' \\
+        -D "_rpmdir out/$(dirname $spec)" -D '_rpmfilename %%{{NAME}}-%%{{VERSION}}-%%{{RELEASE}}.x86_64.rpm' $spec
+done
+cd out
+rpmsign --addsign -D '_gpg_name signer' $(ls */*.rpm | grep -Fv -e {unsigned} -e {foreign})
+rpmsign --addsign -D '_gpg_name stranger' cuda/*{foreign}*
+for repository in cuda distribution; do createrepo_c --general-compress-type=gz $repository; done
+gpg --local-user signer --armor --detach-sign cuda/repodata/repomd.xml
+"""
+
+
+def name_of(debian):
+    renamed = {"libnccl2": "libnccl", "libnvidia-compute-535": DRIVER}
+    return renamed.get(debian) or re.sub(r"-dev\b", "-devel", debian)
+
+
+def version_of(name, debian):
+    return debian if "nccl" in name else debian.replace("+cuda", ".cuda")
+
+
+def _requirement(text):
+    found = (re.fullmatch(r" *(\S+)(?: \((\S+) (\S+)\))? *", one).groups() for one in text.split("|"))
+    either = [name_of(name) + (f" {how} {version_of(name, version)}" if how else "") for name, how, version in found]
+    return either[0] if len(either) == 1 else f"({' or '.join(either)})"
+
+
+def _write_spec(folder, name, version, deb=None):
+    tree, depends, scripts = folder / f"{name}-{version}", "", ""
+    tree.mkdir(parents=True)
+    if deb:
+        run("dpkg-deb", "--raw-extract", deb, tree)
+        depends = run("dpkg-deb", "--field", deb, "Depends").strip()
+        if (tree / "DEBIAN/postinst").exists():
+            scripts = _SCRIPT.format(when="post", command=(tree / "DEBIAN/postinst").read_text().splitlines()[1])
+        if (tree / "DEBIAN/triggers").exists():
+            scripts = "".join(_SCRIPT.format(when=when, command="/sbin/ldconfig") for when in ("post", "postun"))
+        shutil.rmtree(tree / "DEBIAN")
+        if (tree / apt.LIB).exists():
+            (tree / apt.LIB).rename(tree / "usr/lib64")
+    files = "\n".join(f"/{it.relative_to(tree)}" for it in tree.rglob("*") if it.is_symlink() or it.is_file())
+    requires = "".join(f"Requires: {_requirement(entry)}\n" for entry in depends.split(",") if entry)
+    fields = dict(zip(("version", "release"), version.split("-")), name=name, tree=tree, requires=requires)
+    Path(f"{tree}.spec").write_text(_SPEC.format(**fields, files=files, scripts=scripts))
+
+
+def _build(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Path(scratch)
+        shutil.copytree(apt.key().parent, work / "keys", ignore=shutil.ignore_patterns("S.*"))
+        for deb in apt.packages():
+            name, version, _ = deb.name.split("_")
+            _write_spec(work / "cuda", name_of(name), version_of(name, version), deb)
+        for version in (UNSIGNED, BY_A_STRANGER):
+            _write_spec(work / "cuda", "libnccl", version)
+        for name in TOOLS:
+            _write_spec(work / "distribution", name, "1-1")
+        _write_spec(work / "loose", DRIVER, "535.104-1")
+        _write_spec(work / "loose", "libcudnn8", "8.0.5.39-1.cuda11.1")
+        with hosts.started(ROCKY, borrowed=[work]) as host:
+            host.sh(_BUILD.format(work=work, unsigned=UNSIGNED, foreign=BY_A_STRANGER))
+            packed = subprocess.run(host.ssh(f"tar -C {work}/out -c ."), capture_output=True, check=True)
+    with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as archive:
+        archive.extractall(folder, **({"filter": "data"} if hasattr(tarfile, "data_filter") else {}))
+
+
+def built():
+    """The folder with the repositories `cuda` and `distribution`, and with `loose` packages that are in neither."""
+    recipe = hashlib.sha256(Path(__file__).read_bytes() + Path(apt.__file__).read_bytes()).hexdigest()[:8]
+    return cached(f"rpms/doubles-{recipe}", _build)
+
+
+def publish(folder, repository="cuda"):
+    """Packages are links, and the index is a copy that a test may spoil."""
+
+    def place(source, target):
+        return os.symlink(source, target) if source.endswith(".rpm") else shutil.copyfile(source, target)
+
+    return Path(shutil.copytree(str(built() / repository), str(folder), copy_function=place))

@@ -1,0 +1,93 @@
+"""Runs jobs on a test host with no Ansible in between, which takes a fraction of a playbook's time.
+
+The controller's part runs in this process, and each step under the host's own Python.
+"""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.access import access_from
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.install import install
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.job import Job
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.module_machine import ModuleMachine
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.rollback import rollback
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.upstream import Upstream
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.verify import audit
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._settings import parse_settings
+
+from .cache import CHECKOUT, run
+
+_CALL = """
+import json, sys
+sys.path.insert(0, "/root/collection")
+from plugins.plugin_utils._jobs.local import LocalConnection
+module, options, check_mode = json.load(sys.stdin)
+json.dump(LocalConnection().call(module, options, check_mode=check_mode), sys.stdout)
+"""
+# Its one type alias is all of the controller's code that an old Python cannot read.
+_ALIAS = "echo 'Result = dict' > /root/collection/plugins/plugin_utils/_jobs/connection.py"
+
+
+class Outcome:
+    def __init__(self, name, result):
+        self.run, self.host, self.changed = name, result, result["changed"]
+
+    def findings(self):
+        return [finding["id"] for finding in self.host["findings"]]
+
+    def ok(self):
+        assert not self.host["error"], self.host["error"]
+        return self
+
+    def error(self):
+        assert self.host["error"], self.host["changes"]
+        return self.host["error"]
+
+
+class Jobs:
+    """Also the jobs' connection to the host. Keyword arguments are the collection's variables."""
+
+    host = "gpu01"
+
+    def __init__(self, folder, machine, **variables):
+        self._folder, self._machine, self.variables = folder, machine, variables
+        code = ["./plugins/module_utils", "./plugins/plugin_utils/_jobs/local.py"]
+        packed = subprocess.check_output(["tar", "-c", "--exclude=__pycache__", *code], cwd=CHECKOUT)
+        machine.put("/root/collection", packed)
+        machine.sh(_ALIAS)
+
+    def install(self, **variables):
+        return self._carry_out(install, variables)
+
+    def check(self, **variables):
+        return self._carry_out(install, variables, check_mode=True)
+
+    def rollback(self, **variables):
+        return self._carry_out(rollback, variables)
+
+    def audit(self):
+        return self._carry_out(audit, {})
+
+    def _carry_out(self, work, extra, check_mode=False):
+        variables, cache = {**self.variables, **extra}, RunCache(Path(tempfile.mkdtemp(dir=self._folder)))
+        of_mirror = {name[len("gpu_mirror_") :]: it for name, it in variables.items() if name.startswith("gpu_mirror_")}
+        upstream = Upstream(access_from(of_mirror), cache, f"{self._folder}/cache", self.say)
+        machine = ModuleMachine(self, lambda: upstream, check_mode=check_mode)
+        settings = parse_settings(variables)
+        job = Job(work.__name__, machine, settings, cache.run_id(), Target(self.host), lambda: upstream, check_mode)
+        return Outcome(job.run, job.carry_out(work))
+
+    def call(self, module, options, *, check_mode=False):
+        return json.loads(
+            run(*self._machine.ssh(f"python3 -c '{_CALL}'"), input=json.dumps([module, options, check_mode]))
+        )
+
+    def discard_sent(self, names):
+        """Nothing is ever sent."""
+
+    def say(self, text):
+        """Progress is not looked at."""
