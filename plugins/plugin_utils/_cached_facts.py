@@ -12,6 +12,8 @@ from ..module_utils._model.framework import CPU, CUDA
 _OF_AN_ENVIRONMENT: dict[str, Any] = {
     **{key: [] for key in ("overwritten", "extensions", "plugins", "pins", "conda_channels", "xla")},
     "python_version": "",
+    "conda": None,
+    "installed": {},
     "externally_managed": False,
     "build": None,
     "triton": None,
