@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ...module_utils import _versions
 from ...module_utils._files import is_within
+from ...module_utils._managers import packages_of
 from ...module_utils._model.facts import Facts, Library
 from .._knowledge.tables import components, is_built_for
 from .._specifier import Specifier
@@ -92,7 +93,8 @@ def _or_later(wish: Specifier) -> Specifier:
 
 
 def _unmanaged(facts: Facts) -> list[Library]:
-    sets = facts["apt"]["sets"] if facts["apt"] else []
+    packages = packages_of(facts)
+    sets = packages["sets"] if packages else []
     ours = {package["name"] for item in sets for package in item["packages"] if package["pinned"]}
     return [
         it for it in facts["libraries"] if it["origin"] not in ("pip", "conda", "store") and it["package"] not in ours
