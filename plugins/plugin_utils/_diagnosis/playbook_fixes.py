@@ -93,8 +93,7 @@ def _or_later(wish: Specifier) -> Specifier:
 
 
 def _unmanaged(facts: Facts) -> list[Library]:
-    packages = packages_of(facts)
-    sets = packages["sets"] if packages else []
+    sets = packages_of(facts)["sets"]
     ours = {package["name"] for item in sets for package in item["packages"] if package["pinned"]}
     return [
         it for it in facts["libraries"] if it["origin"] not in ("pip", "conda", "store") and it["package"] not in ours
