@@ -55,7 +55,7 @@ class ActionModule(JobAction):
         elif arguments["step"] == "fail":
             self._record(result, arguments["failure"] or {}, begun)
         if self._job_name not in READING_JOBS and result["outcome"] != NOT_ATTEMPTED:
-            batch.hold_later_batches(self.target.host, is_held=arguments["step"] != "leave")
+            batch.hold_later_batches(self.connection.host, is_held=arguments["step"] != "leave")
         return {"result": {**result, **extra}}
 
     @property
@@ -72,10 +72,10 @@ class ActionModule(JobAction):
             return answer
         try:
             files = {name: self._tasks_file(f"gpu_{name}_tasks") for name in ("drain", "resume")}
-            return answer | files | {"become": become or self._needs_root()}
+            return answer | files | {"become": become or self._needs_root(has_tasks=any(files.values()))}
         except HostLost:  # the job finds that out again, and records it
             return answer | {"become": True}
-        except GpuFleetError as error:
+        except (GpuFleetError, AnsibleError) as error:
             return answer | {"failed": True, "msg": str(error)}
 
     def _tasks_file(self, variable: str) -> str | None:
@@ -91,9 +91,11 @@ class ActionModule(JobAction):
             raise GpuFleetError(f"{variable} is {path}, which could not be loaded: {error}") from error
         return str(path)
 
-    def _needs_root(self) -> bool:
+    def _needs_root(self, *, has_tasks: bool) -> bool:
+        """Tasks that drain a host are written for root."""
         names = ("gpu_system_wide", "gpu_prefix", "gpu_environments", "gpu_rollback_run")
-        return needs_root(self.job(self._job_name, parse_settings(self.values(names))))
+        settings = parse_settings(self.values(names))
+        return settings.system_wide if has_tasks else needs_root(self.job(self._job_name, settings))
 
     def _record(self, result: HostResult, failure: Mapping[str, Any], begun: Mapping[str, Any]) -> None:
         if not result["error"]:

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
+from ansible.errors import AnsibleError
+
 from ..module_utils._errors import GpuFleetError
 from ..plugin_utils._ansible.batches import Stage
 from ..plugin_utils._ansible.job_action import JobAction, ending_of
@@ -37,13 +39,13 @@ class ActionModule(JobAction):
         stage = Stage.of(self.variables)
         try:
             job, work = self._prepare(name, stage)
-        except GpuFleetError as error:
+        except (GpuFleetError, AnsibleError) as error:
             result = blank_result(name)
             record_failure(result, str(error))
         else:
             result, diffs = job.carry_out(work), job.diffs
         if stage and name not in READING_JOBS and result["status"] == UNREACHABLE and result["facts"]:
-            stage.batch.hold_later_batches(self.target.host)  # a host that is down from the start holds up nobody
+            stage.batch.hold_later_batches(self.connection.host)  # a host that is down from the start holds up nobody
         answer = {
             **result,
             **ending_of(result),
@@ -63,9 +65,13 @@ class ActionModule(JobAction):
             require_no_harmful_slip(command_line, self.variables, is_our_playbook=stage is not None)
         if stage and stage.is_plan:
             settings = replace(settings, verify=False)
-        elif stage and stage.stays_in_service:  # its GPUs may be busy, and that is no fault
+        elif stage and stage.stays_in_service and self._had_gpus():  # its GPUs may be busy, and that is no fault
             settings = replace(settings, verify_require_gpu=False)
         job = self.job(name, settings, dry_run=bool(stage and stage.is_plan))
         if name == "deepspeed":
             return job, partial(deepspeed, its=parse_deepspeed_settings(self.values(DEEPSPEED_VARIABLES)))
         return job, _JOBS[name]
+
+    def _had_gpus(self) -> bool:
+        facts = self.variables["gpu_result"]["facts"]  # of the plan
+        return bool(facts["gpus"] and facts["driver"] and not facts["driver"]["smi_error"])

@@ -31,7 +31,7 @@ class ActionModule(ControllerAction):
         published = publish(
             run_cache().run_id(),
             results,
-            Inventory(self.variables["groups"], self.target.inventories, alike, labels, pending),
+            Inventory(self.variables["groups"], self.inventories, alike, labels, pending),
             Options(
                 folder=arguments["dir"],
                 fail_on=arguments["fail_on"],

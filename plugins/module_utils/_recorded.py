@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Iterator, Sequence, cast
 
 from ._errors import RecordError
+from ._files import is_within
 from ._history import Known, Place, Record, runs_from
 from ._managers import MANAGERS, find_database
 from ._model.build import Build
@@ -42,9 +43,12 @@ class Records:
         self._unreadable: list[UnreadableRecord] = []
         self._records: dict[Place, Record] = {}
         self._entries: list[Entry] = []
-        for journal in (SYSTEM_JOURNAL, user_journal()):
-            with self._reading(JOURNAL):
-                self._entries += read_journal(journal)
+        self._own_entries: list[Entry] = []
+        with self._reading(JOURNAL):
+            self._entries += read_journal(SYSTEM_JOURNAL)
+        with self._reading(JOURNAL):
+            self._own_entries += read_journal(user_journal())
+        self._entries += self._own_entries
         self._state = self._read_store(store)
         self._read_packages()
         self.generation = store.generation_folder(self._state.current) if self._state.current else None
@@ -112,11 +116,12 @@ class Records:
             lost: str | None = UNREADABLE
             with self._reading(ENVIRONMENT), contextlib.suppress(OSError):  # closed to this user, or on a hung mount
                 for repair in repairs_in(prefix):
-                    # One that is in none of this user's journals was made by its owner, unless it is older than those.
-                    someone_elses = repair.is_journaled and not _is_mine(prefix)
-                    runs[repair.run] = Known(UNDONE if repair.is_undone else DONE, repair.time, someone_elses)
+                    # One that is in none of this user's journals is another user's, unless it is older than journals.
+                    runs[repair.run] = Known(UNDONE if repair.is_undone else DONE, repair.time, repair.is_journaled)
                 lost = None if os.path.isdir(prefix) else GONE
-            writable = os.geteuid() == 0 or os.access(prefix, os.W_OK)
+            # In an environment that a team shares, only root sees the others' jobs.
+            is_own = _is_mine(prefix) or any(entry.path == place[1] for entry in self._own_entries)
+            writable = os.geteuid() == 0 or (is_own and os.access(prefix, os.W_OK))
             self._records[place] = Record(f"{prefix}/{FOLDER}", runs, False, writable, lost)
         return self._records[place]
 
@@ -126,7 +131,7 @@ class Records:
             "prefix": self._store.prefix,
             "generation": self.generation,
             "system_wide": bool(state.active and state.active.system_wide),
-            "private": os.geteuid() != 0 and _is_mine(self._store.state_file),
+            "private": os.geteuid() != 0 and self._is_own_store(),
             "last_run": state.undo.run if state.undo else None,
             "undone_run": state.undone,
             "builds": [
@@ -134,6 +139,11 @@ class Records:
                 for it, build in state.contents(state.active)
             ],
         }
+
+    def _is_own_store(self) -> bool:
+        if os.path.lexists(self._store.state_file):
+            return _is_mine(self._store.state_file)
+        return is_within(self._store.prefix, os.path.realpath(os.path.expanduser("~")))
 
     @contextlib.contextmanager
     def _reading(self, kind: str) -> Iterator[None]:

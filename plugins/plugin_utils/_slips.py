@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..module_utils._errors import GpuFleetError
-from ._settings import SECRET_VARIABLES, VARIABLES
+from ._settings import SECRET_VARIABLES, VARIABLES, parse_settings
 
 _OF_THE_PLAYBOOKS = ("hosts", "serial", "drain_tasks", "resume_tasks", "result")
 _OF_OTHER_ROLES = (
@@ -21,6 +21,8 @@ _NARROWING = {
     *("hosts", "serial", "drain_tasks", "resume_tasks", "state", "rollback_run", "prefix", "system_wide", "source"),
     *("cuda", "assume", "lock_file", "dependencies", "keep_generations", "verify_require_gpu", "mirror_url"),
 }
+_REPLACING = {"components", "frameworks", "environments"}  # without these, the inventory's longer list is taken
+_FOR_HOSTS = ("host", "hosts", "limit")
 _OTHER_WORDS = {
     "limit": "hosts",
     "batch": "serial",
@@ -52,13 +54,30 @@ def require_no_harmful_slip(
 ) -> None:
     """What is given with -e is meant for this run. `variables` are as they were written, before any templating."""
     narrowing = _NARROWING if is_our_playbook else _NARROWING - set(_OF_THE_PLAYBOOKS)
-    for miss in near_misses(command_line):
+    narrowing = narrowing | {word for word in _REPLACING if variables.get(f"gpu_{word}")}
+    bare = [NearMiss(name, "gpu_hosts") for name in _FOR_HOSTS if name in command_line and "gpu_hosts" not in variables]
+    for miss in (*near_misses(command_line), *bare):
         feeds_ours = re.search(rf"\b{re.escape(miss.name)}\b", str(variables.get(miss.meant, "")))
-        if miss.meant.removeprefix("gpu_") in narrowing and not (feeds_ours or miss.meant in command_line):
+        if feeds_ours or miss.meant in command_line or miss.meant.removeprefix("gpu_") not in narrowing:
+            continue
+        if _would_take(miss.meant, command_line[miss.name]):
             raise GpuFleetError(
                 f"-e gives {miss.name}, which is not a variable of gpufleet.cuda, so nothing was changed. "
                 f"Did you mean {miss.meant}? If {miss.name} is your own, set it in the inventory."
             )
+
+
+def _would_take(variable: str, value: Any) -> bool:
+    """gpu_stage=prod is no slip for gpu_state."""
+    try:
+        parse_settings({variable: value})
+    except GpuFleetError:
+        return _says_absent(value)
+    return True
+
+
+def _says_absent(value: Any) -> bool:
+    return isinstance(value, str) and value.strip().lower() in _WORDS_FOR_ABSENT
 
 
 def _may_be_a_slip(name: str) -> bool:
@@ -68,7 +87,7 @@ def _may_be_a_slip(name: str) -> bool:
 
 def _meant_by(name: str, value: Any) -> str | None:
     word = re.sub(r"^gpus?(fleet)?_?", "", name.lower().replace("-", "_"))
-    if isinstance(value, str) and value.strip().lower() in _WORDS_FOR_ABSENT:
+    if _says_absent(value):
         is_about_state = word in ("state", "status", "ensure", "action") or difflib.get_close_matches(word, ["state"])
         return "state" if is_about_state else None
     if name == "state":

@@ -88,6 +88,29 @@ def test_an_audit_becomes_root_only_when_asked(remote, host):
     assert "sudo" in remote.play("playbooks/audit.yml", "--become").error()
 
 
+def test_a_job_that_ansible_ends_in_ones_own_play_is_reported_as_failed(remote):
+    remote.hosts["gpu01"]["ansible_user"] = "alice"
+    job = {"block": [{"include_role": {"name": "gpufleet.cuda.gpu"}}], "rescue": [{"meta": "noop"}], "become": True}
+    tasks = [job, {"include_role": {"name": "gpufleet.cuda.gpu_report"}}]
+    own = tasks_file(remote.folder, "own", {"hosts": "all", "gather_facts": False, "tasks": tasks})
+
+    host = remote.play(own, gpu_components="cudnn==9.3").host
+
+    assert (host["status"], host["outcome"]) == ("error", "failed")
+    assert "sudo" in host["error"]
+
+
+def test_a_variable_that_cannot_be_templated_ends_in_a_report(local):
+    assert "nil" in local.play(gpu_components="cudnn==9.3", gpu_prefix="{{ nil }}").error()
+
+
+def test_a_host_that_is_not_drained_must_still_have_its_gpus(remote):
+    remote.play(gpu_components="cudnn==9.3").ok()
+    remote.variables["gpu_drain_tasks"] = tasks_file(remote.folder, "drain", {"ansible.builtin.fail": {}})
+
+    assert "gpu_verify_require_gpu" in remote.play(gpu_components="cudnn==9.3", gpu_verify_require_gpu=True).error()
+
+
 def test_a_diff_shows_no_token(local, tmp_path):
     task = {"gpufleet.cuda.gpu_deepspeed": {"variables": {"HF_TOKEN": "fake-token"}}}
     own = tasks_file(tmp_path, "own", {"hosts": "all", "gather_facts": False, "tasks": [task]})

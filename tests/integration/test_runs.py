@@ -137,6 +137,39 @@ def test_ones_own_environment_is_repaired_and_rolled_back_with_no_sudo(play, wit
     assert "sudo" in play(gpu_components="cudnn==9.3", gpu_system_wide="y").error()
 
 
+def test_a_named_run_waits_for_a_later_one_that_rests_on_it(play, ubuntu):
+    first = play(gpu_components="cudnn==9.3", gpu_source="tarball").ok().report["run"]
+    second = play(gpu_components="cudnn==8.9", gpu_source="apt").ok().report["run"]
+
+    assert f"run {second} has changed the host's libraries since" in play(ROLLBACK, gpu_rollback_run=first).error()
+    play(ROLLBACK).ok()
+    assert play(ROLLBACK, gpu_rollback_run=first).ok().host["facts"]["store"]["builds"] == []
+
+
+def test_a_rollback_for_a_store_apart_leaves_what_root_has_done_since(play, with_apt, ubuntu):
+    play(gpu_components="cudnn==9.1", gpu_prefix="/srv/apart", gpu_system_wide=False).ok()
+    play(gpu_components="cudnn==9.3", gpu_source="apt").ok()
+    put_shadowed_tensorflow(ubuntu, "/srv/venv")
+    ubuntu.sh("chown -R root: /srv/venv")
+    play(REPAIR, gpu_environments="/srv/venv").ok()
+
+    with_apt.hosts["gpu01"]["ansible_user"] = "alice"
+    assert play(ROLLBACK, gpu_prefix="~/never-made").ok().changed == 0
+    with_apt.hosts["gpu01"]["ansible_user"] = "root"
+    play(ROLLBACK).ok()
+    assert play(ROLLBACK, gpu_prefix="/srv/apart").ok().host["facts"]["store"]["builds"] == []
+    assert ubuntu.sh(ASK) == "90300"
+
+
+def test_a_damaged_record_of_another_store_does_not_stop_an_install(play, ubuntu):
+    play(gpu_components="cudnn==9.1", gpu_source="tarball").ok()
+    ubuntu.sh("truncate -s 30 /opt/gpufleet/state.json /var/lib/gpufleet/runs.json")
+    apart = {"gpu_prefix": "/srv/apart", "gpu_system_wide": False}
+
+    assert play(gpu_components="cudnn==9.3", **apart).ok().host["outcome"] == "changed"
+    assert play(ROLLBACK, **apart).ok().host["outcome"] == "changed"
+
+
 def first_release():
     def unpack(folder):
         archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=CHECKOUT, capture_output=True, check=False)

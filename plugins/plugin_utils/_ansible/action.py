@@ -53,9 +53,12 @@ class Action(ActionBase):
     def target(self) -> Target:
         from .._diagnosis.commands import Target  # noqa: PLC0415 - each task would pay for loading the diagnosis
 
-        host, inventories = self.variables["inventory_hostname"], self.variables.get("ansible_inventory_sources", [])
         prefix, system_wide = self.variable("gpu_prefix", Target.prefix), self.variable("gpu_system_wide", True)
-        return Target(host, inventories, str(prefix), boolean(system_wide, strict=False))
+        return Target(self.connection.host, self.inventories, str(prefix), boolean(system_wide, strict=False))
+
+    @property
+    def inventories(self) -> list[str]:
+        return list(self.variables.get("ansible_inventory_sources", []))
 
     @property
     def facts(self) -> Facts | None:

@@ -12,11 +12,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ansible.errors import AnsibleConnectionFailure
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ...module_utils._errors import GpuFleetError
 from .._jobs.connection import Result
-from .._jobs.machine import HostLost
+from .._jobs.machine import HostLost, StepFailed
 from .._run_cache import RunCache
 from . import interpreter, sent_code
 
@@ -34,6 +34,8 @@ def _reaching() -> Iterator[None]:
         yield
     except AnsibleConnectionFailure as error:
         raise HostLost(" ".join(str(error).split())) from error
+    except AnsibleError as error:  # such as a missing password for sudo
+        raise StepFailed(" ".join(str(error).split())) from error
 
 
 def _may_not_have_started(result: Result) -> bool:

@@ -25,7 +25,7 @@ def repair(job: Job) -> None:
     # That clears an interrupted repair, and tells the host's own names for the environments.
     named = dict(zip(job.apply(job.machine.repair, change).prefixes, settings.environments, strict=True))
     before = job.observe()
-    require_readable(before, [JOURNAL])
+    require_readable(before, [JOURNAL], is_rootless=not settings.system_wide or before["store"]["private"])
     repairs = _plan(job, before, named)
     paths = list(dict.fromkeys(item.path for item in repairs))
     if not paths:

@@ -60,6 +60,8 @@ def result_from(registered: Mapping[str, Any]) -> HostResult:
         result["outcome"] = UNREACHABLE if registered.get("status") == UNREACHABLE else JOB_FAILED
     elif registered.get("changed"):
         result["outcome"] = CHANGED
+    if "status" not in registered:  # Ansible ended the task before the job could answer
+        record_failure(result, reason_of(registered), is_unreachable=bool(registered.get("unreachable")))
     return cast("HostResult", {key: registered.get(key, default) for key, default in result.items()})
 
 

@@ -133,6 +133,8 @@ def test_only_near_misses_are_warned_of():
         ("gpu_drain_task", "drain.yml", "gpu_drain_tasks"),
         ("gpu_rollback", "ticket", "gpu_rollback_run"),
         ("gpu_lockfile", "gpu.lock", "gpu_lock_file"),
+        ("gpu_component", "nccl", "gpu_components"),
+        ("gpu_environment", "/srv/one", "gpu_environments"),
     ],
 )
 def test_a_slip_that_would_widen_or_reverse_a_change_stops_the_run(name, value, meant):
@@ -141,10 +143,18 @@ def test_a_slip_that_would_widen_or_reverse_a_change_stops_the_run(name, value, 
     require_no_harmful_slip({name: value}, {meant: f"{{{{ {name} }}}}"}, is_our_playbook=True)
 
 
+@pytest.mark.parametrize("name", ["host", "hosts", "limit"])
+def test_hosts_under_another_playbooks_name_stop_the_run_unless_ours_are_set(name):
+    with pytest.raises(GpuFleetError, match="Did you mean gpu_hosts"):
+        require_no_harmful_slip({name: "a"}, {}, is_our_playbook=True)
+    require_no_harmful_slip({name: "a"}, {"gpu_hosts": "gpus"}, is_our_playbook=True)
+
+
 def test_a_harmless_slip_does_not_stop_the_run():
     slips = {"gpu_report_directory": "x", "gpu_verfy": "false", "gpu_status": "ok"}
+    own = {"gpu_stage": "prod", "gpu_stats": True, "gpu_resources": 4, "gpu_environment": "prod"}
 
-    assert require_no_harmful_slip(slips, {}, is_our_playbook=True) is None
+    assert require_no_harmful_slip({**slips, **own}, {}, is_our_playbook=True) is None
     assert require_no_harmful_slip({"gpu_host": "a"}, {}, is_our_playbook=False) is None
 
 
