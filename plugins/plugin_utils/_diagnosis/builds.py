@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...module_utils import _versions
 from ...module_utils._families import FAMILIES, FOR_EXTENSIONS
 from ...module_utils._files import is_within
+from ...module_utils._managers import manager_of
 from ...module_utils._model.compilers import BuildSearch, ChosenToolkit, Toolkit
 from ...module_utils._model.environment import EnvironmentFacts
 from ...module_utils._model.facts import Facts
@@ -175,7 +176,9 @@ def headers_missing(facts: Facts) -> Iterator[Finding]:
         runtimes = [row for row in facts["libraries"] if row["component"] in absent and is_within(row["path"], path)]
         if not (toolkit["nvcc"] and absent and (users or runtimes)):
             continue
-        packages = [components()[name].debian_package("dev", toolkit["version"] or "") for name in absent]
+        packages = [
+            components()[name].package(manager_of(facts) or "apt", "dev", toolkit["version"] or "") for name in absent
+        ]
         if any(row["origin"] == "apt" for row in runtimes):
             fix: Fix = (SystemPackages(tuple(packages)),)
         else:

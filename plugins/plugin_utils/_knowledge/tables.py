@@ -75,9 +75,6 @@ class Component:
         """The first `runtime` or `dev` package of a toolkit's component, for a CUDA release such as 12.6."""
         return self.packages[manager][0][kind][0].format(release=_versions.shorten(release, 2).replace(".", "-"))
 
-    def debian_package(self, kind: str, release: str) -> str:
-        return self.package("apt", kind, release)
-
     def wheel_project(self, cuda: str) -> str | None:
         major = _versions.parse(cuda)[0]
         if self.wheel is None or major < self.wheel_since:
