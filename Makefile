@@ -5,11 +5,17 @@ VENV := $(CURDIR)/.venv
 LAB := PYTHONPATH="$(CURDIR)/tests" python -m lab
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: run test lint unit integration molecule test-real test-gpu bench fuzz kills sequences test-newest tables clean
+.PHONY: run package test lint unit integration molecule test-real test-gpu bench fuzz kills sequences test-newest tables clean
 
 # With INVENTORY=hosts.ini, runs gpu.yml there. Without, installs cuDNN into .demo/. ARGS go to ansible-playbook.
 run: .venv/.run
 	ansible-playbook -i "$(or $(INVENTORY),examples/demo.yml)" gpu.yml $(ARGS)
+
+# The command `gpufleet`, in dist/: a wheel, and gpufleet.pyz, which needs only Python 3.10.
+package: .venv/.run
+	rm -rf dist
+	pip wheel --quiet --no-deps --wheel-dir dist .
+	python -m tools.pyz dist/gpufleet-*.whl dist/gpufleet.pyz
 
 test: lint unit integration molecule
 
@@ -59,7 +65,7 @@ test-gpu:
 	$(PYTHON) -m pytest -q -s tests/gpu
 
 clean:
-	rm -rf .venv .demo .ansible gpu-report .*_cache
+	rm -rf .venv .demo .ansible dist gpu-report .*_cache
 
 .venv/.run: requirements.txt meta/requirements.txt
 	test -d .venv || $(PYTHON) -m venv .venv

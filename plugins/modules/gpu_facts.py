@@ -76,11 +76,14 @@ ansible_facts:
       type: dict
       contains:
         os:
-          description: The C(id), C(version), C(architecture) and C(glibc) of the system.
+          description: The C(id), C(version), C(architecture) and C(glibc) of the system, and C(like) for its C(ID_LIKE).
           type: dict
           sample: {id: debian, version: "10", architecture: x86_64, glibc: "2.28"}
         tools:
           description: The major of the default C(gcc), and the C(pythons) that were seen.
+          type: dict
+        dnf:
+          description: As C(apt), on a host that dnf manages. Null elsewhere.
           type: dict
         apt:
           description:
@@ -109,7 +112,8 @@ ansible_facts:
         libraries:
           description:
             - Each copy of a component's main library, with its C(component), C(version), C(soname) and C(path).
-            - C(origin) is V(apt), V(store), V(pip), V(conda) or V(manual). C(package) and the C(cuda) major are given
+            - C(origin) is V(apt), V(dnf), V(store), V(pip), V(conda) or V(manual).
+            - C(package) and the C(cuda) major are given
               where they are known.
             - C(on_loader_path) says whether a process with no search path of its own gets this copy, and C(headers)
               whether matching headers are beside it.
@@ -129,6 +133,7 @@ ansible_facts:
             - C(extensions) are the other packages whose code links CUDA or a framework, with their C(loads) and
               C(faults). C(pins) are what packages require of frameworks and of NVIDIA's wheels.
             - C(build), C(xla) and C(triton) say which compilers and headers a build, XLA and Triton would find.
+            - C(conda) is the program that can change a conda environment. C(installed) has all packages of a named one.
             - C(library_path) lists the entries of E(LD_LIBRARY_PATH), each with the file and line that it is C(set_in).
           type: list
           elements: dict

@@ -67,7 +67,7 @@ removed_package_sets:
   type: list
   elements: dict
 needs_repository:
-  description: Whether anything is to be installed by apt.
+  description: Whether anything is to be installed by the package manager.
   returned: success
   type: bool
 notes:

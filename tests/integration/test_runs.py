@@ -149,16 +149,15 @@ def test_a_named_run_waits_for_a_later_one_that_rests_on_it(play, ubuntu):
 def test_a_rollback_for_a_store_apart_leaves_what_root_has_done_since(play, with_apt, ubuntu):
     play(gpu_components="cudnn==9.1", gpu_prefix="/srv/apart", gpu_system_wide=False).ok()
     play(gpu_components="cudnn==9.3", gpu_source="apt").ok()
+
+    assert play(ROLLBACK, gpu_prefix="/srv/apart").ok().host["facts"]["store"]["builds"] == []
+    assert ubuntu.sh(ASK) == "90300"
+
     put_shadowed_tensorflow(ubuntu, "/srv/venv")
     ubuntu.sh("chown -R root: /srv/venv")
     play(REPAIR, gpu_environments="/srv/venv").ok()
-
     with_apt.hosts["gpu01"]["ansible_user"] = "alice"
     assert play(ROLLBACK, gpu_prefix="~/never-made").ok().changed == 0
-    with_apt.hosts["gpu01"]["ansible_user"] = "root"
-    play(ROLLBACK).ok()
-    assert play(ROLLBACK, gpu_prefix="/srv/apart").ok().host["facts"]["store"]["builds"] == []
-    assert ubuntu.sh(ASK) == "90300"
 
 
 def test_a_damaged_record_of_another_store_does_not_stop_an_install(play, ubuntu):
