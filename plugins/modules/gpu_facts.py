@@ -76,7 +76,7 @@ ansible_facts:
       type: dict
       contains:
         os:
-          description: The C(id), C(version), C(architecture) and C(glibc) of the system, and C(like) for its C(ID_LIKE).
+          description: The C(id), C(version), C(architecture) and C(glibc) of the system. C(like) is its C(ID_LIKE).
           type: dict
           sample: {id: debian, version: "10", architecture: x86_64, glibc: "2.28"}
         tools:
