@@ -19,7 +19,8 @@ from .action import Action, run_cache
 class JobAction(Action):
     def upstream(self, cache_dir: str | None = None) -> Upstream:
         folder = cache_dir or self.variable("gpu_cache_dir", Settings.cache_dir)
-        return Upstream(mirror_access(self._templar, self.variables), run_cache(), folder, self.say)
+        access = mirror_access(self._templar, self.variables)
+        return Upstream(access, run_cache(), folder, lambda text: self.say(f"controller: {text}"))
 
     def values(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: self.variable(name) for name in names if name in self.variables}

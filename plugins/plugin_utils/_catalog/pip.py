@@ -59,7 +59,7 @@ def versions_on_index(project: str, platform: Platform, options: Sequence[str] =
     # pip ends with the same error whether the index lacks the project or could not be reached.
     if "No matching distribution" in finished.stderr and not re.search("Retrying|Could not fetch", finished.stderr):
         return []
-    raise GpuFleetError(f"pip cannot list {project}: {_complaint(finished)} Check pip's settings on the controller.")
+    raise GpuFleetError(f"pip cannot list {project}: {_complaint(finished)} Check pip's settings on this machine.")
 
 
 def download(requirement: str, platform: Platform, folder: Path, options: Sequence[str] = ()) -> Path:
@@ -72,7 +72,7 @@ def download(requirement: str, platform: Platform, folder: Path, options: Sequen
     wheel = next(folder.glob("*.whl"), None)
     if finished.returncode or wheel is None:
         raise GpuFleetError(
-            f"pip cannot download {requirement}: {_complaint(finished)} Check pip's settings on the controller."
+            f"pip cannot download {requirement}: {_complaint(finished)} Check pip's settings on this machine."
         )
     return wheel
 
@@ -98,7 +98,7 @@ def _pip_command() -> list[str]:
         return [sys.executable, os.path.dirname(spec.origin)]  # not -m: it may be inside gpufleet.pyz
     on_path = shutil.which("pip3") or shutil.which("pip")  # pipx and uv give Ansible an environment with none
     if on_path is None:
-        raise GpuFleetError("Wheels are fetched by pip, and the controller has none. Install it, or use tarballs.")
+        raise GpuFleetError("Wheels are fetched by pip, and this Python has none. Install it, or use tarballs.")
     return [on_path]
 
 

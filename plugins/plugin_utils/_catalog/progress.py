@@ -54,7 +54,7 @@ class Progress:
                 self._last_line = time.monotonic()
                 running = ", ".join(_so_far(name, _largest(it), size) for it, (name, size) in self._running.items())
                 done = f"; {self._files} done, with {in_mib(self._bytes)}" if self._files else ""
-                self._say(f"controller: fetching {running}{done}")
+                self._say(f"fetching {running}{done}")
 
 
 def _so_far(name: str, fetched: int, size: int | None) -> str:

@@ -18,7 +18,7 @@ from .subjects import Subject, subject_named
 from .variables import with_absolute_folders
 
 if TYPE_CHECKING:
-    from .._report.schema import Report
+    from .._report.schema import HostWithProcess, Report
 
 
 def dispatch(arguments: argparse.Namespace) -> int:
@@ -52,7 +52,8 @@ def report_of(outcome: Outcome) -> Report:
     host = outcome.target.host
     report = build_report(outcome.run, {host: outcome.result}, check_mode=outcome.check_mode)
     if outcome.process:
-        report["hosts"][host]["process"] = outcome.process  # type: ignore[typeddict-unknown-key]
+        entry: HostWithProcess = {**report["hosts"][host], "process": outcome.process}
+        report["hosts"][host] = entry
     return report
 
 
@@ -64,7 +65,7 @@ def _run(arguments: argparse.Namespace, screen: Screen) -> Outcome:
         with Session() as session:
             return Commands(session, screen, arguments.verbose).doctor(subjects or [_subject(None)], process)
     subject = _subject(arguments.path)
-    with Session(lambda text: screen.line((text.removeprefix("controller: "), DIM)), arguments.when_busy) as session:
+    with Session(lambda text: screen.line((text, DIM)), arguments.when_busy) as session:
         commands = Commands(session, screen, arguments.verbose)
         if arguments.command == "fix":
             return commands.fix(subject, dry_run=arguments.dry_run, yes=arguments.yes)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TypedDict
 
 from ...module_utils import _versions
 from ...module_utils._discovery.identity import library_version
@@ -17,27 +16,10 @@ from ...module_utils._repair.swap import FOLDER as REPAIRS
 from .._diagnosis.consumers import Consumer, component_of
 from .._diagnosis.evidence import line, listed
 from .._diagnosis.finding import ERROR, WARNING, Finding
+from .._report.schema import MappedLibrary, ProcessEntry
 from .processes import DELETED, Process
 
 AS_PREDICTED, DIFFERS, REPLACED, UNFORESEEN = "as-predicted", "differs", "replaced", "not-predicted"
-
-
-class MappedLibrary(TypedDict):
-    soname: str
-    path: str
-    version: str | None  # None if the file is gone
-    state: str  # AS_PREDICTED, DIFFERS, REPLACED on disk since, or UNFORESEEN where no prediction has that soname
-    predicted_path: str | None
-    predicted_version: str | None
-
-
-class ProcessEntry(TypedDict):
-    """`process` in the report's entry for the host."""
-
-    pid: int
-    name: str
-    subject: str
-    libraries: list[MappedLibrary]
 
 
 def compare(process: Process, subject: str, consumers: Sequence[Consumer]) -> ProcessEntry:

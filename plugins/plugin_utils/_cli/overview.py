@@ -14,8 +14,9 @@ from ...module_utils._model.facts import Facts
 from ...module_utils._model.framework import CPU, OTHER
 from ...module_utils._model.trace import Load
 from .._diagnosis.consumers import Consumer, component_of, title_of
+from .._report.schema import MappedLibrary, ProcessEntry
 from .._report.text import gpu_names
-from .mapped import AS_PREDICTED, REPLACED, UNFORESEEN, MappedLibrary, ProcessEntry
+from .mapped import AS_PREDICTED, REPLACED, UNFORESEEN
 from .screen import BOLD, DIM, RED, YELLOW, Piece, Screen
 from .session import Outcome
 from .subjects import Subject

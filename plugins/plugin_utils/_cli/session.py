@@ -24,9 +24,10 @@ from .._jobs.module_machine import ModuleMachine
 from .._jobs.result import HostResult
 from .._jobs.upstream import Upstream
 from .._jobs.verify import audit
+from .._report.schema import ProcessEntry
 from .._run_cache import RunCache
 from .._settings import Settings
-from .mapped import ProcessEntry, compare, process_differs
+from .mapped import compare, process_differs
 from .processes import Process
 from .subjects import Subject
 from .variables import variables_for

@@ -12,12 +12,34 @@ OK = "ok"
 STATUSES = (UNREACHABLE, ERROR, WARNING, OK)  # the worst first
 
 
+class MappedLibrary(TypedDict):
+    soname: str
+    path: str
+    version: str | None  # None if the file is gone
+    state: str  # as-predicted, differs, replaced on disk since, or not-predicted where no prediction has that soname
+    predicted_path: str | None
+    predicted_version: str | None
+
+
+class ProcessEntry(TypedDict):
+    pid: int
+    name: str
+    subject: str
+    libraries: list[MappedLibrary]
+
+
 class HostEntry(HostResult):
     name: str
     groups: list[str]
     versions: dict[str, list[str]]
     verdict: str | None  # what the checks prove
     headline: str  # what the job did, in a few words
+
+
+class HostWithProcess(HostEntry):
+    """From gpufleet doctor --pid."""
+
+    process: ProcessEntry
 
 
 class FleetFinding(TypedDict):

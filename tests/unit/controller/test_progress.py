@@ -24,4 +24,4 @@ def test_one_line_tells_of_all_that_run_and_all_that_are_done(tmp_path, monkeypa
         monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0.01)
         with watcher.watching("c", tmp_path / "c", None):
             line = lines.get(timeout=60)
-    assert line == "controller: fetching b (1.0 MiB of 20 MiB), c (waiting for the server); 1 done, with 3.0 MiB"
+    assert line == "fetching b (1.0 MiB of 20 MiB), c (waiting for the server); 1 done, with 3.0 MiB"
