@@ -49,7 +49,7 @@ frameworks:
       - read: text
         path: tensorflow/include/third_party/gpus/cudnn/include/cudnn_version.h
         pattern: 'define CUDNN_MAJOR (\d+)\s+#define CUDNN_MINOR (\d+)\s+#define CUDNN_PATCHLEVEL (\d+)'
-      - &cudnn_requirement {read: metadata, pattern: '^Requires-Dist: nvidia.cudnn.cu\d+[^;\n]*?[=>]=(\d+\.\d+(?:\.\d+)?)'}
+      - {read: metadata, pattern: &cudnn_requirement '^Requires-Dist: nvidia.cudnn.cu\d+[^;\n]*?[=>]=(\d+\.\d+(?:\.\d+)?)'}
       - {read: text, path: *build_info, pattern: "'cudnn_version'[,:] '([0-9.]+)"}
       - {read: text, path: *cuda_config, pattern: 'define TF_CUDNN_VERSION "(\d+)'}
     cudnn_from_table: true
@@ -92,10 +92,10 @@ frameworks:
       - {read: metadata, pattern: '^Version: .*\+cu(\d\d)(\d)\b'}
       - {read: needed, path: &torch_cuda torch/lib/libtorch_cuda.so, pattern: '^libcudart\.so\.(\d+)'}
     cudnn:
-      - *cudnn_requirement
+      - {read: metadata, pattern: *cudnn_requirement}
       - {read: name, path: "../../../conda-meta/pytorch-[0-9]*.json", pattern: 'cudnn([0-9.]+)_'}
       - {read: version, path: "torch/lib/libcudnn.so.[0-9]*"}
-      - &cudnn_soname {read: needed, path: *torch_cuda, pattern: '^libcudnn\.so\.(\d+)'}
+      - {read: needed, path: *torch_cuda, pattern: &cudnn_soname '^libcudnn\.so\.(\d+)'}
     architectures:
       - {read: code, path: *torch_cuda}
       - {read: listed, path: torch/lib/libtorch_python.so}
@@ -150,9 +150,9 @@ frameworks:
     cuda:
       - {read: metadata, pattern: '^(?:Name: jax.cuda|Version: .*\+cuda)(\d\d)'}
     cudnn:
-      - *cudnn_requirement
+      - {read: metadata, pattern: *cudnn_requirement}
       - {read: metadata, pattern: '^Version: .*cudnn(\d)(\d+)'}
-      - {<<: *cudnn_requirement, read: text, path: "jax-[0-9]*.dist-info/METADATA"}
+      - {read: text, path: "jax-[0-9]*.dist-info/METADATA", pattern: *cudnn_requirement}
     cudnn_from_table: true
     architectures:
       - {read: code, path: jax_cuda*_plugin/_prng.so}
@@ -187,7 +187,7 @@ frameworks:
       - {read: text, path: onnxruntime/capi/build_and_package_info.py, pattern: "cuda_version = '([0-9]+\\.[0-9]+)"}
       - {read: needed, path: &provider onnxruntime/capi/libonnxruntime_providers_cuda.so, pattern: '^libcu(?:dart|blas)\.so\.(\d+)'}
     cudnn:
-      - {<<: *cudnn_soname, path: *provider}
+      - {read: needed, path: *provider, pattern: *cudnn_soname}
       - {read: metadata, pattern: '^Requires-Dist: nvidia.cudnn.cu\d+[^;\n]*?[~=>]=(\d+)'}
     architectures:
       - {read: code, path: *provider}
@@ -228,7 +228,7 @@ frameworks:
       - {read: strings, path: &ctranslate2 ctranslate2.libs/libctranslate2*.so*, pattern: 'libcublas\.so\.(\d+)'}
     cudnn:
       - {read: name, path: ctranslate2.libs/libcudnn-*, pattern: '\.so\.([0-9.]+)'}
-      - {<<: *cudnn_soname, path: *ctranslate2}
+      - {read: needed, path: *ctranslate2, pattern: *cudnn_soname}
     architectures:
       - {read: code, path: *ctranslate2}
     gpu:
