@@ -14,8 +14,8 @@ from .cache import run
 from .doctor import findings_in_jail
 from .doubles import Link
 from .jail import Jail
+from .venvs import VENV
 
-VENV = "/srv/venv"
 TOOLKIT = "/usr/local/cuda"
 # It refuses what would act on this machine and not on the host's files.
 _SUDO = 'case $1 in sed|tee|chmod|mknod) ;; *) [ "$(type -t "$1")" = function ] || return 1;; esac; "$@"'

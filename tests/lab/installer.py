@@ -6,8 +6,7 @@ import sys
 import zipfile
 
 from .cache import run, tool
-from .cases import VENV
-from .venvs import SITE
+from .venvs import SITE, VENV
 
 
 def publish(folder, files, tag="py3-none-any"):

@@ -8,6 +8,7 @@ from pathlib import Path
 from . import doubles
 from .doubles import Link, compile_c, needing, shared_object
 
+VENV = "/srv/venv"
 SITE = "lib/python3.11/site-packages"
 # The CUDA 12 libraries that frameworks open, as wheel folder, project, version and sonames.
 CUDA_12 = (

@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.registered imp
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import build_report
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.terminal import summary
 from lab import venvs
-from lab.cases import VENV
+from lab.venvs import VENV
 
 CACHED = json.loads(Path(__file__).with_name("facts-0.1.0.json").read_text())
 

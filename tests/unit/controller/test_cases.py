@@ -6,9 +6,9 @@ import pytest
 
 from lab import doubles, venvs
 from lab.cache import run
-from lab.cases import TOOLKIT, VENV
+from lab.cases import TOOLKIT
 from lab.doubles import Link, shared_object
-from lab.venvs import SITE, cuda_wheels, cudnn, cudnn_wheel, torch, venv
+from lab.venvs import SITE, VENV, cuda_wheels, cudnn, cudnn_wheel, torch, venv
 
 
 def test_torchs_wheel_shadows_the_cudnn_that_tensorflow_needs(host):

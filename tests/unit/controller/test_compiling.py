@@ -3,9 +3,9 @@
 import pytest
 
 from lab import machines, venvs
-from lab.cases import TOOLKIT, VENV
+from lab.cases import TOOLKIT
 from lab.doubles import Link
-from lab.venvs import SITE, cuda_wheels, cudnn_wheel, distribution, torch, venv
+from lab.venvs import SITE, VENV, cuda_wheels, cudnn_wheel, distribution, torch, venv
 
 INCOMPLETE = "jit-incomplete"
 FOR_XLA = {"nvvm/libdevice/libdevice.10.bc": "", "bin/ptxas": ""}

@@ -5,7 +5,6 @@ import os
 import pytest
 
 from lab import machines
-from lab.cases import VENV
 from lab.doubles import Link
 from lab.machines import (
     A100,
@@ -25,7 +24,7 @@ from lab.machines import (
     remove,
     smi,
 )
-from lab.venvs import cuda_wheels, cudnn_wheel, torch, venv
+from lab.venvs import VENV, cuda_wheels, cudnn_wheel, torch, venv
 
 NOT_WORKING = "driver-not-working"
 ALICE = 1000

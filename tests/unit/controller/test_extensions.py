@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from lab import doubles, installer, venvs
-from lab.cases import TOOLKIT, VENV
+from lab.cases import TOOLKIT
 from lab.doubles import compile_c, needing, shared_object
-from lab.venvs import SITE, cuda_wheels, cudnn_wheel, distribution, venv
+from lab.venvs import SITE, VENV, cuda_wheels, cudnn_wheel, distribution, venv
 
 OLD_ABI = "_ZN3c105ErrorC2ENS_14SourceLocationESs"
 NEW_ABI = "_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"

@@ -10,9 +10,9 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.together import fixes_in_order
 from lab import doubles, installer, venvs
 from lab.cache import run
-from lab.cases import TOOLKIT, VENV, shown
+from lab.cases import TOOLKIT, shown
 from lab.doubles import needing, shared_object
-from lab.venvs import SITE, cuda_wheels, cudnn, cudnn_wheel, distribution, tensorflow, torch, venv
+from lab.venvs import SITE, VENV, cuda_wheels, cudnn, cudnn_wheel, distribution, tensorflow, torch, venv
 
 PIP = f"{VENV}/bin/pip"
 NCCL = "libnccl.so.2"

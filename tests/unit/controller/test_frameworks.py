@@ -10,9 +10,8 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._loader.fatbin impor
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.architectures import runs_on
 from lab import doubles, venvs
 from lab.cache import run
-from lab.cases import VENV
 from lab.doubles import Link, needing, shared_object
-from lab.venvs import SITE, cuda_wheels, cudnn, cudnn_wheel, distribution, venv, with_gpu_code
+from lab.venvs import SITE, VENV, cuda_wheels, cudnn, cudnn_wheel, distribution, venv, with_gpu_code
 
 PIP = f"{VENV}/bin/pip"
 CU124 = "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"

@@ -4,9 +4,8 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils import _observe
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery import search
-from lab.cases import VENV
 from lab.doubles import Link
-from lab.venvs import SITE, cuda_wheels, cudnn_wheel, torch, venv
+from lab.venvs import SITE, VENV, cuda_wheels, cudnn_wheel, torch, venv
 
 UNSEEN = "not-inspected"
 ALICE, HOME = 1000, "/home/alice"

@@ -6,9 +6,8 @@ Where a thread's releases are older than the doubles', it is rebuilt with later 
 import json
 
 from lab import doubles, installer, machines, venvs
-from lab.cases import VENV
 from lab.doubles import compile_c, needing, shared_object
-from lab.venvs import SITE, cuda_wheels, cudnn_wheel, distribution, venv, with_gpu_code
+from lab.venvs import SITE, VENV, cuda_wheels, cudnn_wheel, distribution, venv, with_gpu_code
 
 MODULE = "cpython-311-x86_64-linux-gnu.so"
 
