@@ -1,24 +1,22 @@
 ---
 # A node that is drained or down already has someone's reason. It keeps that, and so resume.yml leaves it alone.
 # Where Slurm has another name for the node than the inventory, give that as slurm_node.
+# raw works whatever the node's Python is. It mixes warnings into the output, so each answer has a label.
 - name: Ask why the node is out of service, if it is
-  ansible.builtin.command:
-    argv: [sinfo, --noheader, --list-reasons, "--nodes={{ slurm_node | default(inventory_hostname) }}", --format=%E, --all]
+  ansible.builtin.raw: sinfo --noheader --list-reasons --nodes={{ slurm_node | default(inventory_hostname) | quote }} --format=why:%E --all
   register: slurm_reason
   changed_when: false
   check_mode: false
 
 - name: Give the node no new jobs
-  ansible.builtin.command:
-    argv: [scontrol, update, "nodename={{ slurm_node | default(inventory_hostname) }}", state=drain, reason=gpufleet.cuda upgrade]
-  when: slurm_reason.stdout == ''
+  ansible.builtin.raw: scontrol update nodename={{ slurm_node | default(inventory_hostname) | quote }} state=drain reason='gpufleet.cuda upgrade'
+  when: slurm_reason.stdout is not search('(?m)^why:')
   changed_when: true
 
 - name: Wait for its jobs to end
-  ansible.builtin.command:
-    argv: [squeue, --noheader, --all, "--nodelist={{ slurm_node | default(inventory_hostname) }}"]
+  ansible.builtin.raw: squeue --noheader --all --nodelist={{ slurm_node | default(inventory_hostname) | quote }} --format=job:%i
   register: slurm_jobs
-  until: slurm_jobs.stdout == ''
+  until: slurm_jobs.stdout is not search('(?m)^job:')
   retries: "{{ 86400 // slurm_poll_seconds | default(60) | int }}"
   delay: "{{ slurm_poll_seconds | default(60) }}"
   changed_when: false

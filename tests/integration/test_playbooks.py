@@ -85,7 +85,7 @@ def test_a_failed_batch_stops_the_later_ones_and_its_run_can_be_undone(local):
     scontrol = local.folder / "bin/scontrol"  # a double that keeps a log, beside a squeue that lists no job
     doubles.write_tree(scontrol.parent, {"scontrol": f"#!/bin/sh\necho $2 $3 >> {scontrol}.log", "squeue": "#!/bin/sh"})
     is_drained = f'tail -1 {scontrol}.log | grep -qx "nodename=${{3#*=}} state=drain"'
-    doubles.write_tree(scontrol.parent, {"sinfo": f"#!/bin/sh\n{is_drained} && echo gpufleet.cuda upgrade || true"})
+    doubles.write_tree(scontrol.parent, {"sinfo": f"#!/bin/sh\n{is_drained} && echo why:gpufleet.cuda upgrade || true"})
     run("chmod", "+x", *scontrol.parent.iterdir())
     local.environment["PATH"] += f":{scontrol.parent}"
     report = local.play(gpu_components="cudnn==9.3", gpu_serial=1).report
