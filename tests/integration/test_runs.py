@@ -67,8 +67,8 @@ def test_an_unreadable_record_stops_a_rollback_from_taking_an_older_run(play, ub
 
 def test_packages_stay_when_the_connection_drops_before_their_replacement_is_there(play, ubuntu, mirror):
     play(gpu_components="cudnn==9.3", gpu_source="apt").ok()
-    ours = "'^sshd: root@|^/usr/bin/python'"  # the session and the module, in this test's own host
-    hang_up = f"for it in /proc/[0-9]*; do grep -qaE {ours} $it/cmdline && echo ${{it#/proc/}}; done"
+    ours = "'^sshd: root@' '^/usr/bin/python'"  # in this test's own host; sshd first, or it reports the module's end
+    hang_up = f'for name in {ours}; do grep -la "$name" /proc/[0-9]*/cmdline; done | cut -d/ -f3'
     mirror.on_request = lambda path: (
         path.endswith(".xz") and subprocess.run(ubuntu.ssh(f"{hang_up} | xargs kill -9"), check=False)
     )

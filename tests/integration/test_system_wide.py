@@ -10,6 +10,12 @@ from lab.doubles import Link
 TOOLKIT = "/usr/local/cuda-12.2"
 
 
+def all_but_the_journal(host):
+    """The list of runs outlives what they did."""
+    journal = ("/var/lib/gpufleet d ", "/var/lib/gpufleet/runs.json ")
+    return [line for line in host.snapshot() if not line.startswith(journal)]
+
+
 def loaded_by_a_user(host, major=9):
     code = f"import ctypes; print(ctypes.CDLL('libcudnn.so.{major}').cudnnGetVersion())"
     return host.sh(f'python3 -c "{code}" 2>/dev/null || echo nothing', user="alice")
@@ -84,12 +90,12 @@ def test_check_mode_and_failures_leave_the_host_as_it_was(remote, host, mirror, 
 def test_a_copy_made_by_hand_is_never_lost(remote, host, toolkit, way_back):
     copy_by_hand(host, "9.1.0.70")
     host.sh(f"mount -t tmpfs -o mode=755 another-disk /opt && chown alice {TOOLKIT}/include/cudnn.h")
-    before = host.snapshot()
+    before = all_but_the_journal(host)
     assert remote.play(gpu_components="cudnn==9.1").ok().changed == 0
     error = remote.play(gpu_components="cudnn==9.3").error()
     assert f"{TOOLKIT}/targets/x86_64-linux/lib/libcudnn.so" in error
     assert "gpu_replace_unmanaged=true" in error
-    assert host.snapshot() == before
+    assert all_but_the_journal(host) == before
 
     remote.play(gpu_components="cudnn==9.3", gpu_replace_unmanaged=True).ok()
     assert loaded_by_a_user(host) == "90300"
@@ -115,9 +121,9 @@ def test_a_generation_that_users_would_not_get_is_taken_back(remote, host):
     assert "Other users cannot enter /opt/gpufleet" in remote.play(gpu_components="cudnn==9.3").error()
     host.put("/srv/theirs", doubles.tar(doubles.cudnn("9.1.0.70")))
     host.sh("rmdir /opt/gpufleet && sed -i '1i /srv/theirs/lib' /etc/ld.so.conf && ldconfig")
-    before = host.snapshot()
+    before = all_but_the_journal(host)
     assert "the loader took /srv/theirs" in remote.play(gpu_components="cudnn==9.3", gpu_replace_unmanaged=True).error()
-    assert host.snapshot() == before
+    assert all_but_the_journal(host) == before
 
 
 def test_each_major_gives_its_copy_back_and_a_rollback_asks_before_taking_it_again(remote, host, toolkit):
@@ -141,9 +147,9 @@ def test_a_removal_does_not_publish_a_private_store(remote, host):
 
 def test_a_switch_that_cannot_finish_is_undone(remote, host, toolkit):
     host.sh(f"mount --bind -o ro {TOOLKIT} {TOOLKIT}")
-    before = host.snapshot()
+    before = all_but_the_journal(host)
     assert "Read-only file system" in remote.play(gpu_components="cudnn==9.3").error()
-    assert host.snapshot() == before
+    assert all_but_the_journal(host) == before
 
 
 def test_what_someone_undid_by_hand_is_put_back(remote, host, toolkit):

@@ -135,7 +135,8 @@ def _fixes(problem: Problem, inventories: Sequence[str]) -> list[PageFix]:
     sources = [word for source in inventories for word in ("-i", source)]
     # As a variable marked unsafe, since Ansible would template the module's argument, which has a host's text.
     variable = f"{{fix: !unsafe {json.dumps(problem.fix, ensure_ascii=False)}}}"
-    words = ["ansible", *sources, "all", f"--limit={limit_for(problem.hosts)}", "-m", "shell", "-a", "{{ fix }}"]
+    script = "set -e; {{ fix }}"  # ansible-core 2.19 takes an argument that starts with a brace for JSON
+    words = ["ansible", *sources, "all", f"--limit={limit_for(problem.hosts)}", "-m", "shell", "-a", script]
     return [
         {"where": "On each host", "command": problem.fix},
         {
