@@ -27,7 +27,7 @@ lint: .venv/.test
 	$(LAB) lint-docs
 
 unit: .venv/.test
-	pytest -q tests/unit
+	pytest -q -n 2 tests/unit
 	$(LAB) pytest-3.7 -q tests/unit/host
 
 integration: .venv/.test

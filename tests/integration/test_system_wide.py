@@ -22,7 +22,8 @@ def loaded_by_a_user(host, major=9):
 
 
 def outside_the_store(host):
-    return [line for line in host.snapshot() if "/opt/gpufleet" not in line or line.startswith(("/etc", "/usr"))]
+    lines = all_but_the_journal(host)
+    return [line for line in lines if "/opt/gpufleet" not in line or line.startswith(("/etc", "/usr"))]
 
 
 @pytest.fixture
