@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from .._errors import GpuFleetError
-from .._managers import require_manager
+from .._installers import require_manager
 from .._model.records import PACKAGES
 from .._packages.converge import Request, converge
 from .._packages.repository import Repository

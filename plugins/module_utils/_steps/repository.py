@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._files import read_bytes, read_text
-from .._managers import require_manager
+from .._installers import require_manager
 from .._packages.repository import Repository, apply, is_secret
 from .._transfer.access import ACCESS_OPTION
 

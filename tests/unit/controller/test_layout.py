@@ -15,6 +15,7 @@ HOST_LAYERS = [
     {"_packages"},
     {"_apt", "_dnf"},
     {"_managers"},
+    {"_installers"},
     {"_discovery"},
     {"_probes"},
     {"_store", "_driver", "_repair"},
