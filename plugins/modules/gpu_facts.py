@@ -197,6 +197,7 @@ ansible_facts:
           elements: str
 """
 
+import atexit
 import gc
 
 from ansible.module_utils.basic import AnsibleModule
@@ -210,6 +211,7 @@ def main() -> None:
     from ..module_utils._steps.observe import ARGUMENT_SPEC, run  # noqa: PLC0415
     from ..module_utils._steps.wiring import run_in  # noqa: PLC0415
 
+    atexit.register(gc.freeze)  # which spares the collection at exit too
     run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
 
 

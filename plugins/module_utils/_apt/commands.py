@@ -11,7 +11,7 @@ from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from .._errors import GpuFleetError
 from .._files import list_folder
-from .._packages.manager import DEFAULT_LOCK_TIMEOUT, LONGEST_RUN, Move, Session, Wanted, as_sentence, lock_is_held
+from .._packages.session import DEFAULT_LOCK_TIMEOUT, LONGEST_RUN, Move, Session, Wanted, as_sentence, lock_is_held
 from .._processes import Finished, run
 
 _SETTINGS = "/etc/apt/apt.conf.d"

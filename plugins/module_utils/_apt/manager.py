@@ -9,8 +9,9 @@ from .._errors import GpuFleetError
 from .._files import list_folder
 from .._nvidia_names import is_driver_package
 from .._packages.database import INSTALLED
-from .._packages.manager import Manager, Session
+from .._packages.manager import Manager
 from .._packages.repository import Repository
+from .._packages.session import Session
 from . import sources
 from .commands import Apt, sandbox
 from .database import FOLDER, Dpkg

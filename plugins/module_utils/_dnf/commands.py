@@ -12,7 +12,7 @@ from typing import Any, Iterator, Mapping, Sequence
 
 from .._errors import GpuFleetError
 from .._files import read_text
-from .._packages.manager import DEFAULT_LOCK_TIMEOUT, LONGEST_RUN, Move, Session, Wanted, as_sentence, lock_is_held
+from .._packages.session import DEFAULT_LOCK_TIMEOUT, LONGEST_RUN, Move, Session, Wanted, as_sentence, lock_is_held
 from .._processes import run
 from . import program, versionlock
 

@@ -8,8 +8,9 @@ from typing import ContextManager, Mapping, Sequence
 
 from .._errors import GpuFleetError
 from .._nvidia_names import is_cuda_library
-from .._packages.manager import Manager, Session
+from .._packages.manager import Manager
 from .._packages.repository import Repository
+from .._packages.session import Session
 from .._processes import run
 from . import versionlock
 from .commands import on_the_host, sandbox

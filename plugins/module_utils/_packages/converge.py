@@ -19,8 +19,9 @@ from .._processes import run
 from .._runs import Note, no_note
 from .database import Database
 from .ledger import Ledger, pinned, slot_of_set
-from .manager import DEFAULT_LOCK_TIMEOUT, Manager, Move, Session, Wanted
+from .manager import Manager
 from .repository import Repository, apply, only_changed
+from .session import DEFAULT_LOCK_TIMEOUT, Move, Session, Wanted
 
 _TOOLKIT = "/usr/local/cuda"
 
