@@ -12,7 +12,7 @@ from ..module_utils._errors import GpuFleetError
 from ..plugin_utils import _converters as convert
 from ..plugin_utils._ansible.batches import Batch
 from ..plugin_utils._ansible.job_action import JobAction
-from ..plugin_utils._jobs.machine import HostLost
+from ..plugin_utils._jobs.connection import HostLost
 from ..plugin_utils._jobs.privilege import needs_root
 from ..plugin_utils._jobs.result import (
     NOT_ATTEMPTED,

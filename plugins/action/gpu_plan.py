@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from ..module_utils._errors import GpuFleetError
 from ..plugin_utils._ansible.job_action import JobAction
 from ..plugin_utils._cached_facts import completed
-from ..plugin_utils._jobs.machine import HostLost
+from ..plugin_utils._jobs.connection import HostLost
 from ..plugin_utils._jobs.planning import plan_for
 from ..plugin_utils._settings import Settings
 

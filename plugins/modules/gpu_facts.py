@@ -212,7 +212,9 @@ def main() -> None:
     from ..module_utils._steps.wiring import run_in  # noqa: PLC0415
 
     atexit.register(gc.freeze)  # which spares the collection at exit too
-    run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
+    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
+    rules = module.params.pop("rules")  # or Ansible would send the long table back with the result
+    run_in(module, lambda options, check_mode: run({**options, "rules": rules}, check_mode))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 
 from ...module_utils._errors import GpuFleetError
-from .._jobs.machine import HostLost
+from .._jobs.connection import HostLost
 from .._run_cache import RunCache
 from .connection import AnsibleConnection
 

@@ -15,8 +15,7 @@ from typing import Any, NamedTuple
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ...module_utils._errors import GpuFleetError
-from .._jobs.connection import Result
-from .._jobs.machine import HostLost, StepFailed
+from .._jobs.connection import HostLost, Result
 from .._run_cache import RunCache
 from . import interpreter, sent_code
 
@@ -35,7 +34,7 @@ def _reaching() -> Iterator[None]:
     except AnsibleConnectionFailure as error:
         raise HostLost(" ".join(str(error).split())) from error
     except AnsibleError as error:  # such as a missing password for sudo
-        raise StepFailed(" ".join(str(error).split())) from error
+        raise GpuFleetError(" ".join(str(error).split())) from error
 
 
 def _may_not_have_started(result: Result) -> bool:

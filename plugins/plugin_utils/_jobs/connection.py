@@ -6,7 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from ...module_utils._errors import GpuFleetError
+
 Result = dict[str, Any]  # a module's, as its RETURN describes it
+
+
+class HostLost(GpuFleetError):
+    """The connection failed. The step may have been carried out, in whole or in part."""
 
 
 class Connection(Protocol):

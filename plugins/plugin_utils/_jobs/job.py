@@ -11,7 +11,8 @@ from ...module_utils._managers import packages_of
 from ...module_utils._model.facts import Facts
 from .._diagnosis.commands import Target
 from .._settings import Settings
-from .machine import Applied, Change, HostLost, Machine, Scope, StepFailed
+from .connection import HostLost
+from .machine import Applied, Change, Machine, Scope, StepFailed
 from .result import (
     CHANGED,
     UNCHANGED,

@@ -113,10 +113,6 @@ class StepFailed(GpuFleetError):
         self.is_busy = is_busy  # it was refused only because a running process uses the files
 
 
-class HostLost(GpuFleetError):
-    """The connection failed. The step may have been carried out, in whole or in part."""
-
-
 class Machine(Protocol):
     def observe(self, scope: Scope, planned: Sequence[PlannedFile] = ()) -> Facts: ...
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ...module_utils._errors import GpuFleetError
 from .._planning.runs import run_to_undo
+from .connection import HostLost
 from .job import Job
-from .machine import HostLost
 from .repair import repair_of_nothing
 
 

@@ -11,8 +11,9 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.catalog imp
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.offers import Offer
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs import deepspeed, install, repair, rollback, verify
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.connection import HostLost
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.job import Job
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.machine import Applied, HostLost, StepFailed
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.machine import Applied, StepFailed
 from lab.facts import environment, host_facts, load
 
 VENV = "/srv/venv"
