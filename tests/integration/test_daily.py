@@ -16,16 +16,7 @@ IN_BATCHES = """
 
 def play(controller, *arguments, **variables):
     """As Controller.play, but the report's folder stays from run to run. Gives the status, output and report."""
-    finished = subprocess.run(
-        controller.command(*arguments, **variables),
-        cwd=controller.cwd,
-        env=controller.environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
-    )
+    finished = controller.execute(*arguments, **variables)
     return finished.returncode, finished.stdout, json.loads((controller.folder / "report/report.json").read_text())
 
 

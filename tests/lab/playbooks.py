@@ -85,8 +85,11 @@ class Controller:
     def play(self, playbook="gpu.yml", *options, **extra):
         report = self.folder / "report/report.json"
         shutil.rmtree(report.parent, ignore_errors=True)
-        finished = subprocess.run(
-            self.command(playbook, *options, **extra),
+        return Run(self.execute(playbook, *options, **extra), report)
+
+    def execute(self, *arguments, **extra):
+        return subprocess.run(
+            self.command(*arguments, **extra),
             cwd=self.cwd,
             env=self.environment,
             stdin=subprocess.DEVNULL,
@@ -96,4 +99,3 @@ class Controller:
             timeout=900,
             check=False,
         )
-        return Run(finished, report)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...module_utils._errors import GpuFleetError
-from ...module_utils._files import is_within
+from .._planning.runs import require_readable_repairs
 from .job import Job
 from .machine import ROLLBACK
 from .repair import repair_of_nothing
@@ -14,9 +13,7 @@ from .repair import repair_of_nothing
 def undo(job: Job) -> None:
     facts = job.observe()
     last_runs = {it["path"]: it["repairs"]["last_run"] for it in facts["environments"] if it["named"]}
-    for record in facts["unreadable_records"]:
-        if any(is_within(record["file"], path) for path in last_runs):
-            raise GpuFleetError(f"Nothing was changed: {record['message']}")
+    require_readable_repairs(facts, last_runs)
     for path, run in last_runs.items():
         if run:
             job.apply(job.machine.repair, replace(repair_of_nothing(job), run=run, state=ROLLBACK, environments=[path]))

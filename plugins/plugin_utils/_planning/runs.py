@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import is_within
@@ -35,15 +35,19 @@ def require_readable(facts: Facts, kinds: Sequence[str], *, is_rootless: bool = 
         raise GpuFleetError(f"Nothing was changed: {' '.join(messages)}")
 
 
+def require_readable_repairs(facts: Facts, environments: Collection[str]) -> None:
+    for record in facts["unreadable_records"]:
+        if any(is_within(record["file"], path) for path in environments):
+            raise GpuFleetError(f"Nothing was changed: {record['message']}")
+
+
 def run_to_undo(facts: Facts, settings: Settings) -> RunFacts | None:
     """The last one, or the one named. One that was undone still counts, so that no rollback goes further back."""
     is_rootless = not settings.system_wide or _names_a_store_apart(facts)
     kinds = [JOURNAL, STORE] if is_rootless else [JOURNAL, STORE, PACKAGES]
     require_readable(facts, kinds, is_rootless=is_rootless, any_store=not is_rootless)
     named = {environment["path"] for environment in facts["environments"] if environment["named"]}
-    for record in facts["unreadable_records"]:
-        if any(is_within(record["file"], path) for path in named):
-            raise GpuFleetError(f"Nothing was changed: {record['message']}")
+    require_readable_repairs(facts, named)
 
     def concerns_us(part: RunPart) -> bool:
         if part["someone_elses"] or (is_rootless and part["kind"] == ENVIRONMENT and not part["writable"]):
