@@ -1,0 +1,71 @@
+"""A driver job's two messages: what a host tells beyond its facts, and the exact driver that it is given.
+
+The facts have the rest. `facts["machine"]` has the PCI ids, vfio, Secure Boot, a .run install and the engines.
+"""
+
+from __future__ import annotations
+
+from .records import LastRuns, PackageEntry
+from .typed import TypedDict
+
+OPEN, PROPRIETARY = "open", "proprietary"
+NVIDIA, DISTRIBUTION = "nvidia", "distribution"
+
+
+class DriverSet(TypedDict):
+    """The driver and what goes with it.
+
+    The host takes the dependencies that have the driver's version at that version, and pins them too. Packages of any
+    other version of the driver it moves to this one, or removes if this one has no such name.
+    """
+
+    version: str  # 580.178.04
+    modules: str  # open or proprietary
+    source: str  # nvidia or distribution
+    packages: list[PackageEntry]  # with Fabric Manager's and the toolkit's; none of a driver that stays someone else's
+    tools: dict[str, str]  # headers, dkms and compilers, each with a version or "" for any; never pinned or removed
+    fabric_manager: bool
+    persistence: bool
+    engines: list[str]  # those to set up: docker, podman, containerd or crio
+    also_load: list[str]  # other kernel modules, such as ib_umad
+
+
+class OfferedPackage(TypedDict):
+    name: str
+    version: str  # as the package manager writes it, with any epoch and revision
+    url: str  # of its repository, with no credentials; for dnf with a list of mirrors, the repository's id
+
+
+class KernelToServe(TypedDict):
+    release: str
+    has_headers: bool
+    headers: dict[str, str]  # the package for them, as an entry of `tools`; empty if none is installed or offered
+
+
+class Holder(TypedDict):
+    """What keeps the loaded module from being unloaded, apart from the services that the job stops by itself."""
+
+    pid: int | None  # None for a kernel module
+    name: str
+    in_container: bool
+
+
+class DriverRecord(LastRuns):
+    current: DriverSet | None  # None unless we manage the driver
+    earlier: DriverSet | None  # to which a rollback would return; None for no driver, or someone else's
+    is_unfinished: bool  # a change was cut short, and the next run finishes it
+
+
+class DriverHost(TypedDict):
+    manager: str | None  # apt or dnf
+    installed: dict[str, str]  # the driver's, Fabric Manager's and the toolkit's packages, dkms and its tools
+    held: list[str]  # of those, the ones that an admin holds or has locked
+    offered: list[OfferedPackage]  # of the same kinds, in the host's own sources, which may include NVIDIA's
+    kernels: list[KernelToServe]  # the running one, and then the one that will boot if that is another
+    headers_to_come: list[str]  # the meta packages on offer that bring the headers of later kernels
+    is_dgx: bool
+    is_vgpu_guest: bool  # by the signs of a GRID driver. A slice with no driver shows only in its PCI subsystem id
+    has_systemd: bool  # as process 1
+    holders: list[Holder]
+    reboot_required: bool  # the driver that we installed waits for one
+    record: DriverRecord
