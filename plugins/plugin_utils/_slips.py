@@ -8,10 +8,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..module_utils._errors import GpuFleetError
+from ._driver_settings import DRIVER_VARIABLES, parse_driver_settings
 from ._settings import SECRET_VARIABLES, VARIABLES, parse_settings
 
 _OF_THE_PLAYBOOKS = ("hosts", "serial", "drain_tasks", "resume_tasks", "result")
 _OF_OTHER_ROLES = (
+    *(name.removeprefix("gpu_") for name in DRIVER_VARIABLES),
     *(f"deepspeed_{name}" for name in ("user", "environment", "env", "tools")),
     *(f"report_{name}" for name in ("dir", "fail_on", "groups", "query", "labels", "keep")),
 )
@@ -21,6 +23,7 @@ _NARROWING = {
     *("hosts", "serial", "drain_tasks", "resume_tasks", "state", "rollback_run", "prefix", "system_wide", "source"),
     *("cuda", "assume", "lock_file", "dependencies", "keep_generations", "verify_require_gpu", "mirror_url"),
 }
+_CHOOSING_THE_DRIVER = {"driver_version", "driver_source", "driver_modules", "driver_state", "driver_fabric_manager"}
 _REPLACING = {"components", "frameworks", "environments"}  # without these, the inventory's longer list is taken
 _FOR_HOSTS = ("host", "hosts", "limit")
 _OTHER_WORDS = {
@@ -29,6 +32,9 @@ _OTHER_WORDS = {
     "rollback": "rollback_run",
     "run": "rollback_run",
     "cuda_version": "cuda",
+    "driver": "driver_version",
+    "driver_branch": "driver_version",
+    "reboot": "driver_reboot",
 }
 _WORDS_FOR_ABSENT = ("absent", "remove", "removed", "uninstall", "uninstalled", "purge", "purged")
 _LIKENESS = 0.8
@@ -50,11 +56,12 @@ def near_misses(variables: Mapping[str, Any]) -> list[NearMiss]:
 
 
 def require_no_harmful_slip(
-    command_line: Mapping[str, Any], variables: Mapping[str, Any], *, is_our_playbook: bool
+    command_line: Mapping[str, Any], variables: Mapping[str, Any], *, is_our_playbook: bool, job: str = ""
 ) -> None:
     """What is given with -e is meant for this run. `variables` are as they were written, before any templating."""
     narrowing = _NARROWING if is_our_playbook else _NARROWING - set(_OF_THE_PLAYBOOKS)
     narrowing = narrowing | {word for word in _REPLACING if variables.get(f"gpu_{word}")}
+    narrowing |= _CHOOSING_THE_DRIVER if job == "driver" else set()
     bare = [NearMiss(name, "gpu_hosts") for name in _FOR_HOSTS if name in command_line and "gpu_hosts" not in variables]
     for miss in (*near_misses(command_line), *bare):
         feeds_ours = re.search(rf"\b{re.escape(miss.name)}\b", str(variables.get(miss.meant, "")))
@@ -71,6 +78,7 @@ def _would_take(variable: str, value: Any) -> bool:
     """gpu_stage=prod is no slip for gpu_state."""
     try:
         parse_settings({variable: value})
+        parse_driver_settings({variable: value})
     except GpuFleetError:
         return _says_absent(value)
     return True
@@ -88,6 +96,8 @@ def _may_be_a_slip(name: str) -> bool:
 def _meant_by(name: str, value: Any) -> str | None:
     word = re.sub(r"^gpus?(fleet)?_?", "", name.lower().replace("-", "_"))
     if _says_absent(value):
+        if word.startswith("driver"):
+            return "driver_state"
         is_about_state = word in ("state", "status", "ensure", "action") or difflib.get_close_matches(word, ["state"])
         return "state" if is_about_state else None
     if name == "state":
@@ -100,6 +110,8 @@ def ambiguous_numbers(variables: Mapping[str, Any]) -> Iterator[str]:
     cuda, assumed = variables.get("gpu_cuda"), variables.get("gpu_assume")
     if isinstance(cuda, float) and str(cuda).endswith(".1"):
         yield _ambiguous("gpu_cuda", cuda)
+    if isinstance(driver := variables.get("gpu_driver_version"), float):
+        yield _ambiguous("gpu_driver_version", driver)
     if isinstance(assumed, Mapping) and isinstance(assumed.get("driver"), float):
         yield _ambiguous("The driver in gpu_assume", assumed["driver"])
 

@@ -1,0 +1,16 @@
+---
+galaxy_info:
+  author: The gpufleet.cuda contributors
+  description: Install NVIDIA's driver, Fabric Manager and the container toolkit
+  license: GPL-3.0-or-later
+  min_ansible_version: "2.16"
+  platforms:
+    - name: Debian
+      versions: [bullseye, bookworm, trixie]
+    - name: Ubuntu
+      versions: [focal, jammy, noble]
+    - name: EL
+      versions: ["8", "9", "10"]
+    - name: Amazon Linux
+      versions: ["2023"]
+dependencies: []

@@ -1,0 +1,12 @@
+---
+- name: Bring the driver in line
+  gpufleet.cuda.gpu_job:
+    job: driver
+  register: gpu_result
+  failed_when: gpu_result.outcome is not defined
+
+- name: Fail if the job did
+  ansible.builtin.include_role:
+    name: gpufleet.cuda.gpu
+    tasks_from: fail
+  when: gpu_result is reachable and gpu_result.error is not none
