@@ -37,6 +37,16 @@ def boolean(name: str, value: Any) -> bool:
     return word in ("true", "yes", "on", "y", "t", "1")
 
 
+def boolean_or_auto(name: str, value: Any) -> str:
+    """One of the words auto, true and false."""
+    if str(value).strip().lower() == "auto":
+        return "auto"
+    try:
+        return str(boolean(name, value)).lower()
+    except GpuFleetError:
+        raise GpuFleetError(f"{name} is {value!r}. Give auto, true or false.") from None
+
+
 def count(name: str, value: Any) -> int:
     if not str(value).strip().isdecimal() or int(value) < 1:
         raise GpuFleetError(f"{name} is {value!r}. Give a whole number of 1 or more.")

@@ -21,6 +21,7 @@ Value = TypeVar("Value")
 # No log may show these, so they are not among the settings. _catalog/access.py reads them where they are needed.
 SECRET_VARIABLES = ("gpu_mirror_username", "gpu_mirror_password", "gpu_mirror_ca_file", "gpu_mirror_proxy")
 DEFAULT_PREFIX = "/opt/gpufleet"
+DEFAULT_STACKS_ROOT = "/opt/gpufleet-stacks"
 
 
 def _variable(default: Value, converter: Converter) -> Value:
@@ -48,6 +49,9 @@ class Settings:
     replace_unmanaged: bool = _variable(False, convert.boolean)
     when_busy: str = _variable("refuse", convert.choice("refuse", "proceed"))
     keep_generations: int = _variable(3, convert.count)
+    keep_days: int = _variable(14, convert.count)
+    profile: str = _variable("auto", convert.boolean_or_auto)
+    stacks_root: str = _variable(DEFAULT_STACKS_ROOT, convert.required_text)
     rollback_run: str | None = _variable(None, convert.optional(convert.required_text))
     mirror_url: str = _variable("https://developer.download.nvidia.com/compute", convert.mirror_url)
     mirror_dir: str = _variable("gpu-mirror", convert.required_text)

@@ -17,7 +17,12 @@ gpu_replace_unmanaged: false
 gpu_allow_breakage: false
 gpu_when_busy: refuse
 gpu_keep_generations: 3
+gpu_keep_days: 14
+gpu_profile: auto
 gpu_rollback_run: null
+
+gpu_stacks: {}
+gpu_stacks_root: /opt/gpufleet-stacks
 
 gpu_mirror_url: https://developer.download.nvidia.com/compute
 gpu_mirror_username: null
