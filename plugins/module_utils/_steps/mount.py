@@ -1,0 +1,43 @@
+"""What the private module _mount does."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from .. import _versions
+from .._discovery.driver import describe_hardware
+from .._discovery.hung_mounts import find_hung_mounts, mount_reached
+from .._discovery.system import describe_os
+from .._errors import GpuFleetError
+from .._model.mounts import Mounter
+from .._mounters import describe_mount, record
+
+ARGUMENT_SPEC = {
+    "root": {"type": "path", "required": True},
+    "mounters": {"type": "list", "elements": "dict", "default": []},
+}
+
+
+def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    given = options["root"]
+    if not os.path.isabs(given):
+        raise GpuFleetError(f"gpu_stacks_root is {given!r}. Give an absolute path, or one in a home that exists.")
+    hung = mount_reached(given, find_hung_mounts())
+    if hung:
+        raise GpuFleetError(f"gpu_stacks_root is on {hung}, and that mount does not answer. See to its server.")
+    root = os.path.realpath(given)
+    if not check_mode:
+        record(root, options["mounters"])
+    return {"changed": False, "mount": describe_mount(root, _this_host())}
+
+
+def _this_host() -> Mounter:
+    hardware = describe_hardware()
+    capabilities = {gpu["compute_capability"] or "" for gpu in hardware.gpus} - {""}
+    return {
+        "name": os.uname().nodename,
+        "os": describe_os(),
+        "driver": hardware.driver["version"] if hardware.driver else None,
+        "capabilities": sorted(capabilities, key=_versions.parse),
+    }
