@@ -62,7 +62,7 @@ class ActionModule(JobAction):
         settings = self.settings()
         if name not in READING_JOBS:
             command_line = self._task.get_variable_manager().extra_vars
-            require_no_harmful_slip(command_line, self.variables, is_our_playbook=stage is not None)
+            require_no_harmful_slip(command_line, self.variables, is_our_playbook=stage is not None, job=name)
         if stage and stage.is_plan:
             settings = replace(settings, verify=False)
         elif stage and stage.stays_in_service and self._had_gpus():  # its GPUs may be busy, and that is no fault

@@ -28,7 +28,7 @@ class JobAction(Action):
     def settings(self) -> Settings:
         for warning in (
             *(miss.warning for miss in near_misses(self.variables)),
-            *ambiguous_numbers(self.values(["gpu_cuda", "gpu_assume"])),
+            *ambiguous_numbers(self.values(["gpu_cuda", "gpu_assume", "gpu_driver_version"])),
         ):
             self._display.warning(warning)
         return parse_settings(self.values(VARIABLES))

@@ -18,6 +18,7 @@ STEPS = {
     "cuda_repository": "repository",
     "cuda_package": "packages",
     "gpu_repair": "repair",
+    "gpu_uninstall": "uninstall",
     "gpu_deepspeed": "deepspeed",
     "gpu_verify": "verify",
 }

@@ -68,6 +68,14 @@ class RepairChange(Change):
     system_wide: bool = True
 
 
+@dataclass(frozen=True, kw_only=True)
+class Uninstall(Change):
+    prefix: str
+    stacks_root: str
+    system_wide: bool
+    environments: Sequence[str] = ()  # whose repairs are to be undone
+
+
 @dataclass(frozen=True)
 class Verification:
     prefix: str
@@ -121,6 +129,8 @@ class Machine(Protocol):
     def packages(self, change: PackageChange) -> Applied: ...
 
     def repair(self, change: RepairChange) -> Applied: ...
+
+    def uninstall(self, change: Uninstall) -> Applied: ...
 
     def deepspeed(self, setup: DeepSpeedSetup) -> Applied: ...
 

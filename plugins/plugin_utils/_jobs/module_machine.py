@@ -25,6 +25,7 @@ from .machine import (
     Scope,
     StepFailed,
     StoreChange,
+    Uninstall,
     Verification,
 )
 from .result import reason_of
@@ -85,6 +86,9 @@ class ModuleMachine:
             "library_path": repair.library_path,
             "script": repair.script,
         }
+
+    def uninstall(self, change: Uninstall) -> Applied:
+        return self._call("gpu_uninstall", _options(change, "run", "state", "replace_unmanaged"), change.dry_run)
 
     def deepspeed(self, setup: DeepSpeedSetup) -> Applied:
         return self._call("gpu_deepspeed", _options(setup), setup.dry_run)
