@@ -1,4 +1,5 @@
 ---
+# `python -m tools.manual` writes the manual's tables from this. Each comment among the options starts a table.
 argument_specs:
   main:
     short_description: Install cuDNN and CUDA libraries, and verify them
@@ -6,53 +7,40 @@ argument_specs:
       - Observes the host, plans, installs and verifies. The outcome is left in C(gpu_result), also on failure.
       - A system-wide install needs C(become).
     options: &options
+      # What to install
       gpu_components:
         description:
-          - Requests such as V(cudnn), V(cudnn==8.9) or V(nccl>=2.22), as a list or with commas.
-          - Another major joins the one installed, and the first named gives the headers. With none, nothing changes.
+          - What to install, such as V(cudnn), V(cudnn==8.9) or V(nccl>=2.22).
+          - With neither this nor O(gpu_frameworks), nothing changes, and a command is suggested.
         type: raw
         default: []
       gpu_frameworks:
-        description: What must work, such as V(tensorflow==2.16). What they need and the host lacks is installed.
+        description:
+          - What must work, such as V(tensorflow==2.16), V(torch==2.5+cu118), V(jax[cuda13]), V(onnxruntime),
+            V(ctranslate2) or V(cupy).
+          - What they need and the host lacks is installed.
         type: raw
         default: []
       gpu_cuda:
         description:
           - The CUDA to build on, as V(12), V(12.6) or V(12.6.0).
-          - By default that of O(gpu_frameworks), else the toolkit's, else that of the frameworks found.
+          - By default that of O(gpu_frameworks), else the toolkit's, else that of the frameworks found, else that of
+            what the collection installed before.
         type: raw
-      gpu_assume:
-        description: The C(compute_capability), one or a list, and the C(driver) to plan for in place of the host's.
-        type: raw
-        default: {}
-      gpu_lock_file:
-        description: A file on the controller with the exact builds for each OS. Written if absent, else obeyed.
-        type: str
-      gpu_allow_breakage:
-        description: Go ahead with a plan that would break a working environment.
-        type: bool
-        default: false
-      gpu_mirror_dir:
-        description: The folder on the controller that the entry point C(mirror) fills.
-        type: str
-        default: gpu-mirror
-      gpu_mirror_targets:
-        description: The systems that it fills it for, such as V(debian-10) or V(ubuntu-22.04/aarch64).
-        type: raw
-        default: []
-      gpu_repo_key:
-        description: The path on the controller of the key of a mirror that was signed anew. By default, NVIDIA's key.
-        type: str
-      gpu_source:
-        description: V(apt), V(dnf), V(tarball) or V(wheel). V(auto) takes the first of these that has the build.
-        type: str
-        default: auto
       gpu_state:
-        description: V(present), or V(absent) to remove the components named.
+        description: V(present), or V(absent) to remove the components named. With O(gpu_cuda), only their builds for it go.
         type: str
         default: present
+      gpu_source:
+        description:
+          - V(apt), V(dnf), V(tarball) or V(wheel). V(auto) takes the first of these that has the build.
+          - See L(apt and dnf, docs/apt.md).
+        type: str
+        default: auto
       gpu_dependencies:
-        description: Add what a component needs at run time and the host lacks.
+        description:
+          - Add what a component needs at run time and the host lacks, such as cuBLAS for cuDNN.
+          - For TensorFlow and JAX that includes L(ptxas and libdevice, docs/store.md#ptxas-and-libdevice).
         type: bool
         default: true
       gpu_dev:
@@ -60,11 +48,25 @@ argument_specs:
         type: bool
         default: true
       gpu_static:
-        description: Install static libraries.
+        description: Install static libraries, which wheels lack. Those that nvcc needs always come.
         type: bool
         default: false
+      gpu_assume:
+        description:
+          - The C(compute_capability), one or a list, and the C(driver) to plan for in place of the host's.
+          - Use it for an image that is built without its GPU.
+        type: raw
+        default: {}
+      gpu_allow_breakage:
+        description: Go ahead with a plan that would break, or not serve, a framework that was found.
+        type: bool
+        default: false
+      gpu_lock_file:
+        description: A L(lock file, docs/variables.md#the-lock-file) on the controller. Written if absent, else obeyed.
+        type: str
+      # Where and how
       gpu_prefix:
-        description: The folder of the store, on the host.
+        description: The folder of L(the store, docs/store.md) on the host. It must be new or empty at first.
         type: str
         default: /opt/gpufleet
       gpu_system_wide:
@@ -73,12 +75,12 @@ argument_specs:
         default: true
       gpu_replace_unmanaged:
         description:
-          - Take over from a copy that someone else installed, reversibly.
+          - Take over from L(a copy that someone else installed, docs/store.md#other-peoples-copies), reversibly.
           - Otherwise one that serves is kept untouched, and one in the way stops the run.
         type: bool
         default: false
       gpu_when_busy:
-        description: V(refuse) or V(proceed), when a file that a running process has mapped would be moved aside.
+        description: V(refuse) or V(proceed), when a file that a running process has mapped would be replaced or removed.
         type: str
         default: refuse
       gpu_keep_generations:
@@ -88,8 +90,9 @@ argument_specs:
       gpu_rollback_run:
         description: A report's C(run). Roll back only the hosts whose last change it made.
         type: raw
+      # Downloads
       gpu_mirror_url:
-        description: NVIDIA's download server, or an C(http), C(https) or C(file) mirror with its layout.
+        description: NVIDIA's download server, or L(a mirror, docs/recipes.md#no-internet) by C(https), C(http) or C(file).
         type: str
         default: https://developer.download.nvidia.com/compute
       gpu_mirror_username:
@@ -102,18 +105,36 @@ argument_specs:
         description: A PEM file on the controller with the mirror's CA, which is trusted besides the system's.
         type: str
       gpu_mirror_proxy:
-        description: The proxy on the way to the mirror, as C(http://[USER:PASSWORD@]HOST:PORT).
+        description:
+          - The proxy on the way to the mirror, for the controller and the hosts, as C(http://[USER:PASSWORD@]HOST:PORT).
+          - By default, E(https_proxy) and its like apply.
         type: raw
+      gpu_repo_key:
+        description: The path on the controller of the key of a mirror that was signed anew. By default, NVIDIA's key.
+        type: str
+      gpu_mirror_dir:
+        description: The folder on the controller that C(mirror.yml) fills.
+        type: str
+        default: gpu-mirror
+      gpu_mirror_targets:
+        description: The systems that C(mirror.yml) fetches for, such as V(debian-10) or V(ubuntu-22.04/aarch64).
+        type: raw
+        default: []
       gpu_download_on:
-        description: V(host), or V(controller) to fetch each tarball once and send it. Wheels always go that way.
+        description:
+          - V(host), or V(controller) to fetch each tarball once and send it to the hosts that lack it.
+          - Wheels always go that way, fetched by pip with your settings.
         type: str
         default: host
       gpu_cache_dir:
         description: Where the controller keeps the archives that it fetches. It is safe to delete.
         type: str
         default: ~/.cache/gpufleet
+      # What to inspect
       gpu_environments:
-        description: Python environments to inspect. Each is a path, or C(path) with the job's variables in C(env).
+        description:
+          - Python environments to inspect.
+          - 'Each is a path, or has the variables of its jobs too: C({path: /srv/venv, env: {LD_LIBRARY_PATH: /opt/lib}}).'
         type: raw
         default: []
       gpu_binaries:
@@ -121,9 +142,10 @@ argument_specs:
         type: raw
         default: []
       gpu_discover:
-        description: Also look for environments in the usual places.
+        description: Also look for environments in L(the usual places, docs/limits.md#what-an-audit-sees).
         type: bool
         default: true
+      # Checks
       gpu_verify:
         description: Verify after installing. A new generation is load-checked before the switch in any case.
         type: bool
@@ -153,7 +175,7 @@ argument_specs:
         type: bool
         default: false
       gpu_verify_commands:
-        description: Further checks. Each is a command, or an entry of O(gpufleet.cuda.gpu_verify#module:commands).
+        description: L(Your own checks, docs/verify.md). Each is a command, or a dictionary as for the module C(gpu_verify).
         type: raw
         default: []
   audit:

@@ -2,9 +2,12 @@
 
 import re
 
-from lab.cache import CHECKOUT
+import yaml
 
-PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
+from lab.cache import CHECKOUT
+from tools import manual
+
+PAGES = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("roles/*/README.md")]
 
 
 def anchors(page):
@@ -23,4 +26,18 @@ def test_every_link_leads_somewhere():
 def test_the_findings_in_the_manual_are_those_in_the_code():
     code = "".join(path.read_text() for path in CHECKOUT.glob("plugins/plugin_utils/**/*.py"))
     raised = set(re.findall(r'(?:Finding\(\s*|"id": )"([a-z-]+)"', code))
-    assert raised == anchors(CHECKOUT / "docs/findings.md") - {"findings"}
+    assert raised == set(yaml.safe_load(manual.FINDINGS.read_text()))
+
+
+def test_the_reference_is_what_its_sources_give():
+    stale = [page for page, text in manual.pages().items() if page.read_text() != text]
+    assert stale == [], "Run python -m tools.manual"
+
+
+def test_every_variable_of_every_role_is_specified_and_in_the_manual():
+    page = (CHECKOUT / "docs/variables.md").read_text()
+    for role in CHECKOUT.glob("roles/*"):
+        options = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]["options"]
+        defaults = yaml.safe_load((role / "defaults/main.yml").read_text())
+        assert {name: option.get("default") for name, option in options.items()} == defaults
+        assert [name for name in options if f"| `{name}` |" not in page] == []

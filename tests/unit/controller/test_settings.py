@@ -166,12 +166,7 @@ def test_a_version_that_yaml_may_have_shortened(text, count):
     assert len(list(ambiguous_numbers(yaml.safe_load(text)))) == count
 
 
-def test_defaults_specs_converters_and_manual_agree(settings):
+def test_the_roles_defaults_are_those_of_the_settings(settings):
     defaults = yaml.safe_load((CHECKOUT / "roles/gpu/defaults/main.yml").read_text())
-    specs = yaml.safe_load((CHECKOUT / "roles/gpu/meta/argument_specs.yml").read_text())
-    options = specs["argument_specs"]["main"]["options"]
-    assert {name: option.get("default") for name, option in options.items()} == defaults
     assert set(defaults) == {*VARIABLES, *SECRET_VARIABLES}
     assert settings().as_result() == Settings().as_result()
-    manual = (CHECKOUT / "docs/variables.md").read_text()
-    assert [name for name in defaults if f"`{name}`" not in manual] == []
