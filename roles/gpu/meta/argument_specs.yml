@@ -87,9 +87,30 @@ argument_specs:
         description: How many generations to keep, the current one included. Rollback needs two.
         type: int
         default: 3
+      gpu_profile:
+        description:
+          - Put the store's toolkit into login shells, as E(PATH) and E(CUDA_HOME).
+          - V(true), V(false), or V(auto) to do so if the host has no other nvcc.
+        type: raw
+        default: auto
       gpu_rollback_run:
         description: A report's C(run). Roll back only the hosts whose last change it made.
         type: raw
+      # Clusters
+      gpu_stacks:
+        description:
+          - The named stacks for C(stacks.yml), each with a modulefile.
+          - 'Each name has C(components), C(frameworks) and C(cuda), or C(state: absent).'
+        type: raw
+        default: {}
+      gpu_stacks_root:
+        description: Each stack is a store in C(ROOT/NAME), and its modulefile is C(ROOT/modulefiles/gpufleet/NAME).
+        type: str
+        default: /opt/gpufleet-stacks
+      gpu_keep_days:
+        description: In a store that several hosts share, how long a replaced generation stays for jobs on other hosts.
+        type: int
+        default: 14
       # Downloads
       gpu_mirror_url:
         description: NVIDIA's download server, or L(a mirror, docs/recipes.md#no-internet) by C(https), C(http) or C(file).
@@ -193,6 +214,14 @@ argument_specs:
   repair:
     short_description: Mend the Python environments in gpu_environments
     description: Applies the fixes of their findings as their owner, and undoes them if the result is worse.
+    options: *options
+  stacks:
+    short_description: Bring gpu_stacks in line, with a modulefile for each
+    description: Each stack is a store of its own. It needs no root.
+    options: *options
+  uninstall:
+    short_description: Remove all that the collection put on the host, and put back what it moved
+    description: It refuses while files are in use. A driver stays unless C(gpu_driver_state) is V(absent).
     options: *options
   deepspeed:
     short_description: The steps of the role gpu_deepspeed

@@ -4,4 +4,13 @@ galaxy_info:
   description: Prepare a host to compile and launch DeepSpeed jobs
   license: GPL-3.0-or-later
   min_ansible_version: "2.16"
+  platforms:
+    - name: Debian
+      versions: [buster, bullseye, bookworm, trixie]
+    - name: Ubuntu
+      versions: [focal, jammy, noble]
+    - name: EL
+      versions: ["8", "9", "10"]
+    - name: Amazon Linux
+      versions: ["2023"]
 dependencies: []
