@@ -168,5 +168,5 @@ def test_a_version_that_yaml_may_have_shortened(text, count):
 
 def test_the_roles_defaults_are_those_of_the_settings(settings):
     defaults = yaml.safe_load((CHECKOUT / "roles/gpu/defaults/main.yml").read_text())
-    assert set(defaults) == {*VARIABLES, *SECRET_VARIABLES}
+    assert set(defaults) == {*VARIABLES, *SECRET_VARIABLES, "gpu_stacks"}  # only its own job reads that one
     assert settings().as_result() == Settings().as_result()
