@@ -16,14 +16,16 @@ class DriverSet(TypedDict):
     """The driver and what goes with it.
 
     The host takes the dependencies that have the driver's version at that version, and pins them too. Packages of any
-    other version of the driver it moves to this one, or removes if this one has no such name.
+    other version of the driver it moves to this one, or removes if this one has no such name. So it does with the
+    other kind of modules.
     """
 
     version: str  # 580.178.04
     modules: str  # open or proprietary
     source: str  # nvidia or distribution
-    packages: list[PackageEntry]  # with Fabric Manager's and the toolkit's; none of a driver that stays someone else's
-    tools: dict[str, str]  # headers, dkms and compilers, each with a version or "" for any; never pinned or removed
+    is_ours: bool  # False for a driver that stays someone else's, to which the packages only add
+    packages: list[PackageEntry]  # with Fabric Manager's and the toolkit's
+    tools: list[str]  # headers, dkms and compilers, in any version. They are never pinned or removed
     fabric_manager: bool
     persistence: bool
     engines: list[str]  # those to set up: docker, podman, containerd or crio
@@ -34,18 +36,19 @@ class OfferedPackage(TypedDict):
     name: str
     version: str  # as the package manager writes it, with any epoch and revision
     url: str  # of its repository, with no credentials; for dnf with a list of mirrors, the repository's id
+    depends: list[str]  # names, with every alternative; only apt tells them
 
 
 class KernelToServe(TypedDict):
     release: str
     has_headers: bool
-    headers: dict[str, str]  # the package for them, as an entry of `tools`; empty if none is installed or offered
+    headers_package: str | None  # for `tools`, if they are missing and on offer
 
 
 class Holder(TypedDict):
-    """What keeps the loaded module from being unloaded, apart from the services that the job stops by itself."""
+    """A process that has a GPU open, or a container that was given one. The services that a reload stops are none."""
 
-    pid: int | None  # None for a kernel module
+    pid: int
     name: str
     in_container: bool
 
@@ -63,9 +66,9 @@ class DriverHost(TypedDict):
     offered: list[OfferedPackage]  # of the same kinds, in the host's own sources, which may include NVIDIA's
     kernels: list[KernelToServe]  # the running one, and then the one that will boot if that is another
     headers_to_come: list[str]  # the meta packages on offer that bring the headers of later kernels
+    kernel_gcc: str | None  # the major that built the running kernel
     is_dgx: bool
     is_vgpu_guest: bool  # by the signs of a GRID driver. A slice with no driver shows only in its PCI subsystem id
     has_systemd: bool  # as process 1
     holders: list[Holder]
-    reboot_required: bool  # the driver that we installed waits for one
     record: DriverRecord
