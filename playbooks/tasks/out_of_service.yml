@@ -28,4 +28,6 @@
   ansible.builtin.include_tasks: users_tasks.yml
   vars:
     __gpu_tasks: resume
-  when: __gpu_begun.resume is not none and __gpu_will_change and gpu_result.error is none
+  when:
+    - __gpu_begun.resume is not none and __gpu_will_change and gpu_result.error is none
+    - not gpu_result.reboot_required  # until then, its libraries and its kernel module differ

@@ -19,6 +19,8 @@ from .._jobs.connection import HostLost, Result
 from .._run_cache import RunCache
 from . import interpreter, sent_code
 
+REBOOT_SECONDS = 1800  # a server with much memory tests it all first
+
 
 class Way(NamedTuple):
     """How a host runs our modules. The default is Ansible's ordinary way."""
@@ -134,6 +136,20 @@ class AnsibleConnection:
             paths = " ".join(f"./ansible-tmp-*/{shlex.quote(name)}" for name in names)
             with contextlib.suppress(AnsibleConnectionFailure):  # it only frees space
                 self._action._low_level_execute_command(f"cd {parent} && rm -f {paths}", sudoable=False)
+
+    def reboot(self) -> None:
+        """By Ansible's own action, which refuses to reboot the controller."""
+        self.close()  # what was sent may not outlive the reboot
+        task, ours = self._task.copy(), self._action
+        task.args = {"reboot_timeout": REBOOT_SECONDS, "msg": "gpufleet.cuda: loading the NVIDIA driver"}
+        shared = ours._shared_loader_obj
+        theirs = shared.action_loader.get(
+            "ansible.builtin.reboot", task, self._plugin, ours._play_context, ours._loader, ours._templar, shared
+        )
+        with _reaching():
+            result = theirs.run(task_vars=self._variables)
+        if result.get("failed"):
+            raise (HostLost if result.get("rebooted") else GpuFleetError)(f"The reboot failed: {result.get('msg')}")
 
     def close(self) -> None:
         """Removes what was sent."""

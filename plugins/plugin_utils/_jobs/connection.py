@@ -28,5 +28,8 @@ class Connection(Protocol):
     def discard_sent(self, names: Sequence[str]) -> None:
         """Removes the files of these names that an earlier job had sent before it lost its connection."""
 
+    def reboot(self) -> None:
+        """Returns when the host is up again."""
+
     def say(self, text: str) -> None:
         """A line of progress."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._errors import GpuFleetError
 from ...module_utils._steps import wiring
 from .connection import Result
 
@@ -19,8 +20,10 @@ STEPS = {
     "cuda_package": "packages",
     "gpu_repair": "repair",
     "gpu_uninstall": "uninstall",
+    "_driver": "driver",
     "gpu_deepspeed": "deepspeed",
     "gpu_verify": "verify",
+    "_mount": "mount",
 }
 
 
@@ -40,6 +43,9 @@ class LocalConnection:
 
     def discard_sent(self, names: Sequence[str]) -> None:
         """Nothing is ever copied."""
+
+    def reboot(self) -> None:
+        raise GpuFleetError("This machine needs a reboot. Reboot it yourself, and run again.")
 
     def say(self, text: str) -> None:
         self.progress(text)

@@ -10,8 +10,10 @@ from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.archive import ArchiveEntry, LibraryEntry
 from ...module_utils._model.check import CheckEntry
 from ...module_utils._model.compilers import Toolkit
+from ...module_utils._model.driver import DriverHost, DriverSet
 from ...module_utils._model.environment import NamedPath
 from ...module_utils._model.facts import Facts, Os
+from ...module_utils._model.mounts import Mount, Mounter
 from ...module_utils._model.planned import PlannedFile
 from ...module_utils._model.records import PackageSet
 
@@ -69,6 +71,13 @@ class RepairChange(Change):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DriverChange(Change):
+    driver: DriverSet | None = None  # for the state present
+    repository_for: Os | None = None
+    repo_key: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Uninstall(Change):
     prefix: str
     stacks_root: str
@@ -112,6 +121,7 @@ class Applied:
     diffs: list[dict[str, str]] = field(default_factory=list)  # as Ansible shows them
     prefixes: list[str] = field(default_factory=list)  # of a repair: its environments, as the host names them
     writable: bool = True  # of a repair: whether this user could change them
+    reboot_reason: str | None = None  # of the driver's start: why only a reboot can finish it
 
 
 class StepFailed(GpuFleetError):
@@ -130,7 +140,19 @@ class Machine(Protocol):
 
     def repair(self, change: RepairChange) -> Applied: ...
 
+    def survey_driver(self, *, offers: bool) -> DriverHost: ...
+
+    def driver_packages(self, change: DriverChange) -> Applied: ...
+
+    def start_driver(self, change: DriverChange) -> Applied: ...
+
+    def reboot(self) -> None:
+        """Returns when the host is up again."""
+
     def uninstall(self, change: Uninstall) -> Applied: ...
+
+    def mount(self, root: str, noting: Sequence[Mounter] = (), *, with_recorded: bool = False, dry_run: bool) -> Mount:
+        """The folder of the stacks as this host sees it, once it is marked and these hosts are noted in it."""
 
     def deepspeed(self, setup: DeepSpeedSetup) -> Applied: ...
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any, cast
 
 from ...module_utils._model.check import CheckEntry
+from ...module_utils._model.driver import DriverHost
 from ...module_utils._model.facts import Facts
+from ...module_utils._model.mounts import Mount, Mounter
 from ...module_utils._model.planned import PlannedFile
 from ...module_utils._model.repair import RepairEntry, WheelEntry
 from .._catalog.repository import repository_options
@@ -20,6 +22,7 @@ from .machine import (
     Applied,
     Change,
     DeepSpeedSetup,
+    DriverChange,
     PackageChange,
     RepairChange,
     Scope,
@@ -47,7 +50,26 @@ class ModuleMachine:
         return _applied(call_store(self._connection, self._upstream(), options, check_mode=change.dry_run))
 
     def packages(self, change: PackageChange) -> Applied:
-        options, added = _options(change, "repository_for", "repo_key"), Applied()
+        return self._with_repository("cuda_package", {}, change)
+
+    def survey_driver(self, *, offers: bool) -> DriverHost:
+        result = self._connection.call("_driver", {"step": "survey", "offers": offers}, check_mode=self._check_mode)
+        _applied(result)
+        return cast("DriverHost", result["host"])
+
+    def driver_packages(self, change: DriverChange) -> Applied:
+        return self._with_repository("_driver", {"step": "packages"}, change)
+
+    def start_driver(self, change: DriverChange) -> Applied:
+        options = _options(change, "repository_for", "repo_key")
+        return self._call("_driver", {"step": "start", **options}, change.dry_run)
+
+    def reboot(self) -> None:
+        self._connection.reboot()
+
+    def _with_repository(self, module: str, more: Mapping[str, Any], change: PackageChange | DriverChange) -> Applied:
+        """A dry run cannot add the repository, so the module is told of it."""
+        options, added = {**_options(change, "repository_for", "repo_key"), **more}, Applied()
         if change.repository_for:
             mirror = self._upstream().mirror
             repository = repository_options({"key_file": change.repo_key}, change.repository_for, mirror)
@@ -56,12 +78,12 @@ class ModuleMachine:
             options |= {"repository": repository, **access} if change.dry_run else {}
         start = time.monotonic()
         try:
-            installed = self._call("cuda_package", options, change.dry_run)
+            installed = self._call(module, options, change.dry_run)
         except StepFailed as failure:
             raise StepFailed(str(failure), added, is_busy=failure.is_busy) from failure
         if installed.changes and not change.dry_run:
             self._connection.say(f"{self._connection.host}: the packages took {time.monotonic() - start:.1f} s")
-        return Applied([*added.changes, *installed.changes], diffs=[*added.diffs, *installed.diffs])
+        return replace(installed, changes=[*added.changes, *installed.changes], diffs=[*added.diffs, *installed.diffs])
 
     def repair(self, change: RepairChange) -> Applied:
         options = _options(change, "replace_unmanaged", "platform")
@@ -89,6 +111,12 @@ class ModuleMachine:
 
     def uninstall(self, change: Uninstall) -> Applied:
         return self._call("gpu_uninstall", _options(change, "run", "state", "replace_unmanaged"), change.dry_run)
+
+    def mount(self, root: str, noting: Sequence[Mounter] = (), *, with_recorded: bool = False, dry_run: bool) -> Mount:
+        options = {"root": root, "mounters": noting, "with_recorded": with_recorded}
+        result = self._connection.call("_mount", options, check_mode=dry_run)
+        _applied(result)
+        return cast("Mount", result["mount"])
 
     def deepspeed(self, setup: DeepSpeedSetup) -> Applied:
         return self._call("gpu_deepspeed", _options(setup), setup.dry_run)
@@ -118,6 +146,7 @@ def _applied(result: Result) -> Applied:
         diff if isinstance(diff, list) else [diff],
         result.get("prefixes", []),
         result.get("writable", True),
+        result.get("reboot_reason"),
     )
     if result.get("failed"):
         raise StepFailed(reason_of(result), applied, is_busy=bool(result.get("busy")))

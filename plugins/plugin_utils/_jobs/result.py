@@ -33,6 +33,7 @@ class HostResult(TypedDict):
     findings: list[FindingEntry]
     checks: list[CheckEntry]
     rollback_run: str | None  # gpu_rollback_run, if a rollback was given one
+    reboot_required: bool
 
 
 def blank_result(job: str | None) -> HostResult:
@@ -50,6 +51,7 @@ def blank_result(job: str | None) -> HostResult:
         "findings": [],
         "checks": [],
         "rollback_run": None,
+        "reboot_required": False,
     }
 
 
