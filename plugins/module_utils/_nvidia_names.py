@@ -47,6 +47,12 @@ def is_driver_package(name: str) -> bool:
     return bool(_DRIVER.fullmatch(name)) and not _NOT_THE_DRIVER.fullmatch(name)
 
 
+def goes_with_driver(name: str) -> bool:
+    """What driver.yml manages: the driver, the fabric's services and the container toolkit."""
+    is_kernel = re.match(r"linux-(?!(modules|objects|signatures)-nvidia-[0-9]{3})", name)  # Ubuntu has a flavour nvidia
+    return (is_driver_package(name) and not is_kernel) or bool(re.match(r"(lib)?nvidia-container|libnvsdm|nvlsm", name))
+
+
 def is_cuda_package(name: str) -> bool:
     """Of the system or of conda: one of CUDA's own, or of a library on top of it."""
     return bool(_CUDA.match(name))

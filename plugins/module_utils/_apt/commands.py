@@ -7,12 +7,14 @@ import os
 import re
 import tempfile
 import time
-from typing import Iterator, Mapping, NamedTuple, Sequence
+from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from .._errors import GpuFleetError
-from .._files import list_folder
+from .._files import list_folder, read_text
+from .._model.driver import OfferedPackage
 from .._packages.session import DEFAULT_LOCK_TIMEOUT, LONGEST_RUN, Move, Session, Wanted, as_sentence, lock_is_held
 from .._processes import Finished, run
+from .sources import plain_url
 
 _SETTINGS = "/etc/apt/apt.conf.d"
 
@@ -49,6 +51,28 @@ class Apt(Session):
         )
         found = re.findall(r"(?m)^(Inst|Remv) ([^\s:]+)\S*(?: \[(\S+)\])?(?: \((\S+))?", finished.stdout)
         return [Move(name, old or None, new if verb == "Inst" else None) for verb, name, old, new in found]
+
+    def offers(self, is_wanted: Callable[[str], bool]) -> list[OfferedPackage]:
+        cache = ["apt-cache", *self._options]
+        names = list(filter(is_wanted, self._required([*cache, "pkgnames"], "fails").stdout.split()))
+        depends = {}
+        for stanza in self._patiently([*cache, "show", *names]).stdout.split("\n\n"):
+            fields = dict(re.findall(r"(?m)^(Package|Version|Depends): (.*)", stanza))
+            needed = re.findall(r"(?:^|[,|] *)([^\s,|:(]+)", fields.get("Depends", ""))
+            depends[fields.get("Package"), fields.get("Version")] = needed
+        table = self._patiently([*cache, "madison", *names]).stdout
+        return [
+            {"name": name, "version": version, "url": plain_url(url), "depends": depends.get((name, version), [])}
+            for name, version, url in re.findall(r"(?m)^ *([^\s:]+) \| +(\S+) \| (\S+) .*Packages$", table)
+        ]
+
+    def prefer(self, versions: Mapping[str, str]) -> None:
+        """apt reads its main file of preferences before the folder, so these beat every pin of the host."""
+        pins = [f"Package: {name}\nPin: version {its}\nPin-Priority: 1001\n" for name, its in versions.items()]
+        self._preferences = tempfile.NamedTemporaryFile("w", prefix="gpufleet-apt-")  # noqa: SIM115 - it goes with self
+        self._preferences.write("\n".join([*pins, read_text("/etc/apt/preferences")]))
+        self._preferences.flush()
+        self._options += ["-o", f"Dir::Etc::preferences={self._preferences.name}"]
 
     def hashes(self, versions: Mapping[str, str]) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}

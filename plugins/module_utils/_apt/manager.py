@@ -18,6 +18,7 @@ from .database import FOLDER, Dpkg
 from .repository import edits_for
 
 _PINS = "/etc/apt/preferences.d/gpufleet-cuda-packages"
+_DRIVER_PINS = "/etc/apt/preferences.d/00-gpufleet-driver"  # of the records for a package, apt takes the first
 
 
 class AptManager(Manager):
@@ -28,12 +29,12 @@ class AptManager(Manager):
         return edits_for(repository)
 
     @contextlib.contextmanager
-    def session(self, lock_timeout: int) -> Iterator[Session]:
+    def session(self, lock_timeout: int, *, for_driver: bool = False) -> Iterator[Session]:
         apt = Apt(lock_timeout)
         apt.update()
         unfinished = [name for name, item in self.database.packages().items() if item.state != INSTALLED]
         name = next(filter(is_driver_package, unfinished), None)
-        if name:
+        if name and not for_driver:
             raise GpuFleetError(
                 f"dpkg was interrupted while it worked on the driver's {name}, and gpufleet.cuda never touches the "
                 "driver. Run dpkg --configure -a on the host when that suits its jobs."
@@ -55,3 +56,12 @@ class AptManager(Manager):
         """Above NVIDIA's own 600, and below the 1000 at which apt would downgrade what an admin upgraded by name."""
         pins = [f"Package: {name}\nPin: version {its}\nPin-Priority: 999\n" for name, its in sorted(versions.items())]
         return {_PINS: ("# Written by gpufleet.cuda.\n" + "\n".join(pins)).encode() if pins else b""}
+
+    def driver_pins(self, versions: Mapping[str, str]) -> dict[str, bytes]:
+        """Every other version is ruled out, since NVIDIA's pinning packages give a whole branch 1000."""
+        pins = [
+            f"Package: {name}\nPin: version {version}\nPin-Priority: {priority}\n"
+            for name, its in sorted(versions.items())
+            for version, priority in ((its, 999), ("*", -1))
+        ]
+        return {_DRIVER_PINS: ("# Written by gpufleet.cuda.\n" + "\n".join(pins)).encode() if pins else b""}

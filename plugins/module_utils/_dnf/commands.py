@@ -8,10 +8,11 @@ import os
 import shutil
 import tempfile
 import time
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from .._errors import GpuFleetError
 from .._files import read_text
+from .._model.driver import OfferedPackage
 from .._packages.session import DEFAULT_LOCK_TIMEOUT, LONGEST_RUN, Move, Session, Wanted, as_sentence, lock_is_held
 from .._processes import run
 from . import program, versionlock
@@ -45,6 +46,7 @@ class Dnf(Session):
             "unlocked": versionlock.our_names(),
             "refresh": True,
             "dead": [],
+            "preferred": None,  # only the driver's job has any
             **settings,
         }
 
@@ -58,6 +60,13 @@ class Dnf(Session):
         self._settings.update(refresh=False, dead=result["dead"])
         self._moves = [Move(*move) for move in result["moves"]]
         return self._moves
+
+    def offers(self, is_wanted: Callable[[str], bool]) -> list[OfferedPackage]:
+        rows = self.ask("offers", "cannot read its repositories", preferred={})
+        return [{"name": name, "version": its, "url": url, "depends": []} for name, its, url in rows if is_wanted(name)]
+
+    def prefer(self, versions: Mapping[str, str]) -> None:
+        self._settings["preferred"] = dict(versions)
 
     def hashes(self, versions: Mapping[str, str]) -> dict[str, set[str]]:
         return {name: set(its) for name, its in self.ask("hashes", "fails", versions=versions).items()}

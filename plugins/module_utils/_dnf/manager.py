@@ -30,7 +30,7 @@ class DnfManager(Manager):
     def edits_for(self, repository: Repository) -> dict[str, bytes]:
         return edits_for(repository)
 
-    def session(self, lock_timeout: int) -> ContextManager[Session]:
+    def session(self, lock_timeout: int, *, for_driver: bool = False) -> ContextManager[Session]:
         return on_the_host(lock_timeout)
 
     def rehearsal(self, edits: Mapping[str, bytes]) -> ContextManager[Session]:
@@ -38,6 +38,10 @@ class DnfManager(Manager):
 
     def pins(self, versions: Mapping[str, str]) -> dict[str, bytes]:
         return {versionlock.path(): versionlock.with_ours(versions)} if versions or versionlock.our_names() else {}
+
+    def driver_pins(self, versions: Mapping[str, str]) -> dict[str, bytes]:
+        is_needed = versions or versionlock.our_names()
+        return {versionlock.path(): versionlock.with_ours(versions, of_driver=True)} if is_needed else {}
 
     def tools(self, names: Sequence[str], *, will_pin: bool) -> list[str]:
         """Our own entry is off for `dnf upgrade`, so only someone else's makes the locks, and their plugin, matter."""

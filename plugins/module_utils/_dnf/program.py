@@ -9,6 +9,7 @@ import fcntl
 import importlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -59,6 +60,9 @@ class Program:
             repo.skip_if_unavailable, repo.retries = True, 4
             repo.metadata_expire = 0 if question["refresh"] else -1
             repo._set_key_import(OnlyLocalKeys())
+            # NVIDIA keeps each branch of the driver in a module's stream, which would hide all the others.
+            if question["preferred"] is not None and re.search("cuda|nvidia", " ".join([repo.id, *repo.baseurl])):
+                repo.module_hotfixes = True
             if repo.id in question["dead"]:
                 repo.disable()
 
@@ -77,6 +81,9 @@ class Program:
         enabled = list(self.base.repos.iter_enabled())
         self.base.fill_sack()
         self._lift_our_locks()
+        for name, version in (self.question["preferred"] or {}).items():
+            named = self.base.sack.query().available().filter(name=name)
+            self.base.sack.add_excludes(named.filter(pkg=[it for it in named if it.evr != version]))
         return [repo.id for repo in enabled if not repo.enabled]
 
     def _lift_our_locks(self) -> None:
@@ -103,6 +110,12 @@ class Program:
         self._load()
         newer = self.base.sack.query().filter(name=self.question["names"]).upgrades().latest()
         return {package.name: package.evr for package in newer}
+
+    def offers(self) -> "list[list[str]]":
+        self._load()
+        places = {it.id: re.sub(r"://[^/]*@", "://", [*it.baseurl, it.id][0]) for it in self.base.repos.iter_enabled()}
+        packages = self.base.sack.query().available().filter(arch=[self.base.conf.arch, "noarch"])
+        return [[package.name, package.evr, places[package.reponame].rstrip("/")] for package in packages]
 
     def hashes(self) -> "dict[str, list[str]]":
         self._load()

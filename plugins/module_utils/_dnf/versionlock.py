@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Mapping
 
 from .._files import read_bytes, read_text
+from .._nvidia_names import goes_with_driver
 from .entries import TURNED_OFF
 
 PACKAGE = "python3-dnf-plugin-versionlock"
@@ -57,16 +58,17 @@ def _without_epoch(text: str) -> str:
     return re.sub(r"(^|(?<=-))[0-9]+:", "", text)
 
 
-def with_ours(versions: Mapping[str, str]) -> bytes:
+def with_ours(versions: Mapping[str, str], *, of_driver: bool = False) -> bytes:
     """The list as it should be. Where it has those locks already, their place in it does not matter."""
     text = read_bytes(path())
     ours = [
         f"# gpufleet.cuda locks {name}\n{name}-{'' if ':' in version else '0:'}{version}.*\n".encode()
         for name, version in sorted(versions.items())
     ]
-    if [found.group() for found in _OURS.finditer(text)] == ours:
+    present = [it.group() for it in _OURS.finditer(text) if goes_with_driver(it[1].decode()) == of_driver]
+    if present == ours:
         return text
-    theirs = _OURS.sub(b"", text)
+    theirs = _OURS.sub(lambda found: b"" if found.group() in present else found.group(), text)
     # The plugin fails if its list is missing, so the file always keeps some content.
     return (theirs + (b"\n" if theirs[-1:] not in (b"", b"\n") else b"") + b"".join(ours)) or b"\n"
 

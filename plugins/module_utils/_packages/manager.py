@@ -28,7 +28,7 @@ class Manager(ABC):
         """
 
     @abstractmethod
-    def session(self, lock_timeout: int) -> ContextManager[Session]:
+    def session(self, lock_timeout: int, *, for_driver: bool = False) -> ContextManager[Session]:
         """On the host's own state."""
 
     @abstractmethod
@@ -38,6 +38,10 @@ class Manager(ABC):
     @abstractmethod
     def pins(self, versions: Mapping[str, str]) -> dict[str, bytes]:
         """The files that keep these versions, and no others of ours, through an upgrade of the host."""
+
+    @abstractmethod
+    def driver_pins(self, versions: Mapping[str, str]) -> dict[str, bytes]:
+        """The same for the driver's packages, whose pins come and go apart from the others."""
 
     def tools(self, names: Sequence[str], *, will_pin: bool) -> list[str]:
         """The distribution's packages for tools that have Debian's names, and any that the pins need."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from typing import Mapping, NamedTuple, Optional, Sequence
+from typing import Callable, Mapping, NamedTuple, Optional, Sequence
 
 from .._errors import GpuFleetError
+from .._model.driver import OfferedPackage
 
 DEFAULT_LOCK_TIMEOUT = 600
 LONGEST_RUN = 4 * 3600
@@ -32,6 +33,14 @@ class Session(ABC):
     @abstractmethod
     def simulate(self, wanted: Wanted) -> list[Move]:
         """All that `install` would do."""
+
+    @abstractmethod
+    def offers(self, is_wanted: Callable[[str], bool]) -> list[OfferedPackage]:
+        """Every version that the indexes have of these names."""
+
+    @abstractmethod
+    def prefer(self, versions: Mapping[str, str]) -> None:
+        """From now on, a dependency on one of these is met with this version."""
 
     @abstractmethod
     def hashes(self, versions: Mapping[str, str]) -> dict[str, set[str]]:
