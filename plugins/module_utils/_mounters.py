@@ -26,9 +26,9 @@ def record_file(root: str, host: str) -> str:
     return os.path.join(root, FOLDER, f"{urllib.parse.quote(host, safe='')}.json")
 
 
-def describe_mount(root: str, host: Mounter) -> Mount:
+def describe_mount(root: str, host: Mounter, *, with_recorded: bool) -> Mount:
     nearest, folder = _nearest(root), os.path.join(root, FOLDER)
-    names = [name for name in list_folder(folder) if name.endswith(".json")]
+    names = [name for name in list_folder(folder) if name.endswith(".json")] if with_recorded else []
     return {
         "root": root,
         "id": link_target(f"{folder}/id"),

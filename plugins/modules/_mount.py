@@ -21,6 +21,10 @@ options:
     type: list
     elements: dict
     default: []
+  with_recorded:
+    description: Whether to return the hosts that are noted there.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

@@ -34,7 +34,11 @@ class Check:
     finding: str | None = None  # the id of the finding that a failure amounts to, where the check itself can tell
 
 
-class CheckEntry(TypedDict):
+class _InAStack(TypedDict, total=False):
+    stack: str
+
+
+class CheckEntry(_InAStack):
     """A Check as modules return it and the report has it."""
 
     name: str

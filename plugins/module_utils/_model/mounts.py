@@ -24,4 +24,4 @@ class Mount(TypedDict):
     exists: bool
     writable: bool
     host: Mounter
-    recorded: list[Mounter]
+    recorded: list[Mounter]  # only where it is asked for, since a thousand hosts need not read a thousand files each

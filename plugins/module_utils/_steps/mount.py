@@ -16,6 +16,7 @@ from .._mounters import describe_mount, record
 ARGUMENT_SPEC = {
     "root": {"type": "path", "required": True},
     "mounters": {"type": "list", "elements": "dict", "default": []},
+    "with_recorded": {"type": "bool", "default": False},
 }
 
 
@@ -29,7 +30,7 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     root = os.path.realpath(given)
     if not check_mode:
         record(root, options["mounters"])
-    return {"changed": False, "mount": describe_mount(root, _this_host())}
+    return {"changed": False, "mount": describe_mount(root, _this_host(), with_recorded=options["with_recorded"])}
 
 
 def _this_host() -> Mounter:

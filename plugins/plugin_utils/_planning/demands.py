@@ -137,7 +137,7 @@ def _from_table(request: FrameworkRequest, given: str | None, host: Host) -> Dem
     is_open = len(request.specifier.pinned) < 2
     version = row["to"] if is_open else _versions.dotted(request.specifier.pinned)
     title = f"{name} {version}"
-    notes = [] if _has_python(row, host) else [_no_python(title, row, host)]
+    notes = [] if host.has_python(*row["python"]) else [_no_python(title, row, host)]
     if is_open and row is entry["releases"][-1]:
         notes.append(end_of_table(title, row["date"]))
     # A series such as 0.6 stands for its newest release.
@@ -156,12 +156,7 @@ def _suits(build: tuple[Releases, str], request: FrameworkRequest, host: Host) -
         return True, True
     cudnn = row["builds"][cuda]
     has_cudnn = not cudnn or (combined(cudnn_limits(cuda, host)) & _serving(cudnn)).is_satisfiable()
-    return host.runs(cuda) and has_cudnn, _has_python(row, host)
-
-
-def _has_python(row: Releases, host: Host) -> bool:
-    span = Specifier.of(">=", row["python"][0]) & Specifier.of("<=", row["python"][1])
-    return any(map(span.allows, host.pythons))
+    return host.runs(cuda) and has_cudnn, host.has_python(*row["python"])
 
 
 def _no_python(title: str, row: Releases, host: Host) -> str:

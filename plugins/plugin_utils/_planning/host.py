@@ -69,6 +69,9 @@ class Host:
         has_driver = not self.driver or compatibility.driver_runs(self.driver, cuda) is not False
         return has_driver and all(compatibility.is_at_least(capability, lowest) for capability in self.capabilities)
 
+    def has_python(self, oldest: str, newest: str) -> bool:
+        return any(map((Specifier.of(">=", oldest) & Specifier.of("<=", newest)).allows, self.pythons))
+
     def own_builds(self, component: str) -> list[OwnBuild]:
         return [build for build in self.builds if build["component"] == component]
 

@@ -11,7 +11,13 @@ from ...module_utils._model.records import PackageSet
 INSTALL, KEEP, REMOVE = "install", "keep", "remove"
 
 
-class PlanEntry(TypedDict):
+class _OfSomeSteps(TypedDict, total=False):
+    stack: str
+    modules: str  # of a driver: open or proprietary
+    packages: list[str]  # of the driver and what goes with it
+
+
+class PlanEntry(_OfSomeSteps):
     """A step in gpu_result and in the report."""
 
     component: str

@@ -39,8 +39,11 @@ def make_plan(settings: Settings, facts: Facts, catalog: Catalog) -> Plan:
     if settings.state == "absent":
         understood = f"remove {', '.join(map(str, requests))}" if requests else ""
         return Plan(understood, plan_removal(requests, settings.cuda, host))
-    if not requests and not frameworks:
-        return Plan()
+    return plan_on(host, settings, catalog) if requests or frameworks else Plan()
+
+
+def plan_on(host: Host, settings: Settings, catalog: Catalog) -> Plan:
+    requests, frameworks = settings.components, settings.frameworks
     needs = Needs(frameworks, settings, host)
     pairing = Pairing(needs.demands, host)
     planner = _Planner(settings, host, catalog, pairing)
