@@ -79,10 +79,9 @@ class DriverChange(Change):
 
 @dataclass(frozen=True, kw_only=True)
 class Uninstall(Change):
-    prefix: str
-    stacks_root: str
     system_wide: bool
     environments: Sequence[str] = ()  # whose repairs are to be undone
+    driver_leaves: bool = False  # in a dry run: the driver would be gone by then
 
 
 @dataclass(frozen=True)
