@@ -106,9 +106,9 @@ def _split(files, lib, include):
 
 
 def _toolkits(folder):
-    deb(
-        folder, "cuda-toolkit-config-common", "12.6.77-1", {"etc/ld.so.conf.d/000_cuda.conf": "/usr/local/cuda/lib64\n"}
-    )
+    conf = "etc/ld.so.conf.d/000_cuda.conf"
+    files = {conf: "/usr/local/cuda/lib64\n", "DEBIAN/conffiles": f"/{conf}\n"}
+    deb(folder, "cuda-toolkit-config-common", "12.6.77-1", files)
     real_headers = real.cuda(11) / "include"
     headers = {
         str(path.relative_to(real_headers)): path.read_bytes() for path in real_headers.rglob("*") if path.is_file()
@@ -122,6 +122,7 @@ def _toolkits(folder):
             f"{home}/include": Link("targets/x86_64-linux/include"),
         }
         script = {"DEBIAN/postinst": _BECOME_THE_DEFAULT.format(dotted, release.replace("-", ""))}
+        script["DEBIAN/prerm"] = f"#!/bin/sh\nupdate-alternatives --remove cuda /usr/local/cuda-{dotted}\n"
         deb(folder, common, f"{dotted}.1-1", {**links, **script}, depends="cuda-toolkit-config-common")
         its_headers = headers if release == "11-7" else {}
         cudas_own = {

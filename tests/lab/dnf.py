@@ -75,6 +75,8 @@ def _write_spec(folder, name, version, deb=None):
         depends = run("dpkg-deb", "--field", deb, "Depends").strip()
         if (tree / "DEBIAN/postinst").exists():
             scripts = _SCRIPT.format(when="post", command=(tree / "DEBIAN/postinst").read_text().splitlines()[1])
+        if (tree / "DEBIAN/prerm").exists():
+            scripts += _SCRIPT.format(when="preun", command=(tree / "DEBIAN/prerm").read_text().splitlines()[1])
         if (tree / "DEBIAN/triggers").exists():
             scripts = "".join(_SCRIPT.format(when=when, command="/sbin/ldconfig") for when in ("post", "postun"))
         shutil.rmtree(tree / "DEBIAN")

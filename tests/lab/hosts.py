@@ -32,8 +32,10 @@ rmdir /.old
 useradd --create-home --password '*' alice
 cp -r /root/.ssh /home/alice/ && chown -R alice: /home/alice/.ssh
 ldconfig
-# The shell stays as process 1, to collect orphans.
-/usr/sbin/sshd -D -e -p "$3" -o ListenAddress=127.0.0.1 -o UsePAM=no & wait
+# The shell stays as process 1, to collect orphans. The kernel is this machine's, so nothing may load modules into it,
+# take them out, or reboot it.
+setpriv --bounding-set -sys_module,-sys_boot /usr/sbin/sshd -D -e -p "$3" \
+    -o ListenAddress=127.0.0.1 -o UsePAM=no & wait
 """
 _SSH_OPTIONS = ["-F", "/dev/null", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-oLogLevel=ERROR"]
 
