@@ -31,6 +31,7 @@ from ..plugin_utils._settings import parse_settings
 class ActionModule(JobAction):
     """What playbooks/plays/job.yml needs to know and to remember about a host, around its job. It is private."""
 
+    SENDS_CODE = True
     ARGUMENTS: ClassVar[dict[str, Any]] = {
         "step": {"type": "str", "required": True, "choices": ["begin", "enter", "leave", "fail"]},
         "tasks": {"type": "str", "choices": ["drain", "resume"]},

@@ -12,5 +12,7 @@ from ..plugin_utils._knowledge.frameworks import framework_rules
 class ActionModule(Action):
     """Hands the module the frameworks' rules, since a module cannot carry data files."""
 
+    SENDS_CODE = True
+
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self.call("gpu_facts", {"rules": framework_rules(), **arguments})

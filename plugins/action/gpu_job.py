@@ -32,6 +32,7 @@ _JOBS: dict[str, Callable[[Job], None]] = {
 
 
 class ActionModule(JobAction):
+    SENDS_CODE = True
     ARGUMENTS: ClassVar[dict[str, Any]] = {"job": {"type": "str", "required": True, "choices": [*_JOBS, "deepspeed"]}}
 
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -6,11 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _step
-short_description: Private. Do another module's work on a Python that Ansible's own code does not run on
+short_description: Private. Do another module's work with none of Ansible's code on the host
 version_added: 0.2.0
 author: The gpufleet.cuda contributors
 description:
   - The collection's actions use this by themselves, and send the code to run with it. It is not for playbooks.
+  - It starts sooner than an ordinary module, and runs on Pythons that Ansible's own code does not.
 """
 
 EXAMPLES = r"""
@@ -21,11 +22,15 @@ import sys
 if sys.path[0] == "":  # the working folder, where someone else may have put a json.py
     sys.path.pop(0)
 
+import atexit
 import base64
+import gc
 import importlib
 import json
+import marshal
 import zlib
 from importlib.machinery import ModuleSpec
+from importlib.util import MAGIC_NUMBER
 from types import ModuleType
 
 # Ansible puts the arguments in the place of this marker, and adds none of its own code to a module that has it.
@@ -33,32 +38,43 @@ ARGUMENTS = r"""<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"""
 PACKAGE = "gpufleet_host"
 
 
-class SentCode:
-    """Imports from the sources that were sent, so that none is written to the host's disk."""
+def unpacked(text: str) -> bytes:
+    return zlib.decompress(base64.b64decode(text))
 
-    def __init__(self, sources: dict[str, str]) -> None:
-        self._sources = {f"{PACKAGE}.{name}": source for name, source in sources.items()}
+
+class SentCode:
+    """Imports from what was sent, so that nothing is written to the host's disk."""
+
+    def __init__(self, arguments: dict[str, str]) -> None:
+        self._sources = json.loads(unpacked(arguments["sources"]))
+        is_same_python = arguments["magic"] == MAGIC_NUMBER.hex()
+        self._compiled = marshal.loads(unpacked(arguments["bytecode"])) if is_same_python else {}
+        self._packages = {name[:end] for name in self._sources for end, dot in enumerate(name) if dot == "."} | {""}
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        is_package = any(known.startswith(f"{name}.") for known in self._sources)
-        if is_package or name in self._sources:
-            return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
+        top, _dot, rest = name.partition(".")
+        if top == PACKAGE and (rest in self._packages or rest in self._sources):
+            return ModuleSpec(name, self, is_package=rest in self._packages)  # type: ignore[arg-type]
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
         """Python makes an ordinary one."""
 
     def exec_module(self, module: ModuleType) -> None:
-        file = module.__name__.replace(".", "/") + ".py"
-        exec(compile(self.get_source(module.__name__), file, "exec", dont_inherit=True), vars(module))
+        name = module.__name__
+        code = self._compiled.get(name.partition(".")[2])
+        file = name.replace(".", "/") + ".py"
+        exec(code or compile(self.get_source(name), file, "exec", dont_inherit=True), vars(module))
 
     def get_source(self, name: str) -> str:
-        return self._sources.get(name, "")
+        return str(self._sources.get(name.partition(".")[2], ""))
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # the steps keep most of what they make, so collecting often finds nothing
+    atexit.register(gc.freeze)  # which spares the collection at exit
     arguments = json.loads(ARGUMENTS)
-    sys.meta_path.insert(0, SentCode(json.loads(zlib.decompress(base64.b64decode(arguments["code"])))))
+    sys.meta_path.insert(0, SentCode(arguments))
     step, wiring = (importlib.import_module(f"{PACKAGE}._steps.{name}") for name in (arguments["step"], "wiring"))
     result = {}
     if "options" in arguments:  # without them, the question is only whether this Python can import the step

@@ -18,7 +18,8 @@ from .._errors import DamagedArchiveError
 from .download import CHUNK
 from .stream import ChunkReader
 
-CORES = min(len(os.sched_getaffinity(0)), 16)
+# The controller imports this too, and macOS has no affinity.
+CORES = min(len(os.sched_getaffinity(0)), 16) if hasattr(os, "sched_getaffinity") else 1
 # For the blocks in flight, packed and unpacked. One of xz's usual 24 MiB takes about 36, and one more than there are
 # cores keeps them all busy while the writer has the last.
 BUDGET = (CORES + 1) * (44 << 20)

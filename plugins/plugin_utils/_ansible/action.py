@@ -29,6 +29,7 @@ class Action(ActionBase):
     """With ARGUMENTS, the task's arguments are checked here. Otherwise the module on the host checks them."""
 
     ARGUMENTS: ClassVar[dict[str, Any] | None] = None
+    SENDS_CODE: ClassVar[bool] = False  # also where an ordinary module would run
     _supports_async = False
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -36,7 +37,7 @@ class Action(ActionBase):
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
         arguments = self._task.args if self.ARGUMENTS is None else self.validate_argument_spec(self.ARGUMENTS)[1]
-        self.connection = AnsibleConnection(self, self.variables, run_cache())
+        self.connection = AnsibleConnection(self, self.variables, run_cache(), sends_code=self.SENDS_CODE)
         try:
             return {"changed": False, **self.act(dict(arguments))}
         except HostLost as error:

@@ -26,7 +26,7 @@ class Way(NamedTuple):
     """How a host runs our modules. The default is Ansible's ordinary way."""
 
     python: str | None = None  # in the place of the one that Ansible has been told or has discovered
-    sends_code: bool = False  # Ansible's own part of a module does not run on that Python
+    sends_code: bool = False  # through the module _step, which is quicker and runs on any Python from 3.7
 
 
 @contextlib.contextmanager
@@ -47,7 +47,8 @@ def _may_not_have_started(result: Result) -> bool:
 class AnsibleConnection:
     """Ansible gives plugins its ways to a host only as underscored methods of the action. They are all used here."""
 
-    def __init__(self, action: Any, variables: dict[str, Any], cache: RunCache) -> None:
+    def __init__(self, action: Any, variables: dict[str, Any], cache: RunCache, *, sends_code: bool) -> None:
+        self._always_sends_code = sends_code
         self._action, self._variables, self._cache = action, variables, cache
         self._task, self._plugin = action._task, action._connection
         self.host: str = variables["inventory_hostname"]
@@ -58,7 +59,7 @@ class AnsibleConnection:
     def call(self, module: str, options: Mapping[str, Any], *, check_mode: bool) -> Result:
         given = {name: value for name, value in options.items() if value is not None}
         note = self._note_of_way()
-        way = Way(*json.loads(note.read_text())) if note.exists() else Way()
+        way = Way(*json.loads(note.read_text())) if note.exists() else Way(sends_code=self._always_sends_code)
         with _reaching():
             result = self._call_by(way, module, given, check_mode)
             working = self._find_way(module) if _may_not_have_started(result) else None
@@ -73,7 +74,8 @@ class AnsibleConnection:
     def _note_of_way(self) -> Path:
         """The file by which the later tasks of a run are spared the search."""
         python = self._variables.get("ansible_python_interpreter")
-        return self._cache.folder(f"way of {self.host} {self._task.delegate_to} {self._become_user} {python}") / "way"
+        key = f"way of {self.host} {self._task.delegate_to} {self._become_user} {python} {self._always_sends_code}"
+        return self._cache.folder(key) / "way"
 
     def _call_by(self, way: Way, module: str, options: dict[str, Any], check_mode: bool) -> Result:
         if way.sends_code:
@@ -88,7 +90,8 @@ class AnsibleConnection:
         """By trial, since each core has its own oldest Python. It is None if Python is not what is wrong."""
         for python in self._pythons():
             if not self._execute("gpufleet.cuda._step", sent_code.to_import(module, self._cache), python).get("failed"):
-                return Way(python, sends_code=bool(self._execute("ansible.builtin.ping", {}, python).get("failed")))
+                sends_code = self._always_sends_code or self._execute("ansible.builtin.ping", {}, python).get("failed")
+                return Way(python, bool(sends_code))
         return None
 
     def _pythons(self) -> Iterator[str | None]:

@@ -5,9 +5,14 @@ from __future__ import annotations
 import base64
 import importlib
 import json
+import marshal
+import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from importlib.machinery import SourceFileLoader
+from importlib.util import MAGIC_NUMBER, resolve_name
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -16,16 +21,22 @@ from ...module_utils._errors import GpuFleetError
 from .._jobs.local import STEPS
 from .._run_cache import RunCache
 
+_HOST_CODE = Path(__file__).parents[2] / "module_utils"
+_RELATIVE_IMPORT = re.compile(r"^ *from (\.[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def step_of(module: str) -> ModuleType:
+    return importlib.import_module(f"...module_utils._steps.{STEPS[module]}", __package__)
+
 
 def to_import(module: str, cache: RunCache) -> dict[str, str]:
     """With these alone, the host imports the module's step and does not run it."""
-    return {"step": STEPS[module], "code": cache.once("host code", _host_code)}
+    return cache.once(f"code of {module}", lambda: _code_of(STEPS[module]))
 
 
 def to_run(module: str, options: Mapping[str, Any], cache: RunCache) -> dict[str, str]:
     as_sent = json.loads(json.dumps(options, default=str))  # tuples become lists, and dates and vaulted values text
-    step = importlib.import_module(f"...module_utils._steps.{STEPS[module]}", __package__)
-    checked = ArgumentSpecValidator(_with_paths_as_text(step.ARGUMENT_SPEC)).validate(as_sent)
+    checked = ArgumentSpecValidator(_with_paths_as_text(step_of(module).ARGUMENT_SPEC)).validate(as_sent)
     if checked.error_messages:
         unsupported = f"Unsupported parameters for ({module}) module: " if checked.unsupported_parameters else ""
         raise GpuFleetError(unsupported + "; ".join(checked.error_messages))
@@ -34,13 +45,38 @@ def to_run(module: str, options: Mapping[str, Any], cache: RunCache) -> dict[str
     return {**to_import(module, cache), "options": encoded}
 
 
-def _host_code() -> str:
-    folder = Path(__file__).parents[2] / "module_utils"
-    sources = {
-        ".".join(file.relative_to(folder).with_suffix("").parts): file.read_text(encoding="utf-8")
-        for file in folder.rglob("*.py")
+def _code_of(step: str) -> dict[str, str]:
+    """A host whose Python is of the controller's release takes the bytecode. Any other compiles the sources."""
+    sources: dict[str, str] = {}
+    waiting = [f"_steps.{step}", "_steps.wiring"]
+    while waiting:
+        name = waiting.pop()
+        if name not in sources and _file_of(name).is_file():
+            sources[name] = _file_of(name).read_text(encoding="utf-8")
+            waiting += _imports_in(sources[name], name)
+    compiled = {name: SourceFileLoader(name, str(_file_of(name))).get_code(name) for name in sources}
+    return {
+        "step": step,
+        "sources": _packed(json.dumps(sources).encode()),
+        "bytecode": _packed(marshal.dumps(compiled)),
+        "magic": MAGIC_NUMBER.hex(),
     }
-    return base64.b64encode(zlib.compress(json.dumps(sources).encode())).decode()
+
+
+def _file_of(name: str) -> Path:
+    return _HOST_CODE / f"{name.replace('.', '/')}.py"
+
+
+def _imports_in(source: str, name: str) -> Iterator[str]:
+    """All that may be a module of ours. Parsing the sources would take longer than running them."""
+    for origin, members in _RELATIVE_IMPORT.findall(source):
+        module = resolve_name(origin, f"top.{name}".rpartition(".")[0])
+        for imported in (module, *(f"{module}.{member}" for member in re.findall(r"\w+", members))):
+            yield imported.removeprefix("top.")
+
+
+def _packed(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data, 1)).decode()
 
 
 def _with_paths_as_text(spec: Mapping[str, Any]) -> dict[str, Any]:
