@@ -2,11 +2,17 @@
 # Ansible skips later plays for hosts that failed, and all of them when every host did. So the first play only
 # records failures, and the second writes the report and then fails those hosts.
 - name: Run the job
-  hosts: "{{ gpu_hosts | default('all') }}"
+  hosts: "{{ undef(hint=__gpu_no_host) if __gpu_is_a_gate and not __gpu_has_a_host else __gpu_pattern }}"
   serial: "{{ gpu_serial | default('100%') }}"
   gather_facts: false
   ignore_unreachable: true
   vars:
+    # With no host, Ansible skips both plays and exits with 0, which must not pass for a gate's verdict.
+    __gpu_pattern: "{{ gpu_hosts | default('all') }}"
+    __gpu_matching: "{{ query('ansible.builtin.inventory_hostnames', [__gpu_pattern] | flatten | join(',')) }}"
+    __gpu_is_a_gate: "{{ gpu_report_fail_on | default('never') not in ['never', ['never']] }}"
+    __gpu_has_a_host: "{{ __gpu_pattern == 'localhost' or __gpu_matching != [] }}"
+    __gpu_no_host: No host of the inventory matches {{ __gpu_pattern }}, so nothing was done. Correct -i or gpu_hosts
     __gpu_role: gpufleet.cuda.{{ 'gpu_deepspeed' if __gpu_job == 'deepspeed' else 'gpu' }}
     __gpu_entry_point: "{{ 'main' if __gpu_job in ['install', 'deepspeed'] else __gpu_job }}"
   tasks:

@@ -69,7 +69,7 @@ class ActionModule(JobAction):
         answer = {"play": batch.play, "first_host": batch.first_host, "become": become, "drain": None, "resume": None}
         if batch.is_held():
             return answer | {"failed": True, "msg": NOT_ATTEMPTED_REASON, "not_attempted": True}
-        if self._job_name in READING_JOBS:
+        if self._job_name in (*READING_JOBS, "stacks"):  # stacks need no root, and disturb no running job
             return answer
         try:
             files = {name: self._tasks_file(f"gpu_{name}_tasks") for name in ("drain", "resume")}

@@ -19,6 +19,7 @@ from ..plugin_utils._jobs.job import Job
 from ..plugin_utils._jobs.repair import repair
 from ..plugin_utils._jobs.result import UNCHANGED, UNREACHABLE, blank_result, record_failure
 from ..plugin_utils._jobs.rollback import rollback
+from ..plugin_utils._jobs.stacks import STACKS_VARIABLES, parse_stacks_settings, stacks
 from ..plugin_utils._jobs.verify import READING_JOBS, audit, verify
 from ..plugin_utils._slips import require_no_harmful_slip
 
@@ -33,7 +34,9 @@ _JOBS: dict[str, Callable[[Job], None]] = {
 
 class ActionModule(JobAction):
     SENDS_CODE = True
-    ARGUMENTS: ClassVar[dict[str, Any]] = {"job": {"type": "str", "required": True, "choices": [*_JOBS, "deepspeed"]}}
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
+        "job": {"type": "str", "required": True, "choices": [*_JOBS, "deepspeed", "stacks"]}
+    }
 
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         name, diffs = arguments["job"], []
@@ -71,6 +74,8 @@ class ActionModule(JobAction):
         job = self.job(name, settings, dry_run=bool(stage and stage.is_plan))
         if name == "deepspeed":
             return job, partial(deepspeed, its=parse_deepspeed_settings(self.values(DEEPSPEED_VARIABLES)))
+        if name == "stacks":
+            return job, partial(stacks, its=parse_stacks_settings(self.values(STACKS_VARIABLES)))
         return job, _JOBS[name]
 
     def _had_gpus(self) -> bool:

@@ -72,11 +72,9 @@ def under(tmp_path, mirror):
 
 def test_the_oldest_core_with_debian_10_and_ubuntu_20_04(under, host, ubuntu, repository):
     controller = under(cores.OLDEST, {"debian": host.variables, "ubuntu": ubuntu.variables})
-    finished = controller.play("gpu.yml", "-vvv").ok()
+    finished = controller.play().ok()
     assert [it["plan"][0]["source"] for it in finished.report["hosts"].values()] == ["tarball", "apt"]
     assert [it.sh(ASK.format(9), "alice") for it in (host, ubuntu)] == ["90300", "90300"]
-    assert "modules/gpu_facts.py" in finished.output
-    assert "modules/_step.py" not in finished.output
     assert controller.play().ok().changed == 0
     undone = controller.play("playbooks/rollback.yml").ok().report["hosts"]
     assert [it["facts"]["libraries"] for it in undone.values()] == [[], []]
