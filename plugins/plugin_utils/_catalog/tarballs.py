@@ -44,6 +44,8 @@ class Tarballs:
                         offer = self._offer(product, Build(query.component.name, version, cuda, "tarball"), entry)
                         if _cuda_in(label):
                             self._require_served(offer, query, label, available)
+                        if query.component.extra:
+                            self._require_mirrored(offer)
                         return offer
                     seen[version] = list(entries)
         raise NoBuildError(self._why_not(query, available, seen))
@@ -62,6 +64,12 @@ class Tarballs:
                 f"the builds of {offer.build.component} {offer.build.version} for every CUDA share the address {url}, "
                 f"which does not serve that for CUDA {offer.build.cuda}"
             )
+
+    def _require_mirrored(self, offer: Offer) -> None:
+        """A mirror has NVIDIA's whole manifest, but only the archives that were asked for when it was filled."""
+        url, sha256 = str(offer.build.url), str(offer.build.sha256)
+        if not self._mirror.serves(url, offer.size, sha256, by_size=True):
+            raise NoBuildError(f"{url} is not there")
 
     def cudnn_samples(self, version: str, cuda: str | None) -> Offer:
         """They are source code: from 9 on one archive, and before that the same for each platform and CUDA."""

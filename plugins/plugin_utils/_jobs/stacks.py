@@ -28,6 +28,8 @@ def write_shared_stacks(job: Job, its: StacksSettings) -> None:
     """Before any batch, so that the hosts which cannot write find the work done."""
     _require_no_global_removal(job)
     board, host, written = Board(job.upstream().cache), job.target.host, {}
+    if board.survey(host) is None:  # it could not be reached
+        return
     tree = Tree(job, its, board)
     for stack in its.stacks if len(tree.sharers) > 1 else ():
         if tree.writer_of(stack.name) == host:

@@ -61,6 +61,7 @@ class Component:
     since: str = "0"
     aliases: Sequence[str] = ()
     part: bool = False
+    extra: str | None = None
     elsewhere: str | None = None
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any, cast
@@ -19,16 +20,18 @@ from .._catalog.catalog import Catalog
 from .._catalog.mirror import url_on_mirror
 from .._catalog.offers import NoBuildError, Offer, Query
 from .._knowledge.compatibility import is_at_least
-from .._knowledge.tables import components
+from .._knowledge.tables import Component, components
 from .._settings import Settings
 from .._specifier import Specifier
 from .displacement import in_same_slot, package_set_of, with_displaced
+from .headers import moves_of_headers
 from .host import Host, PackagedBuild, is_packaged, version_of
 from .limits import Limit, age_of_choice, combined, cudnn_lacks_gpu, for_newest_gpu, remarks
 from .needs import BROUGHT, NAMED, NEEDED, OPENED, WANTED, Need, Needs
 from .pairing import Pairing
 from .plan import INSTALL, KEEP, Plan, Step
 from .removal import plan_removal
+from .whole_toolkit import what_it_lacks
 
 _ORDER = {NAMED: 0, BROUGHT: 1, WANTED: 2, NEEDED: 3, OPENED: 3}
 
@@ -39,7 +42,11 @@ def make_plan(settings: Settings, facts: Facts, catalog: Catalog) -> Plan:
     if settings.state == "absent":
         understood = f"remove {', '.join(map(str, requests))}" if requests else ""
         return Plan(understood, plan_removal(requests, settings.cuda, host))
-    return plan_on(host, settings, catalog) if requests or frameworks else Plan()
+    if not requests and not frameworks:
+        return Plan()
+    plan = plan_on(host, settings, catalog)
+    plan.notes += [*moves_of_headers(plan.steps, host), *_how_jobs_find_it(plan.steps, host)]
+    return plan
 
 
 def plan_on(host: Host, settings: Settings, catalog: Catalog) -> Plan:
@@ -53,17 +60,20 @@ def plan_on(host: Host, settings: Settings, catalog: Catalog) -> Plan:
     notes = [*needs.notes, *(note for it in installs for note in remarks(it.component, it.version, it.cuda, host))]
     notes += [note for it in planner.steps if it.component == "cudnn" for note in cudnn_lacks_gpu(it.version, host)]
     notes += [*planner.notes, *pairing.remarks(planner.steps, may_break=settings.allow_breakage)]
-    notes += _where_xla_looks(planner.steps, host)
+    notes += what_it_lacks(planner.steps, planner.missing_extras)
     understood = ", ".join(map(str, [*requests, *frameworks]))
     return Plan(understood + (f" for CUDA {settings.cuda}" if settings.cuda else ""), steps, [*dict.fromkeys(notes)])
 
 
-def _where_xla_looks(steps: list[Step], host: Host) -> Iterator[str]:
-    toolkit = host.xlas_toolkit
-    if toolkit and any(step.component == "ptxas" and step.action == INSTALL for step in steps):
+def _how_jobs_find_it(steps: list[Step], host: Host) -> Iterator[str]:
+    toolkit, script = host.xlas_toolkit, f"{host.facts['store']['prefix']}/current/env.sh"
+    new = {step.component for step in steps if step.archive and step.action == INSTALL}
+    if "nvcc" in new or (new and not host.system_wide):
+        yield f"To use it in a shell, a job or a build, run: . {shlex.quote(script)}"
+    if toolkit and "ptxas" in new:
         yield (
             f"/usr/local/cuda stays with {toolkit['path']}, so XLA uses the new ptxas only in jobs that source "
-            f"{host.facts['store']['prefix']}/current/env.sh."
+            f"{script}."
         )
 
 
@@ -72,6 +82,7 @@ class _Planner:
         self._settings, self._host, self._catalog, self._pairing = settings, host, catalog, pairing
         self.steps: list[Step] = []
         self.notes: list[str] = []
+        self.missing_extras: list[Component] = []
 
     def plan(self, needs: list[Need]) -> None:
         """Breadth first, so that what the user named is settled before anything that it only implies."""
@@ -85,7 +96,7 @@ class _Planner:
             elif not any(self._already_meets(step, need) for step in self.steps):
                 try:
                     step = self._step_for(need)
-                except NoBuildError as error:
+                except GpuFleetError as error:
                     self._go_without(need, error)
                     continue
                 self._require_free_slot(step)
@@ -103,8 +114,13 @@ class _Planner:
                         return self._install(replace(need, specifier=specifier))
         return stored or self._keep_unmanaged(need) or self._install(need)
 
-    def _go_without(self, need: Need, error: NoBuildError) -> None:
-        if need.kind == NAMED:
+    def _go_without(self, need: Need, error: GpuFleetError) -> None:
+        # A toolkit that is installed already needs no mirror, so it must not fail while that cannot be read.
+        changes_nothing = all(step.action == KEEP for step in self.steps)
+        if need.component.extra and (isinstance(error, NoBuildError) or changes_nothing):
+            self.missing_extras.append(need.component)
+            return
+        if need.kind == NAMED or not isinstance(error, NoBuildError):
             raise error
         missing = f"{need.component.name} is missing ({need.why}). {error}"
         if not need.is_optional:
@@ -179,9 +195,10 @@ class _Planner:
         return None
 
     def _keep_packages(self, need: Need, build: PackagedBuild, kept: Step) -> Step | None:
-        """As in the store, naming an installed major leaves the headers with another that has them."""
+        """An installed major leaves the headers with another that has them, unless it is asked for first."""
         others = [old for old in self._host.own_builds(need.component.name) if old is not build]
         has_yielded = not need.component.in_toolkit and any(is_packaged(old) and old["dev"] for old in others)
+        has_yielded = has_yielded and not self._takes_headers(need)
         lacks_files = (self._wants_dev(need) and not build["dev"]) or (self._wants_static(need) and not build["static"])
         return (
             replace(kept, package_set=package_set_of(build))
@@ -199,6 +216,10 @@ class _Planner:
             return None
         why = f"{need.why}; static libraries are added"
         return replace(kept, action=INSTALL, why=why, archive=self._archive(need, on_mirror))
+
+    def _takes_headers(self, need: Need) -> bool:
+        is_first = not any(step.component == need.component.name for step in self.steps)
+        return need.kind == NAMED and self._settings.dev and is_first
 
     def _wants_static(self, need: Need) -> bool:
         return bool(self._settings.static) and not need.is_dependency and need.component.name in FAMILIES
@@ -300,6 +321,8 @@ class _Planner:
             ruled_out[host.manager] = obstacle
         for source in {True: ("tarball", "wheel"), False: tuple(MANAGERS), None: ()}[need.is_packaged]:
             ruled_out[source] = "it must be in one tree with nvcc, which comes from elsewhere"
+        if need.component.extra and any(it.component == "nvcc" and it.source != "wheel" for it in self.steps):
+            ruled_out["wheel"] = "the toolkit does not come from pip"
         files = self._wants_static(need), self._wants_dev(need)
         return Query(need.component, need.specifier, need.cuda, host.platform, preferred, *files, ruled_out)
 

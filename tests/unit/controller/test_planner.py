@@ -1,6 +1,10 @@
+import json
+
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import components, toolkit_versions
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.planner import make_plan
 from lab.facts import after, host_facts, library, toolkit
 from lab.mirror import Mirror
 
@@ -139,3 +143,47 @@ def test_a_toolkit_is_a_compiler_and_the_libraries_of_one_release(nvidia_plan, c
     assert len({step.cuda for step in steps}) == 1
     assert {step.action for step in nvidia_plan("toolkit", after(steps), cuda=cuda)} == {"keep"}
     assert {step.component for step in nvidia_plan("toolkit", after(steps), state="absent")} == set(names)
+
+
+EXTRAS = {"nvml_dev", "cuobjdump", "nvdisasm", "cuxxfilt", "nvprune"}
+
+
+def serve(tmp_path, label, *keys):
+    """Files of the right size, where nvidia_plan has only the manifests."""
+    folder = tmp_path / "nvidia/cuda/redist"
+    manifest = json.loads((folder / f"redistrib_{label}.json").read_text())
+    for entry in (manifest[key]["linux-x86_64"] for key in keys):
+        (folder / entry["relative_path"]).parent.mkdir(parents=True)
+        with open(folder / entry["relative_path"], "wb") as file:
+            file.truncate(int(entry["size"]))
+
+
+@pytest.mark.parametrize("label", ["11.4.4", "12.6.0", "13.0.2"])
+def test_a_toolkit_from_tarballs_has_nvml_and_the_binary_tools(nvidia_plan, settings, tmp_path, label):
+    serve(tmp_path, label, *(f"cuda_{name}" for name in EXTRAS))
+    plan = make_plan(settings(components="toolkit", cuda=label), host_facts(), nvidia_plan.catalog)
+    assert {step.component for step in plan.steps} >= EXTRAS
+    assert not [note for note in plan.notes if "lacks" in note]
+    assert "To use it in a shell, a job or a build, run: . /opt/gpufleet/current/env.sh" in plan.notes
+
+
+def test_a_mirror_that_was_filled_without_them_still_gives_a_toolkit(nvidia_plan, settings, tmp_path):
+    serve(tmp_path, "12.6.0", "cuda_nvml_dev", "cuda_nvdisasm", "cuda_nvprune")
+    plan = make_plan(settings(components="toolkit", cuda="12.6.0"), host_facts(), nvidia_plan.catalog)
+    assert EXTRAS - {step.component for step in plan.steps} == {"cuobjdump", "cuxxfilt"}
+    assert any(note.startswith("CUDA 12.6.0 from tarball lacks cuobjdump and cu++filt.") for note in plan.notes)
+
+
+def test_a_toolkit_without_them_is_kept_while_the_mirror_is_down(nvidia_plan, planner):
+    facts = after(nvidia_plan("toolkit", cuda="12.6.0"))
+    assert {step.action for step in planner("file:///nowhere")("toolkit", facts)} == {"keep"}
+
+
+def test_a_toolkit_from_wheels_says_that_it_has_no_stub_of_the_driver(planner, settings, tmp_path):
+    published = [it for it in components().values() if it.in_toolkit and it.wheel and it.name != "cuobjdump"]
+    index = {it.wheel_project("13"): [toolkit_versions(it.name)["13.0.2"]] for it in published}
+    catalog = planner(tmp_path.as_uri(), index).catalog
+    plan = make_plan(settings(components="toolkit==13.0.2"), host_facts(), catalog)
+    (note,) = [note for note in plan.notes if "lacks" in note]
+    assert note.startswith("CUDA 13.0.2 from wheel lacks cuobjdump, nvprune and the driver's stub libcuda.so")
+    assert "nvml_dev" in {step.component for step in plan.steps}

@@ -15,6 +15,7 @@
 # since:       the first CUDA release that has it
 # aliases:     other names that people type
 # part:        true for what only comes with something else
+# extra:       for a part that a toolkit goes without if its source lacks it: what a user would miss
 # elsewhere:   where to get it when no source has it
 
 cudnn:
@@ -78,11 +79,12 @@ cupti:
     dnf: [{runtime: ["cuda-cupti-{release}"]}]
   wheel: nvidia-cuda-cupti
 
+# Its tarball has the driver's stub, which the packages keep apart and the wheel lacks.
 cudart:
   archive: [cuda_cudart]
   packages:
-    apt: [{runtime: ["cuda-cudart-{release}"], dev: ["cuda-cudart-dev-{release}"]}]
-    dnf: [{runtime: ["cuda-cudart-{release}"], dev: ["cuda-cudart-devel-{release}"]}]
+    apt: [{runtime: ["cuda-cudart-{release}"], dev: ["cuda-cudart-dev-{release}", "cuda-driver-dev-{release}"]}]
+    dnf: [{runtime: ["cuda-cudart-{release}"], dev: ["cuda-cudart-devel-{release}", "cuda-driver-devel-{release}"]}]
   wheel: nvidia-cuda-runtime
   aliases: [runtime]
 
@@ -157,7 +159,8 @@ cusparselt:
 # A name for a set: a working compiler with its libraries.
 toolkit:
   archive: []
-  brings: [nvcc, cudart, cublas, cusparse, cusolver, curand, cufft, cupti, nvrtc, nvjitlink, nvtx, profiler_api]
+  brings: [nvcc, cudart, cublas, cusparse, cusolver, curand, cufft, cupti, nvrtc, nvjitlink, nvtx, profiler_api,
+           nvml_dev, cuobjdump, nvdisasm, cuxxfilt, nvprune]
 
 cccl:
   part: true
@@ -204,3 +207,50 @@ profiler_api:
     dnf: [{runtime: ["cuda-profiler-api-{release}"]}]
   wheel: nvidia-cuda-profiler-api
   since: "11.8"
+
+nvml_dev:
+  part: true
+  extra: nvml.h
+  archive: [cuda_nvml_dev]
+  packages:
+    apt: [{runtime: ["cuda-nvml-dev-{release}"]}]
+    dnf: [{runtime: ["cuda-nvml-devel-{release}"]}]
+  wheel: nvidia-nvml-dev
+
+cuobjdump:
+  part: true
+  extra: cuobjdump
+  archive: [cuda_cuobjdump]
+  packages:
+    apt: [{runtime: ["cuda-cuobjdump-{release}"]}]
+    dnf: [{runtime: ["cuda-cuobjdump-{release}"]}]
+  wheel: nvidia-cuda-cuobjdump
+  wheel_since: 13
+
+nvdisasm:
+  part: true
+  extra: nvdisasm
+  archive: [cuda_nvdisasm]
+  packages:
+    apt: [{runtime: ["cuda-nvdisasm-{release}"]}]
+    dnf: [{runtime: ["cuda-nvdisasm-{release}"]}]
+  wheel: nvidia-cuda-nvdisasm
+  wheel_since: 13
+
+cuxxfilt:
+  part: true
+  extra: cu++filt
+  archive: [cuda_cuxxfilt]
+  packages:
+    apt: [{runtime: ["cuda-cuxxfilt-{release}"]}]
+    dnf: [{runtime: ["cuda-cuxxfilt-{release}"]}]
+  wheel: nvidia-cuda-cuxxfilt
+  wheel_since: 13
+
+nvprune:
+  part: true
+  extra: nvprune
+  archive: [cuda_nvprune]
+  packages:
+    apt: [{runtime: ["cuda-nvprune-{release}"]}]
+    dnf: [{runtime: ["cuda-nvprune-{release}"]}]
