@@ -20,6 +20,7 @@ from .._transfer.access import Access
 from .._transfer.decoding import BUDGET, CORES, decompress
 from .._transfer.download import CHUNK
 from .._transfer.members import parts_of
+from .._transfer.memory import reuse_freed_chunks
 from .._transfer.stream import Ahead, ChunkReader, Hashed, fetch
 from . import layout
 from .tree import Tree
@@ -32,6 +33,7 @@ def unpack(build: Build, url: str, folder: str, access: Access | None = None, *,
 
     `one_of` archives are unpacked at once, and share the memory.
     """
+    reuse_freed_chunks()
     origin = build.url or build.wheel or url
     source = Hashed(fetch(url, access or Access()))
     with Tree(folder) as tree:
