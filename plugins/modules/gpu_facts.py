@@ -197,24 +197,14 @@ ansible_facts:
           elements: str
 """
 
-import atexit
-import gc
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._zip_import import compile_each_file_once
+from ..module_utils._steps.observe import ARGUMENT_SPEC, run
+from ..module_utils._steps.wiring import run_in
 
 
 def main() -> None:
-    gc.disable()  # it makes many objects, keeps them all, and ends
-    compile_each_file_once()
-    from ..module_utils._steps.observe import ARGUMENT_SPEC, run  # noqa: PLC0415
-    from ..module_utils._steps.wiring import run_in  # noqa: PLC0415
-
-    atexit.register(gc.freeze)  # which spares the collection at exit too
-    module = AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True)
-    rules = module.params.pop("rules")  # or Ansible would send the long table back with the result
-    run_in(module, lambda options, check_mode: run({**options, "rules": rules}, check_mode))
+    run_in(AnsibleModule(ARGUMENT_SPEC, supports_check_mode=True), run)
 
 
 if __name__ == "__main__":
