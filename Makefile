@@ -5,7 +5,7 @@ VENV := $(CURDIR)/.venv
 LAB := PYTHONPATH="$(CURDIR)/tests" python -m lab
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: run package test lint unit integration molecule test-real test-gpu bench fuzz kills sequences test-newest tables clean
+.PHONY: run package test lint unit integration molecule test-real test-guest test-gpu bench fuzz kills sequences test-newest tables clean
 
 # With INVENTORY=hosts.ini, runs gpu.yml there. Without, installs cuDNN into .demo/. ARGS go to ansible-playbook.
 run: .venv/.run
@@ -39,6 +39,9 @@ molecule: .venv/.test
 # Outside CI. docs/testing.md says what each needs.
 test-real: .venv/.test
 	pytest -q tests/real
+
+test-guest: .venv/.test
+	pytest -q tests/guest
 
 # NAME=install runs one module of tests/bench.
 bench: .venv/.test
