@@ -12,6 +12,8 @@ from ..module_utils._errors import GpuFleetError
 from ._knowledge.tables import components, table
 from ._specifier import Clause, Specifier
 
+ALL = "all"  # with gpu_state=absent, every component that we installed
+
 _CLAUSE = re.compile(
     r"(~=|===?|=|!=|>=|<=|>|<)\s*v?([0-9]+(?:\.[0-9]+)*)(?:\.[*x])?(?:-[0-9]+)?(?:\+cuda([0-9]+)[0-9.]*)?"
 )
@@ -61,6 +63,8 @@ def split_requirement(text: str, variable: str) -> tuple[str, Specifier, str | N
 
 
 def parse_request(text: str) -> Request:
+    if text.lower() == ALL:
+        return Request(ALL)
     name, specifier, cuda = split_requirement(text, "gpu_components")
     names = {alias: row.name for row in components().values() if not row.part for alias in (row.name, *row.aliases)}
     found = _PACKAGE_NAME.fullmatch(name)

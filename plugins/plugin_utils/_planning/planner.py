@@ -30,7 +30,7 @@ from .limits import Limit, age_of_choice, combined, cudnn_lacks_gpu, for_newest_
 from .needs import BROUGHT, NAMED, NEEDED, OPENED, WANTED, Need, Needs
 from .pairing import Pairing
 from .plan import INSTALL, KEEP, Plan, Step
-from .removal import plan_removal
+from .removal import removal_plan, require_named
 from .whole_toolkit import what_it_lacks
 
 _ORDER = {NAMED: 0, BROUGHT: 1, WANTED: 2, NEEDED: 3, OPENED: 3}
@@ -40,8 +40,7 @@ def make_plan(settings: Settings, facts: Facts, catalog: Catalog) -> Plan:
     requests, frameworks = settings.components, settings.frameworks
     host = Host(facts, settings.assume, system_wide=settings.system_wide)
     if settings.state == "absent":
-        understood = f"remove {', '.join(map(str, requests))}" if requests else ""
-        return Plan(understood, plan_removal(requests, settings.cuda, host))
+        return removal_plan(settings, host)
     if not requests and not frameworks:
         return Plan()
     plan = plan_on(host, settings, catalog)
@@ -51,6 +50,7 @@ def make_plan(settings: Settings, facts: Facts, catalog: Catalog) -> Plan:
 
 def plan_on(host: Host, settings: Settings, catalog: Catalog) -> Plan:
     requests, frameworks = settings.components, settings.frameworks
+    require_named(requests)
     needs = Needs(frameworks, settings, host)
     pairing = Pairing(needs.demands, host)
     planner = _Planner(settings, host, catalog, pairing)
