@@ -14,6 +14,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.install import
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.job import Job
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.module_machine import ModuleMachine
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.rollback import rollback
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.uninstall import uninstall
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.upstream import Upstream
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.verify import audit
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
@@ -68,6 +69,9 @@ class Jobs:
 
     def rollback(self, **variables):
         return self._carry_out(rollback, variables)
+
+    def uninstall(self, check_mode=False, **variables):
+        return self._carry_out(uninstall, variables, check_mode)
 
     def audit(self):
         return self._carry_out(audit, {})

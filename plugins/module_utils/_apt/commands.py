@@ -29,7 +29,7 @@ _OPTIONS = (
     "Dpkg::Options::=--force-confold",
     "Dpkg::Use-Pty=false",
 )
-_INSTALL = ("install", "--yes", "--no-install-recommends", "--allow-downgrades", "--reinstall")
+_INSTALL = ("install", "--yes", "--no-install-recommends", "--allow-downgrades", "--reinstall", "--purge")
 _IS_LOCKED = re.compile("Could not get lock|Unable to (acquire|lock)|locked by another process")
 
 
@@ -49,7 +49,7 @@ class Apt(Session):
         finished = self._required(
             ["apt-get", *self._options, "--simulate", *_INSTALL, *_words(wanted)], "cannot do that"
         )
-        found = re.findall(r"(?m)^(Inst|Remv) ([^\s:]+)\S*(?: \[(\S+)\])?(?: \((\S+))?", finished.stdout)
+        found = re.findall(r"(?m)^(Inst|Remv|Purg) ([^\s:]+)\S*(?: \[(\S+)\])?(?: \((\S+))?", finished.stdout)
         return [Move(name, old or None, new if verb == "Inst" else None) for verb, name, old, new in found]
 
     def offers(self, is_wanted: Callable[[str], bool]) -> list[OfferedPackage]:
@@ -82,6 +82,9 @@ class Apt(Session):
             if len(fields) == 2:
                 found.setdefault(fields["Package"], set()).add(fields["SHA256"])
         return found
+
+    def purge(self, names: Sequence[str]) -> None:
+        self._required(["dpkg", "--purge", *names], "cannot purge the packages that were removed")
 
     def download(self, wanted: Wanted) -> None:
         command = ["apt-get", *self._options, "-o", "Acquire::Retries=4", "--download-only", *_INSTALL, *_words(wanted)]

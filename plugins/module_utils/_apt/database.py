@@ -13,6 +13,7 @@ from .._processes import run
 from . import sources
 
 FOLDER = "/var/lib/dpkg"
+CONFIG_FILES = "config-files"  # the state of a package that was removed and not purged
 
 _NAME = re.compile(r"(?m)^Package: (.*)")
 _TIMEOUT = 30
@@ -22,7 +23,11 @@ class Dpkg(Database):
     manager = "apt"
 
     def packages(self, is_wanted: Callable[[str], bool] = bool) -> dict[str, Package]:
-        """After an interruption, the newest records are in updates/."""
+        recorded = self.recorded(is_wanted)
+        return {name: item for name, item in recorded.items() if item.state not in ("not-installed", CONFIG_FILES)}
+
+    def recorded(self, is_wanted: Callable[[str], bool]) -> dict[str, Package]:
+        """Also those that were removed. After an interruption, the newest records are in updates/."""
         files = ["status", *(f"updates/{name}" for name in list_folder(f"{FOLDER}/updates") if name.isdigit())]
         found = {}
         for file in files:
@@ -36,7 +41,7 @@ class Dpkg(Database):
                     found[name[1]] = Package(
                         fields.get("Version", ""), status.rpartition(" ")[2], status.startswith("hold")
                     )
-        return {name: item for name, item in found.items() if item.state not in ("not-installed", "config-files")}
+        return found
 
     def cuda_packages(self) -> dict[str, Package]:
         """Most hosts have none, and the names of the lists tell that sooner than the status file does."""

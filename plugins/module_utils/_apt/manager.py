@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Iterator, Mapping
+import os
+from typing import Collection, Iterator, Mapping
 
 from .._errors import GpuFleetError
 from .._files import list_folder
+from .._model.removal import Removal
 from .._nvidia_names import is_driver_package
 from .._packages.database import INSTALLED
 from .._packages.manager import Manager
@@ -14,11 +16,13 @@ from .._packages.repository import Repository
 from .._packages.session import Session
 from . import sources
 from .commands import Apt, sandbox
-from .database import FOLDER, Dpkg
+from .database import CONFIG_FILES, FOLDER, Dpkg
 from .repository import edits_for
+from .uninstall import from_our_source, remove_source
 
 _PINS = "/etc/apt/preferences.d/gpufleet-cuda-packages"
 _DRIVER_PINS = "/etc/apt/preferences.d/00-gpufleet-driver"  # of the records for a package, apt takes the first
+_DOWNLOADS = "/var/cache/apt/archives"
 
 
 class AptManager(Manager):
@@ -65,3 +69,17 @@ class AptManager(Manager):
             for version, priority in ((its, 999), ("*", -1))
         ]
         return {_DRIVER_PINS: ("# Written by gpufleet.cuda.\n" + "\n".join(pins)).encode() if pins else b""}
+
+    def from_our_source(self, versions: Mapping[str, str]) -> list[str]:
+        return from_our_source(versions)
+
+    def remove_source(self, *, check_mode: bool) -> Removal:
+        return remove_source(check_mode=check_mode)
+
+    def remove_leftovers(self, names: Collection[str]) -> None:
+        removed = [name for name, it in Dpkg().recorded(names.__contains__).items() if it.state == CONFIG_FILES]
+        if removed:
+            Apt().purge(removed)
+        for file in list_folder(_DOWNLOADS):
+            if file.partition("_")[0] in names:
+                os.unlink(f"{_DOWNLOADS}/{file}")

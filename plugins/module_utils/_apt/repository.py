@@ -16,12 +16,15 @@ from . import sources
 from .commands import complaint, sandbox
 
 OUR_LIST = f"{sources.PARTS}/gpufleet-cuda.list"
-_OUR_PIN = "/etc/apt/preferences.d/gpufleet-cuda"
-_OUR_KEYRING = "/usr/share/keyrings/gpufleet-cuda.gpg"
-_NVIDIAS_KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
+OUR_PIN = "/etc/apt/preferences.d/gpufleet-cuda"
+OUR_KEYRING = "/usr/share/keyrings/gpufleet-cuda.gpg"
+NVIDIAS_KEYRING = "/usr/share/keyrings/cuda-archive-keyring.gpg"
 _CREDENTIALS = "/etc/apt/auth.conf.d/gpufleet-cuda-auth.conf"
 _SETTINGS = "/etc/apt/apt.conf.d/50gpufleet-cuda"
 _CERTIFICATES = "/etc/apt/gpufleet-cuda-ca.pem"
+ACCESS_FILES = (_CREDENTIALS, _SETTINGS, _CERTIFICATES)
+# In our list, this line is the record that NVIDIAS_KEYRING is someone else's.
+KEYRING_STAYS = "# The keyring was there before this entry, and stays when it goes.\n"
 
 # Below 100, apt takes a package from there when asked, but never as an upgrade. A record that names packages beats
 # the general one of cuda-keyring, which gives them all 600.
@@ -51,8 +54,9 @@ def edits_for(repository: Repository) -> dict[str, bytes]:
         release, failure = _try({OUR_LIST: line}, {**way, **keyring})
         if failure:
             raise repository.refusal("apt", failure)
-        pin = {_OUR_PIN: _pin(release, repository.url)}
-        wanted = {**pin, **keyring, **way, **_turned_off(theirs, texts), OUR_LIST: line.encode()}
+        pin = {OUR_PIN: _pin(release, repository.url)}
+        text = (KEYRING_STAYS if _is_someone_elses(keyring, texts.get(OUR_LIST, "")) else "") + line
+        wanted = {**pin, **keyring, **way, **_turned_off(theirs, texts), OUR_LIST: text.encode()}
     return only_changed(wanted)
 
 
@@ -71,9 +75,14 @@ def _try(lists: Mapping[str, str], others: Mapping[str, bytes]) -> tuple[str, st
 
 def _keyring(repository: Repository) -> dict[str, bytes]:
     """Under the path that cuda-keyring uses where that can be, so that installing it later breaks nothing."""
-    key, there = repository.checked_key(), read_bytes(_NVIDIAS_KEYRING)
+    key, there = repository.checked_key(), read_bytes(NVIDIAS_KEYRING)
     is_usable = repository.fingerprint and (not there or _holds(there, keys.fingerprints(key)))
-    return {_NVIDIAS_KEYRING: there or key} if is_usable else {_OUR_KEYRING: key}
+    return {NVIDIAS_KEYRING: there or key} if is_usable else {OUR_KEYRING: key}
+
+
+def _is_someone_elses(keyring: Mapping[str, bytes], our_list: str) -> bool:
+    is_there = NVIDIAS_KEYRING in keyring and os.path.exists(NVIDIAS_KEYRING)
+    return is_there and (KEYRING_STAYS in our_list or NVIDIAS_KEYRING not in our_list)
 
 
 def _holds(keyring: bytes, fingerprints: Sequence[str]) -> bool:
@@ -117,5 +126,5 @@ def _access_files(repository: Repository) -> dict[str, bytes]:
     if access.proxy and parts.hostname:
         settings.append(f'Acquire::{parts.scheme}::Proxy::{parts.hostname} "{access.proxy}";\n')
     files.update({_SETTINGS: "".join(settings)} if settings else {})
-    outdated = {path: "" for path in (_CREDENTIALS, _SETTINGS, _CERTIFICATES) if os.path.exists(path)}
+    outdated = {path: "" for path in ACCESS_FILES if os.path.exists(path)}
     return {path: text.encode() for path, text in {**outdated, **files}.items()}

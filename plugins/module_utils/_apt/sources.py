@@ -83,3 +83,9 @@ def without(text: str, unwanted: Sequence[Entry]) -> str:
     for first, last in sorted({(entry.first, entry.last) for entry in unwanted}, reverse=True):
         lines[first - 1 : last] = [f"# {line}" for line in [_WHY, *lines[first - 1 : last]]]
     return "\n".join(lines)
+
+
+def turned_on_again(path: str, text: str) -> str:
+    """The reverse of `without`. An entry is one line in a .list, and reaches to a blank line in a .sources."""
+    entry = r"(?:# .*(?:\n|\Z))" + ("+" if path.endswith(".sources") else "")
+    return re.sub(rf"(?m)^# {re.escape(_WHY)}\n({entry})", lambda found: re.sub(r"(?m)^# ", "", found[1]), text)

@@ -20,7 +20,7 @@ from . import program, versionlock
 OUR_ID = "gpufleet-cuda"
 OUR_ENTRY = f"/etc/yum.repos.d/{OUR_ID}.repo"
 OUR_KEY = f"/etc/pki/rpm-gpg/RPM-GPG-KEY-{OUR_ID}"
-_CACHE = "/var/cache/dnf"
+CACHE = "/var/cache/dnf"
 _FACTS_TIMEOUT = 30
 
 
@@ -156,8 +156,8 @@ def _copy_indexes(target: str, starts: Sequence[str]) -> None:
     """Of the entries whose ids start so. Whatever cannot be copied, dnf fetches or does without."""
 
     def left_out(folder: str, names: list[str]) -> list[str]:
-        unwanted = [name for name in names if folder == _CACHE and not name.startswith(tuple(starts))]
+        unwanted = [name for name in names if folder == CACHE and not name.startswith(tuple(starts))]
         return [*unwanted, "packages", *(name for name in names if name.endswith(".pid"))]
 
     with contextlib.suppress(OSError):
-        shutil.copytree(_CACHE, target, ignore=left_out)
+        shutil.copytree(CACHE, target, ignore=left_out)

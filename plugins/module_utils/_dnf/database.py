@@ -20,7 +20,7 @@ class Rpm(Database):
     def packages(self, is_wanted: Callable[[str], bool] = bool) -> dict[str, Package]:
         """An upgrade that was interrupted leaves both versions on record."""
         versions: dict[str, list[str]] = {}
-        for name, architecture, version in _query("%{NAME}\t%{ARCH}\t%{EVR}\n", ["--all"]):
+        for name, architecture, version in query("%{NAME}\t%{ARCH}\t%{EVR}\n", ["--all"]):
             if architecture != "i686" and is_wanted(name):
                 versions.setdefault(name, []).append(version[2:] if version.startswith("0:") else version)
         locked = versionlock.locks() if versionlock.is_in_force() else []
@@ -35,7 +35,7 @@ class Rpm(Database):
 
     def files(self, names: Iterable[str]) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {name: [] for name in names}
-        rows = _query("[%{=NAME}\t%{FILEFLAGS:fflags}\t%{FILENAMES}\n]", list(found)) if found else []
+        rows = query("[%{=NAME}\t%{FILEFLAGS:fflags}\t%{FILENAMES}\n]", list(found)) if found else []
         for name, flags, path in rows:
             if "g" not in flags:  # a ghost, such as an alternative's link, need not exist
                 found.setdefault(name, []).append(path)
@@ -53,7 +53,7 @@ class Rpm(Database):
             return {}
 
 
-def _query(layout: str, which: Sequence[str]) -> list[list[str]]:
+def query(layout: str, which: Sequence[str]) -> list[list[str]]:
     """Rows of three fields. rpm also fails for a name that is not installed, but says that on its standard output."""
     finished = run(["rpm", "--query", "--nodigest", "--nosignature", "--queryformat", layout, *which], _TIMEOUT)
     if "error:" in finished.stderr or (finished.failure and "is not installed" not in finished.stdout):

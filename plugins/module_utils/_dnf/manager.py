@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import glob
 import os
-from typing import ContextManager, Mapping, Sequence
+from typing import Collection, ContextManager, Mapping, Sequence
 
 from .._errors import GpuFleetError
+from .._model.removal import Removal
 from .._nvidia_names import is_cuda_library
 from .._packages.manager import Manager
 from .._packages.repository import Repository
-from .._packages.session import Session
+from .._packages.session import DEFAULT_LOCK_TIMEOUT, Session
 from .._processes import run
 from . import versionlock
-from .commands import on_the_host, sandbox
+from .commands import OUR_ENTRY, on_the_host, sandbox
 from .database import Rpm
 from .entries import enabled_for_cuda
 from .repository import edits_for
+from .uninstall import remove_source
 
 # pdsh has a package for each way of reaching a host.
 _TOOLS = {"g++": ["gcc-c++"], "pdsh": ["pdsh", "pdsh-rcmd-ssh"]}
@@ -42,6 +44,18 @@ class DnfManager(Manager):
     def driver_pins(self, versions: Mapping[str, str]) -> dict[str, bytes]:
         is_needed = versions or versionlock.our_names()
         return {versionlock.path(): versionlock.with_ours(versions, of_driver=True)} if is_needed else {}
+
+    def from_our_source(self, versions: Mapping[str, str]) -> list[str]:
+        if not os.path.exists(OUR_ENTRY):
+            return []
+        with on_the_host(DEFAULT_LOCK_TIMEOUT) as dnf:
+            return list(dnf.ask("ours", "cannot read its history", names=list(versions)))
+
+    def remove_source(self, *, check_mode: bool) -> Removal:
+        return remove_source(check_mode=check_mode)
+
+    def remove_leftovers(self, names: Collection[str]) -> None:
+        versionlock.tidy_if_blank()
 
     def tools(self, names: Sequence[str], *, will_pin: bool) -> list[str]:
         """Our own entry is off for `dnf upgrade`, so only someone else's makes the locks, and their plugin, matter."""

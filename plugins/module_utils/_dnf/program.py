@@ -117,6 +117,12 @@ class Program:
         packages = self.base.sack.query().available().filter(arch=[self.base.conf.arch, "noarch"])
         return [[package.name, package.evr, places[package.reponame].rstrip("/")] for package in packages]
 
+    def ours(self) -> "list[str]":
+        """Those of the named packages that were installed from our own entry."""
+        self.base.fill_sack(load_available_repos=False)
+        named = self.base.sack.query().installed().filter(name=self.question["names"])
+        return [package.name for package in named if self.base.history.repo(package) == self.question["our_id"]]
+
     def hashes(self) -> "dict[str, list[str]]":
         self._load()
         offers = {name: self._offers(name, version) for name, version in self.question["versions"].items()}

@@ -11,7 +11,7 @@ from .._packages.repository import Repository, only_changed
 from .._transfer.download import NotServedError, download
 from .commands import OUR_ENTRY, OUR_ID, OUR_KEY, DnfError, sandbox
 
-_CERTIFICATES = f"/etc/pki/tls/certs/{OUR_ID}-ca.pem"
+CERTIFICATES = f"/etc/pki/tls/certs/{OUR_ID}-ca.pem"
 
 _ENTRY = """\
 # Written by gpufleet.cuda, which turns it on for its own installs. So it upgrades nothing, least of all the driver.
@@ -29,7 +29,7 @@ def edits_for(repository: Repository) -> dict[str, bytes]:
     """Two entries for one URL do dnf no harm, so other people's are never edited."""
     settings = _access_settings(repository)
     if not settings and _has_working_entry(repository.url):
-        files = {OUR_ENTRY: b"", _CERTIFICATES: b""}
+        files = {OUR_ENTRY: b"", CERTIFICATES: b""}
         # The host may trust its packages' key already. If not, the check of their signatures says so.
         with contextlib.suppress(GpuFleetError):
             files[OUR_KEY] = keys.armoured(repository.checked_key())
@@ -38,7 +38,7 @@ def edits_for(repository: Repository) -> dict[str, bytes]:
     entry = _ENTRY.format(id=OUR_ID, url=repository.url, key=OUR_KEY, is_index_signed=_is_index_signed(repository))
     entry += "".join(f"{name}={value}\n" for name, value in settings.items())
     certificates = (repository.access.ca or "") if "sslcacert" in settings else ""
-    files = {OUR_KEY: key, _CERTIFICATES: certificates.encode(), OUR_ENTRY: entry.encode()}
+    files = {OUR_KEY: key, CERTIFICATES: certificates.encode(), OUR_ENTRY: entry.encode()}
     with sandbox(files) as dnf:
         try:
             dnf.working_entries(repository.url)
@@ -70,7 +70,7 @@ def _access_settings(repository: Repository) -> dict[str, str]:
     if access.proxy and not repository.url.startswith("file:"):
         settings["proxy"] = access.proxy
     if access.ca and repository.url.startswith("https:"):
-        settings["sslcacert"] = _CERTIFICATES
+        settings["sslcacert"] = CERTIFICATES
     if any(re.search(r"[\r\n]|^\s|\s$", value) for value in settings.values()):
         raise GpuFleetError(
             "dnf cannot use a user name, password or proxy that has a line break, or a space at its start or end. "

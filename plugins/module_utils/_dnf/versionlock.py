@@ -73,6 +73,16 @@ def with_ours(versions: Mapping[str, str], *, of_driver: bool = False) -> bytes:
     return (theirs + (b"\n" if theirs[-1:] not in (b"", b"\n") else b"") + b"".join(ours)) or b"\n"
 
 
+def tidy_if_blank() -> None:
+    """The plugin comes with an empty list. Without the plugin, the list was ours."""
+    if read_bytes(path()) != b"\n":
+        return
+    if is_installed():
+        os.truncate(path(), 0)
+    else:
+        os.unlink(path())
+
+
 def _locks_in(text: bytes) -> list[str]:
     lines = (line.strip() for line in text.decode("utf-8", "replace").splitlines())
     return [line for line in lines if line and not line.startswith(("#", "!"))]

@@ -11,19 +11,18 @@ from typing import ContextManager, Sequence
 
 from .. import _versions
 from .._errors import BusyError, GpuFleetError
-from .._files import link_target, replace_link
 from .._in_use import first_use
 from .._model.records import BEGUN, DONE, UNDONE, PackageSet
 from .._nvidia_names import is_cuda_package, is_driver_package
-from .._processes import run
 from .._runs import Note, no_note
 from .database import Database
 from .ledger import Ledger, pinned, slot_of_set
 from .manager import Manager
 from .repository import Repository, apply, only_changed
 from .session import DEFAULT_LOCK_TIMEOUT, Move, Session, Wanted
+from .toolkit import default_toolkit, remove_emptied_folders, restore_toolkit
 
-_TOOLKIT = "/usr/local/cuda"
+PURGED = "purged"  # the state in which all sets go, with the dependencies that came with them
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ class Outcome:
     before: dict[str, str]
     after: dict[str, str]
     changes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def converge(manager: Manager, request: Request, *, check_mode: bool) -> Outcome:
@@ -58,14 +58,18 @@ def converge(manager: Manager, request: Request, *, check_mode: bool) -> Outcome
         wanted = _wanted(manager, ledger, after, request)
         is_new_change = request.state != "rollback" and (after.sets, after.last_run) != (ledger.sets, ledger.last_run)
         note = request.note if is_new_change and not check_mode else no_note
-        if wanted:
+        extras = sorted({*after.extras} & {*database.packages()} - {*wanted}) if request.state == PURGED else []
+        if wanted or extras:
             with _session(manager, request, check_mode) as session:
+                needed = _needed_by_others(session, wanted, extras)
+                outcome.notes += [f"{name} stays, since someone else's package needs it." for name in needed]
+                wanted.update({name: None for name in extras if name not in needed})
                 moves = _checked_moves(manager, session, wanted, after, request)
                 outcome.changes += map(str, moves)
                 if not check_mode:
                     session.download(wanted)
                     note(request.run, BEGUN)
-                    _carry_out(session, wanted, moves, after, request.tools)
+                    _carry_out(database, session, wanted, moves, after, request.tools)
         else:
             note(request.run, BEGUN)
         if was_interrupted and not check_mode:
@@ -85,7 +89,7 @@ def _ledger_after(ledger: Ledger, request: Request, database: Database) -> Ledge
     if request.state == "rollback":
         after = replace(ledger, sets=ledger.earlier_sets, last_run=None, earlier_sets=[], undone_run=ledger.last_run)
     else:
-        named = {slot_of_set(item): item for item in request.sets}
+        named = {slot_of_set(item): item for item in (ledger.sets if request.state == PURGED else request.sets)}
         merged = {**{slot_of_set(item): item for item in ledger.sets}, **named}
         sets = [item for slot, item in merged.items() if request.state == "present" or slot not in named]
         after = replace(ledger, sets=sets)
@@ -125,6 +129,19 @@ def _wanted(manager: Manager, earlier: Ledger, after: Ledger, request: Request) 
         # Any package that the interrupted transaction was to change may have some files of each version.
         damaged |= {name for name, _ in pinned(earlier.sets).items() ^ pinned(earlier.earlier_sets).items()}
     return {name: its for name, its in versions.items() if its is None or installed.get(name) != its or name in damaged}
+
+
+def _needed_by_others(session: Session, wanted: Wanted, extras: Sequence[str]) -> list[str]:
+    """Those dependencies whose removal would take a package along that we did not install."""
+
+    def takes_others(names: Sequence[str]) -> bool:
+        try:
+            moves = session.simulate({**wanted, **dict.fromkeys(names)})
+        except GpuFleetError:  # it is held, or a package that is given back needs it
+            return True
+        return any(move.name not in wanted and move.name not in extras for move in moves)
+
+    return [name for name in extras if takes_others([name])] if extras and takes_others(extras) else []
 
 
 def _session(manager: Manager, request: Request, check_mode: bool) -> ContextManager[Session]:
@@ -183,40 +200,28 @@ def _require_allowed(manager: str, move: Move, wanted: Wanted, ledger: Ledger, m
         )
 
 
-def _carry_out(session: Session, wanted: Wanted, moves: Sequence[Move], ledger: Ledger, tools: Sequence[str]) -> None:
+def _carry_out(
+    database: Database, session: Session, wanted: Wanted, moves: Sequence[Move], ledger: Ledger, tools: Sequence[str]
+) -> None:
+    leaving = database.files(move.name for move in moves if move.new is None)
     added = [it.name for it in moves if not it.old and is_cuda_package(it.name) and it.name not in ledger.before]
     ledger.extras = sorted({*ledger.extras, *added})
-    ledger.toolkit = ledger.toolkit or _default_toolkit()
+    ledger.toolkit = ledger.toolkit or default_toolkit()
     ledger.is_unfinished = True
     ledger.save()
     try:
         session.install(wanted)
     finally:
-        _restore_toolkit(ledger.toolkit)
-        ledger.toolkit = None
+        remove_emptied_folders(path for paths in leaving.values() for path in paths)
+        restore_toolkit(ledger)
         ledger.save()
     session.mark_automatic([name for name in added if name not in tools])
 
 
-def _default_toolkit() -> str | None:
-    """The store's own link there has only what XLA needs, and gives way to a real toolkit."""
-    target = link_target(_TOOLKIT)
-    return os.path.realpath(_TOOLKIT) if target and not target.endswith("/current/xla") else None
-
-
-def _restore_toolkit(toolkit: str | None) -> None:
-    """NVIDIA's packages give /usr/local/cuda to the newest toolkit."""
-    if toolkit and os.path.isdir(toolkit) and os.path.realpath(_TOOLKIT) != toolkit:
-        run(["update-alternatives", "--set", "cuda", toolkit], 60)
-        if os.path.realpath(_TOOLKIT) != toolkit:
-            replace_link(_TOOLKIT, toolkit)
-        run(["ldconfig"], 600)  # NVIDIA's 000_cuda.conf goes through that link
-
-
 def _conclude(ledger: Ledger, pins: dict[str, bytes], database: Database) -> None:
-    _restore_toolkit(ledger.toolkit)
+    restore_toolkit(ledger)
     apply(pins)
     ours, installed = pinned(ledger.sets), database.installed()
     before = {name: version for name, version in ledger.before.items() if name in ours}
     extras = [name for name in ledger.extras if name in installed and name not in ours]
-    replace(ledger, before=before, extras=extras, is_unfinished=False, toolkit=None).save()
+    replace(ledger, before=before, extras=extras, is_unfinished=False).save()

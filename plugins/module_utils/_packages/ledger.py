@@ -26,6 +26,7 @@ class Ledger:
     undone_run: str | None = None
     is_unfinished: bool = False  # the manager has begun on these sets, and has not been seen to end well
     toolkit: str | None = None  # where /usr/local/cuda led before it began, until it has been pointed back there
+    froze_toolkit: bool = False  # to point it back, its alternative was changed from automatic to manual
 
     @classmethod
     def load(cls) -> Ledger:

@@ -6,9 +6,10 @@ import contextlib
 import fcntl
 import os
 from abc import ABC, abstractmethod
-from typing import ContextManager, Iterator, Mapping, Sequence
+from typing import Collection, ContextManager, Iterator, Mapping, Sequence
 
 from .._errors import GpuFleetError
+from .._model.removal import Removal
 from .database import Database
 from .repository import Repository
 from .session import Session
@@ -42,6 +43,18 @@ class Manager(ABC):
     @abstractmethod
     def driver_pins(self, versions: Mapping[str, str]) -> dict[str, bytes]:
         """The same for the driver's packages, whose pins come and go apart from the others."""
+
+    @abstractmethod
+    def from_our_source(self, versions: Mapping[str, str]) -> list[str]:
+        """Those of these installed packages that came from the entry that we added."""
+
+    @abstractmethod
+    def remove_source(self, *, check_mode: bool) -> Removal:
+        """Takes back what `edits_for` led to, and what the manager has kept of that entry since."""
+
+    @abstractmethod
+    def remove_leftovers(self, names: Collection[str]) -> None:
+        """What the manager keeps of these packages, or of our pins, when they are gone."""
 
     def tools(self, names: Sequence[str], *, will_pin: bool) -> list[str]:
         """The distribution's packages for tools that have Debian's names, and any that the pins need."""

@@ -59,9 +59,19 @@ def apply(edits: Mapping[str, bytes]) -> None:
     for path, content in edits.items():
         os.makedirs(os.path.dirname(path), exist_ok=True)
         if content:
-            replace_bytes(path, content, 0o600 if is_secret(content) else 0o644)
+            replace_bytes(path, content, _mode_for(path, content))
         else:
             remove_if_present(path)
+
+
+def _mode_for(path: str, content: bytes) -> int:
+    if os.path.exists(path) and "gpufleet" not in os.path.basename(path):  # someone else's file keeps its own
+        return os.stat(path).st_mode & 0o777
+    return 0o600 if is_secret(content) else 0o644
+
+
+def described(edits: Mapping[str, bytes]) -> list[str]:
+    return [f"{'write' if content else 'remove'} {path}" for path, content in edits.items()]
 
 
 def is_secret(content: bytes) -> bool:

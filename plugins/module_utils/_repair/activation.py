@@ -43,6 +43,10 @@ def scripts_with(script: str, folders: Sequence[str]) -> dict[str, bytes]:
     return {path: os.fsencode(its) for path, its in {script: text + _block(_put_on(folders)), **others}.items()}
 
 
+def without_ours(script: bytes) -> bytes:
+    return os.fsencode(_EARLIER.sub("", os.fsdecode(script)))
+
+
 def _put_on(folders: Sequence[str]) -> str:
     lines = ["_GPUFLEET_ADDED="]
     for folder in dict.fromkeys(map(_lasting, folders)):

@@ -43,7 +43,7 @@ def repair(items: Sequence[RepairEntry], run: str, when_busy: str, *, check_mode
     prefix, changes = items[0]["path"], []
     for item in items:
         if item["wheels"] or item["remove"]:
-            _require_idle(_libraries_to_replace(item), when_busy)
+            require_idle(_libraries_to_replace(item), when_busy)
         changes += [f"remove {name} from {prefix}" for name in item["remove"]]
         changes += [f"install {wheel['requirement']} in {prefix}" for wheel in item["wheels"]]
         if item["script"]:
@@ -85,7 +85,7 @@ def undo(prefix: str, run: str, when_busy: str, *, is_rollback: bool, check_mode
     swap = Swap(prefix, run)
     if not swap.is_done:
         return []
-    _require_idle([f"{prefix}/{name}" for name in swap.load().coming if ".so" in name], when_busy)
+    require_idle([f"{prefix}/{name}" for name in swap.load().coming if ".so" in name], when_busy)
 
     def work() -> None:
         with exclusive(prefix):
@@ -124,7 +124,7 @@ def _require_writable(folders: Sequence[str]) -> None:
         raise GpuFleetError(f"User {os.geteuid()} cannot write to {closed[0]}, so nothing was changed. Mend that.")
 
 
-def _require_idle(paths: Sequence[str], when_busy: str) -> None:
+def require_idle(paths: Sequence[str], when_busy: str) -> None:
     use = first_use([os.path.realpath(path) for path in paths]) if when_busy == "refuse" else None
     if use:
         raise BusyError(

@@ -12,7 +12,7 @@ import json
 import os
 import shutil
 import time
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Sequence
 
 from .._errors import GpuFleetError
 from .._files import flush, flush_folders, list_folder, remove_if_present, replace_text
@@ -76,7 +76,13 @@ class Swap:
                 self.time = data.get("time") and float(data["time"])
         return self
 
-    def require_undoable(self) -> None:
+    def require_undoable(self, undone_first: Sequence[Swap] = ()) -> None:
+        """`undone_first` are later swaps, the oldest first, that are taken as undone although they are not yet."""
+
+        def place(name: str) -> str:
+            later = next((swap for swap in undone_first if name in swap.going or name in swap.coming), None)
+            return f"{later.folder}/old/{name}" if later else f"{self.prefix}/{name}"
+
         lost = [name for name in self.going if not os.path.lexists(f"{self.folder}/old/{name}")]
         lost = [name for name in lost if "/__pycache__/" not in name]
         if lost:
@@ -84,8 +90,8 @@ class Swap:
                 f"{self.folder}/old/{lost[0]} is gone, so the repair cannot be undone, and nothing was changed. "
                 "Install the version that you want with pip."
             )
-        altered = [name for name, stamp in self.coming.items() if _stamp(f"{self.prefix}/{name}") != stamp]
-        altered += [name for name in self.going if name not in self.coming and os.path.lexists(f"{self.prefix}/{name}")]
+        altered = [name for name, stamp in self.coming.items() if _stamp(place(name)) != stamp]
+        altered += [name for name in self.going if name not in self.coming and os.path.lexists(place(name))]
         altered = [name for name in altered if "/__pycache__/" not in name]
         if altered:
             raise GpuFleetError(

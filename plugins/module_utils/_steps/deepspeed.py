@@ -7,6 +7,7 @@ import pwd
 from dataclasses import asdict
 from typing import Any
 
+from .._deepspeed_env import remember
 from .._model.check import FAILED
 from .._verify.deepspeed import compile_check, write_env
 
@@ -23,8 +24,11 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     user = options["user"] or os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
     folder = options["environment"] and os.path.join(options["environment"], "bin")
     variables = {str(name): str(value) for name, value in options["variables"].items()}
-    file = write_env(user, folder, variables, check_mode=check_mode)
+    file = write_env(user, folder, variables, check_mode=True)
     changes = [f"write {file['path']}"] if file["before"] != file["after"] else []
+    if changes and not check_mode:
+        remember(file["path"], pwd.getpwnam(user).pw_uid, file["before"], file["after"])
+        write_env(user, folder, variables, check_mode=False)
     result = {"changed": bool(changes), "changes": changes, "checks": [], "diff": _diff_without_values(file)}
     if check_mode:
         return result

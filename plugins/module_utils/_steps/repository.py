@@ -6,7 +6,7 @@ from typing import Any
 
 from .._files import read_bytes, read_text
 from .._installers import require_manager
-from .._packages.repository import Repository, apply, is_secret
+from .._packages.repository import Repository, apply, described, is_secret
 from .._transfer.access import ACCESS_OPTION
 
 ARGUMENT_SPEC = {
@@ -25,8 +25,7 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         diff = [_diff_of(path, content) for path, content in edits.items()]
         if not check_mode:
             apply(edits)
-    changes = [f"{'write' if content else 'remove'} {path}" for path, content in edits.items()]
-    return {"changed": bool(edits), "changes": changes, "diff": diff}
+    return {"changed": bool(edits), "changes": described(edits), "diff": diff}
 
 
 def _diff_of(path: str, content: bytes) -> dict[str, str]:

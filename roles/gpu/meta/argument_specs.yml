@@ -28,7 +28,9 @@ argument_specs:
             what the collection installed before.
         type: raw
       gpu_state:
-        description: V(present), or V(absent) to remove the components named. With O(gpu_cuda), only their builds for it go.
+        description:
+          - V(absent) L(removes, docs/uninstall.md#one-component-or-one-framework) what O(gpu_components) names, which
+            may be V(all), or else what O(gpu_frameworks) use. With O(gpu_cuda), only the builds for it go.
         type: str
         default: present
       gpu_source:

@@ -15,6 +15,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell imp
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._repair import repair
 from ansible_collections.gpufleet.cuda.plugins.module_utils._repair.activation import scripts_with
+from ansible_collections.gpufleet.cuda.plugins.module_utils._repair.uninstall import uninstall_repairs
 from lab import doubles, installer, venvs
 from lab.cache import run
 from lab.killing import die_at
@@ -271,3 +272,37 @@ def test_one_that_others_can_change_only_in_part_is_refused(roots_for_a_team):
     roots_for_a_team.root.chmod(0o755)
     with pytest.raises(GpuFleetError, match="Others than root can change"):
         roots_for_a_team.repair()
+
+
+@pytest.fixture
+def repaired_twice(tmp_path):
+    """The environment, and its files before."""
+    environment = Environment(tmp_path)
+    doubles.write_tree(environment.root, {"bin/activate": b"deactivate () {\n    unset VIRTUAL_ENV\n}\n"})
+    before = environment.files()
+    environment.repair()
+    repair.repair([{**environment.item, "library_path": ["/c"]}], "second", "proceed", check_mode=False)
+    return environment, before
+
+
+def test_an_uninstall_undoes_both_repairs_as_its_check_foretold(repaired_twice):
+    environment, before = repaired_twice
+    foretold = uninstall_repairs(str(environment.root), "refuse", check_mode=True)
+    assert environment.files() != before
+
+    assert uninstall_repairs(str(environment.root), "refuse", check_mode=False) == foretold
+    assert (environment.files(), foretold.notes) == (before, [])
+    assert not (environment.root / ".gpufleet-repair").exists()
+
+
+def test_an_uninstall_leaves_packages_that_pip_has_changed_since_but_not_the_library_path(repaired_twice):
+    environment, before = repaired_twice
+    library = environment.root / venvs.SITE / "nvidia/cudnn/lib/libcudnn.so.9"
+    library.write_bytes(b"from pip")
+
+    (note,) = uninstall_repairs(str(environment.root), "refuse", check_mode=False).notes
+
+    assert "has changed since run second" in note
+    assert library.read_bytes() == b"from pip"
+    assert environment.files()[Path("bin/activate")] == before[Path("bin/activate")]
+    assert not (environment.root / ".gpufleet-repair").exists()
