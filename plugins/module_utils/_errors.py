@@ -21,3 +21,7 @@ class RecordError(GpuFleetError):
 
 class BusyError(GpuFleetError):
     """A running process uses what would be replaced, so nothing was."""
+
+
+class ReadOnlyError(GpuFleetError):
+    """The store needs a change, and this host cannot write it. Another host may be about to make that change."""

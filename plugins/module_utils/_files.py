@@ -49,6 +49,10 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def is_mine(path: str) -> bool:
+    return os.path.exists(path) and os.stat(path).st_uid == os.geteuid()
+
+
 def flush(path: str) -> None:
     """Put a file's data, or a folder's entries, on the disk."""
     descriptor = os.open(path, os.O_RDONLY)

@@ -43,10 +43,11 @@ def gather(
     *,
     discover: bool,
     planned: Sequence[PlannedFile] = (),
+    stacks_root: str | None = None,
 ) -> Facts:
     hung = find_hung_mounts()
     with avoiding(hung) as wanted:
-        facts = _gather(store, rules, environments, binaries, discover, planned)
+        facts = _gather(store, rules, environments, binaries, discover, planned, stacks_root)
     facts["notes"] += [f"The mount {folder} does not answer, so nothing there was inspected." for folder in hung]
     explained = {mount_reached(item["path"], hung) for item in facts["uninspected"] if hung}
     facts["uninspected"] += [
@@ -64,9 +65,10 @@ def _gather(
     named_binaries: Sequence[NamedPath],
     discover: bool,
     planned: Sequence[PlannedFile],
+    stacks_root: str | None,
 ) -> Facts:
     search = search_usual_places() if discover else None  # it runs while nvidia-smi does
-    hardware, records = describe_hardware(), Records(store)
+    hardware, records = describe_hardware(), Records(store, stacks_root)
     notes, unseen = hardware.notes, _Unseen()
     toolkits = find_toolkits([records.generation] if records.generation and records.has_compiler else [])
     view, owners, login = PlannedView(planned) if planned else View(), Owners(records.builds_by_folder()), login_shell()

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-from dataclasses import asdict
 from typing import Iterator, Sequence, cast
 
 from ._errors import RecordError
-from ._files import is_within
+from ._files import is_mine
 from ._history import Known, Place, Record, runs_from
 from ._managers import MANAGERS, find_database
 from ._model.build import Build
@@ -24,8 +23,7 @@ from ._model.records import (
     LastRuns,
     PackageFacts,
     RecordedFacts,
-    StoredBuild,
-    StoreFacts,
+    StackFacts,
     UnreadableRecord,
 )
 from ._packages import ledger as package_record
@@ -33,13 +31,17 @@ from ._packages.ledger import Ledger
 from ._repair.records import repairs_in
 from ._repair.swap import FOLDER
 from ._runs import SYSTEM_JOURNAL, Entry, read_journal, time_in_name, user_journal
+from ._store.describe import describe_loader_file, describe_stack, describe_store
+from ._store.linkage import Linkage, read_linkages
+from ._store.stacks import stacks_in
 from ._store.state import State
 from ._store.store import Store, system_wide_prefix
 
 
 class Records:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, stacks_root: str | None = None) -> None:
         self._store, self._ledger = store, Ledger()
+        self._linkages: dict[str, Linkage] = {}
         self._unreadable: list[UnreadableRecord] = []
         self._records: dict[Place, Record] = {}
         self._entries: list[Entry] = []
@@ -49,6 +51,10 @@ class Records:
         with self._reading(JOURNAL):
             self._own_entries += read_journal(user_journal())
         self._entries += self._own_entries
+        with self._reading(STORE):
+            self._linkages = read_linkages()
+        self._stacks = stacks_in(stacks_root) if stacks_root else {}
+        self._states: dict[str, State | None] = {}
         self._state = self._read_store(store)
         self._read_packages()
         self.generation = store.generation_folder(self._state.current) if self._state.current else None
@@ -58,10 +64,17 @@ class Records:
         return any(build.component == "nvcc" for _, build in self._state.contents(self._state.active))
 
     def builds_by_folder(self) -> dict[str, Sequence[Build]]:
+        states = [(store, self._read_store(store)) for store in [self._store, *self._listed_stacks()]]
         return {
-            f"{self._store.generation_folder(item.number)}/lib64": [build for _, build in self._state.contents(item)]
-            for item in self._state.generations
+            f"{store.generation_folder(item.number)}/lib64": [build for _, build in state.contents(item)]
+            for store, state in states
+            for item in state.generations
         }
+
+    def _listed_stacks(self) -> list[Store]:
+        """Whoever gives one stack's prefix means that stack, and a rollback must not reach the others."""
+        stacks = list(self._stacks.values())
+        return [] if any(stack.prefix == self._store.prefix for stack in stacks) else stacks
 
     def repairs_of(self, environment: str) -> LastRuns:
         newest = {known.state: run for run, known in self._read_environment(environment).runs.items()}
@@ -74,10 +87,14 @@ class Records:
                 self._read_store(Store(path), path)
             elif kind == ENVIRONMENT and path:
                 self._read_environment(path, path)
+        for stack in self._listed_stacks():
+            self._read_store(stack)
         entries = [entry for entry in self._entries if (entry.kind, entry.path) in self._records]
         facts = {
             **self._describe_packages(),
-            "store": self._describe_store(),
+            "store": describe_store(self._store, self._state, self._linkages.get(self._store.prefix)),
+            "stacks": self._describe_stacks(),
+            "loader_file": describe_loader_file(),
             "runs": runs_from(sorted(entries, key=lambda entry: entry.time), self._records),
             "unreadable_records": self._unreadable,
         }
@@ -91,14 +108,25 @@ class Records:
                 described[database.manager] = database.describe(self._ledger)
         return described
 
+    def _describe_stacks(self) -> dict[str, StackFacts]:
+        states = {name: self._load(store) for name, store in self._stacks.items()}
+        return {name: describe_stack(self._stacks[name], it) for name, it in states.items() if it and it.active}
+
+    def _load(self, store: Store) -> State | None:
+        if store.prefix not in self._states:
+            self._states[store.prefix] = None
+            with self._reading(STORE):
+                self._states[store.prefix] = store.load()
+        return self._states[store.prefix]
+
     def _read_store(self, store: Store, key: str | None = None) -> State:
-        state, lost = State(), cast("str | None", UNREADABLE)
-        with self._reading(STORE):
-            state, lost = store.load(), None
+        loaded = self._load(store)
+        state, lost = loaded or State(), None if loaded else UNREADABLE
         runs = _known(store.state_file, state.undo.run if state.undo else None, state.undone, state.changed_at)
         is_journaled = any((entry.kind, entry.path) == (STORE, store.prefix) for entry in self._entries)
-        system_wide = is_journaled or any(generation.system_wide for generation in state.generations)
-        writable = os.geteuid() == 0 or (not system_wide and _is_mine(store.prefix))
+        is_linked = store.prefix in self._linkages or any(generation.system_wide for generation in state.generations)
+        system_wide = is_journaled or is_linked
+        writable = os.geteuid() == 0 or (not system_wide and is_mine(store.prefix))
         self._records[STORE, key or store.prefix] = Record(store.state_file, runs, system_wide, writable, lost)
         return state
 
@@ -120,30 +148,10 @@ class Records:
                     runs[repair.run] = Known(UNDONE if repair.is_undone else DONE, repair.time, repair.is_journaled)
                 lost = None if os.path.isdir(prefix) else GONE
             # In an environment that a team shares, only root sees the others' jobs.
-            is_own = _is_mine(prefix) or any(entry.path == place[1] for entry in self._own_entries)
+            is_own = is_mine(prefix) or any(entry.path == place[1] for entry in self._own_entries)
             writable = os.geteuid() == 0 or (is_own and os.access(prefix, os.W_OK))
             self._records[place] = Record(f"{prefix}/{FOLDER}", runs, False, writable, lost)
         return self._records[place]
-
-    def _describe_store(self) -> StoreFacts:
-        state = self._state
-        return {
-            "prefix": self._store.prefix,
-            "generation": self.generation,
-            "system_wide": bool(state.active and state.active.system_wide),
-            "private": os.geteuid() != 0 and self._is_own_store(),
-            "last_run": state.undo.run if state.undo else None,
-            "undone_run": state.undone,
-            "builds": [
-                cast("StoredBuild", {**asdict(build), "dev": it.dev, "static": it.static, "toolkit": it.toolkit})
-                for it, build in state.contents(state.active)
-            ],
-        }
-
-    def _is_own_store(self) -> bool:
-        if os.path.lexists(self._store.state_file):
-            return _is_mine(self._store.state_file)
-        return is_within(self._store.prefix, os.path.realpath(os.path.expanduser("~")))
 
     @contextlib.contextmanager
     def _reading(self, kind: str) -> Iterator[None]:
@@ -159,7 +167,3 @@ def _known(file: str, done: str | None, undone: str | None, changed_at: float | 
     if run is None:
         return {}
     return {run: Known(UNDONE if done is None else DONE, changed_at or time_in_name(run) or os.path.getmtime(file))}
-
-
-def _is_mine(path: str) -> bool:
-    return os.path.exists(path) and os.stat(path).st_uid == os.geteuid()

@@ -32,8 +32,10 @@ options:
     description:
       - V(present) installs O(archives), and V(absent) removes them.
       - V(rollback) undoes the last run that changed the store. A second rollback does nothing.
+      - V(purged) removes all that the store has put on this host, puts back what was moved, and deletes the store
+        unless other hosts are linked to it. It cannot be rolled back.
     type: str
-    choices: [present, absent, rollback]
+    choices: [present, absent, rollback, purged]
     default: present
   archives:
     description: The builds to install or remove. Of two majors of one component, the first gives the headers.
@@ -89,6 +91,10 @@ options:
         description: Leave the headers to another major of this component, if one is installed.
         type: bool
         default: false
+      headers:
+        description: Take the headers and the C(libX.so) names from other majors, also if this one is installed already.
+        type: bool
+        default: false
   remove:
     description: Builds that leave in the same switch, each as its C(component) and the start of its C(version).
     type: list
@@ -108,7 +114,7 @@ options:
     type: bool
     default: false
   when_busy:
-    description: What to do when O(replace_unmanaged) would move a file that a running process has mapped.
+    description: What to do when a running process uses a file that O(replace_unmanaged) or O(state=purged) would take.
     type: str
     choices: [refuse, proceed]
     default: refuse
@@ -116,6 +122,48 @@ options:
     description: How many generations to keep, the current one included. One that a process uses is never pruned.
     type: int
     default: 3
+  keep_days:
+    description: In a stack or a shared store, how long a replaced generation stays for jobs that cannot be seen.
+    type: int
+    default: 14
+  profile:
+    description:
+      - With O(system_wide=true), whether login shells get the collection's nvcc, as C(PATH) and C(CUDA_HOME).
+      - V(true), V(false), or V(auto) for only if the host has no other nvcc. If it is left out, a profile that exists
+        is kept up to date, and none is made.
+    type: raw
+  stack:
+    description:
+      - O(prefix) is C(ROOT/NAME). The store keeps the modulefile C(ROOT/modulefiles/gpufleet/NAME), and shares the
+        files of builds that other stacks in C(ROOT) have. It needs O(system_wide=false), and is remembered.
+    type: bool
+    default: false
+  readers:
+    description:
+      - Each RV(link) that hosts which cannot write the store have returned, so that what they use is not pruned.
+      - The task adds those that this controller has received and not yet passed on.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      host:
+        description: The host's name in the store.
+        type: str
+        required: true
+      store:
+        description: The store's id. A link to another store is passed over.
+        type: str
+      generations:
+        description: Those that its loader and its jobs use.
+        type: list
+        elements: int
+        default: []
+      seen:
+        description: The time of the store's last switch that it knew of.
+        type: float
+      time:
+        description: When it said so.
+        type: float
   run:
     description:
       - The run that this change belongs to. Changes with the same value are rolled back together.
@@ -169,7 +217,7 @@ changes:
   elements: str
   sample: [fetch cudnn 8.9.7.29 for CUDA 12, switch to generation 2]
 notes:
-  description: Why a rollback had nothing to do.
+  description: Why a rollback had nothing to do, why something stays, and what login shells get.
   returned: success
   type: list
   elements: str
@@ -184,6 +232,19 @@ generation:
   returned: when a generation was installed or confirmed, outside check mode
   type: str
   sample: /opt/gpufleet/generations/2
+link:
+  description: What this host uses of a store that it cannot write, for O(readers). Null on other hosts.
+  returned: success
+  type: dict
+registered:
+  description: The hosts among O(readers) that the store now has on record.
+  returned: success
+  type: list
+  elements: str
+read_only:
+  description: The store needs a change, and this host cannot write it.
+  returned: when the task failed for that reason
+  type: bool
 """
 
 from ansible.module_utils.basic import AnsibleModule

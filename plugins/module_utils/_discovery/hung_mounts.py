@@ -18,10 +18,13 @@ _MAX_LINKS = 40
 _REMOTE = re.compile(r"nfs4?|cifs|smb3|fuse(\..*)?|lustre|ceph|gpfs|beegfs|wekafs|9p")
 
 
-def find_hung_mounts() -> list[str]:
+def remote_mounts() -> list[str]:
     rows = [os.fsdecode(line).split(" ") for line in read_bytes("/proc/self/mounts").splitlines()]
-    folders = [unescaped(row[1]) for row in rows if len(row) > 2 and _REMOTE.fullmatch(row[2])]
-    probes = {folder: threading.Thread(target=_ask, args=(folder,), daemon=True) for folder in folders if folder != "/"}
+    return [unescaped(row[1]) for row in rows if len(row) > 2 and row[1] != "/" and _REMOTE.fullmatch(row[2])]
+
+
+def find_hung_mounts() -> list[str]:
+    probes = {folder: threading.Thread(target=_ask, args=(folder,), daemon=True) for folder in remote_mounts()}
     deadline = time.monotonic() + SECONDS
     for probe in probes.values():
         probe.start()

@@ -25,6 +25,7 @@ class ArchiveEntry(_Required, BuildSource, total=False):
     static: bool
     toolkit: str
     dependency: bool
+    headers: bool
 
 
 class LibraryEntry(_Required):

@@ -39,12 +39,46 @@ class StoredBuild(BuildName):
     toolkit: str | None
 
 
+class HostLink(TypedDict):
+    """What a host uses of a store. docs/store.md describes the file in which the store keeps it."""
+
+    host: str  # its name, and a token that tells it from others of that name
+    store: str | None  # the store's id
+    generations: list[int]
+    seen: float | None  # of a host that cannot write: the store's last switch that it knew of
+    time: float | None  # of such a host: when it said so
+
+
+class Linked(TypedDict):
+    """What this host's loader file names."""
+
+    generation: str  # its folder
+    builds: list[StoredBuild]
+
+
 class StoreFacts(LastRuns):
     prefix: str
-    generation: str | None  # its folder
+    id: str | None  # the same on all hosts that mount it
+    generation: str | None  # the folder of the current one
     system_wide: bool
     private: bool  # it belongs to the ordinary user who gathered the facts
-    builds: list[StoredBuild]
+    shared: bool
+    read_only: bool  # for that user
+    builds: list[StoredBuild]  # of one component's, the first with `dev` gives the headers
+    linked: Linked | None  # in a shared store, it may be another generation than the current one
+    profile: str | None  # the CUDA_HOME that login shells get
+
+
+class StackFacts(StoreFacts):
+    modulefile: str
+    fault: str | None  # a file that `module load` needs, and that is missing or out of date
+
+
+class LoaderFile(TypedDict):
+    path: str
+    folder: str
+    prefix: str
+    leads_nowhere: bool
 
 
 class PackageEntry(TypedDict):
@@ -112,6 +146,8 @@ class RunFacts(TypedDict):
 
 class RecordedFacts(TypedDict):
     store: StoreFacts
+    stacks: dict[str, StackFacts]
+    loader_file: LoaderFile | None  # ours
     apt: PackageFacts | None  # None on a host with no dpkg
     dnf: PackageFacts | None  # None on a host that dnf does not manage
     runs: list[RunFacts]  # the oldest first
@@ -128,12 +164,19 @@ def blank_records() -> RecordedFacts:
     return {
         "store": {
             "prefix": "/opt/gpufleet",
+            "id": None,
             "generation": None,
             "system_wide": False,
             "private": False,
+            "shared": False,
+            "read_only": False,
             "builds": [],
+            "linked": None,
+            "profile": None,
             **never,
         },
+        "stacks": {},
+        "loader_file": None,
         "apt": blank_packages(),
         "dnf": None,
         "runs": [],

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
+from .._errors import GpuFleetError, ReadOnlyError
 from .._managers import find_database
 from .._model.records import STORE
 from .._packages.ledger import Ledger
 from .._runs import SYSTEM_JOURNAL, no_note, noting
+from .._store.hosts import link_from
+from .._store.profile import bring_profile_in_line
+from .._store.purge import purge
 from .._store.request import Request, archive_from
 from .._store.store import Store
 from .._store.transaction import converge, roll_back
 from .._transfer.access import ACCESS_OPTION, Access
-from .wiring import PREFIX_OPTION, WHEN_BUSY_OPTION
+from .wiring import PREFIX_OPTION, WHEN_BUSY_OPTION, failure
 
 ARCHIVE_SPEC = {
     "component": {"type": "str", "required": True},
@@ -28,16 +33,28 @@ ARCHIVE_SPEC = {
     "static": {"type": "bool", "default": False},
     "toolkit": {"type": "path"},
     "dependency": {"type": "bool", "default": False},
+    "headers": {"type": "bool", "default": False},
+}
+READER_SPEC = {
+    "host": {"type": "str", "required": True},
+    "store": {"type": "str"},
+    "generations": {"type": "list", "elements": "int", "default": []},
+    "seen": {"type": "float"},
+    "time": {"type": "float"},
 }
 ARGUMENT_SPEC = {
     "prefix": PREFIX_OPTION,
-    "state": {"type": "str", "choices": ["present", "absent", "rollback"], "default": "present"},
+    "state": {"type": "str", "choices": ["present", "absent", "rollback", "purged"], "default": "present"},
     "archives": {"type": "list", "elements": "dict", "default": [], "options": ARCHIVE_SPEC},
     "remove": {"type": "list", "elements": "dict", "default": []},
     "system_wide": {"type": "bool", "default": True},
     "replace_unmanaged": {"type": "bool", "default": False},
     "when_busy": WHEN_BUSY_OPTION,
     "keep_generations": {"type": "int", "default": 3},
+    "keep_days": {"type": "int", "default": 14},
+    "profile": {"type": "raw"},
+    "stack": {"type": "bool", "default": False},
+    "readers": {"type": "list", "elements": "dict", "default": [], "options": READER_SPEC},
     "run": {"type": "str"},
     "timeout": {"type": "int", "default": 120},
     "download_on": {"type": "str", "choices": ["host", "controller"], "default": "host"},
@@ -58,19 +75,37 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         replace_unmanaged=options["replace_unmanaged"],
         when_busy=options["when_busy"],
         keep_generations=options["keep_generations"],
+        keep_days=options["keep_days"],
+        stack=options["stack"],
+        readers=[link_from(item) for item in options["readers"]],
         timeout=options["timeout"],
         access=Access.from_option(options["mirror_access"]) if options["mirror_access"] else None,
         own_files=database.own_files(Ledger.load()) if database else (),
         note=noting(SYSTEM_JOURNAL, STORE, store.prefix) if system_wide else no_note,
     )
-    outcome = (roll_back if state == "rollback" else converge)(store, request, check_mode=check_mode)
+    profile = "false" if state == "purged" else _profile_from(options["profile"])
+    try:
+        outcome = {"rollback": roll_back, "purged": purge}.get(state, converge)(store, request, check_mode=check_mode)
+    except ReadOnlyError as error:
+        return {**failure(error), "read_only": True}
     if outcome.wanted:  # the controller calls again, with these or with the way to the mirror
         return {"changed": False, "wanted": outcome.wanted}
+    if system_wide and os.geteuid() == 0:
+        bring_profile_in_line(store, outcome, request.own_files, profile, check_mode=check_mode)
     return {
         "changed": bool(outcome.changes),
         "changes": outcome.changes,
         "notes": outcome.notes,
         "installed": outcome.after,
         "generation": outcome.generation,
+        "link": outcome.link,
+        "registered": outcome.registered,
         "diff": {side: "".join(f"{line}\n" for line in getattr(outcome, side)) for side in ("before", "after")},
     }
+
+
+def _profile_from(given: object) -> str | None:
+    word = {"yes": "true", "no": "false"}.get(str(given).lower(), str(given).lower())
+    if given is not None and word not in ("auto", "true", "false"):
+        raise GpuFleetError(f"profile is {given!r}. Give auto, true or false.")
+    return None if given is None else word

@@ -15,6 +15,7 @@ from .._files import draft_of, flush, is_within, list_folder, remove_if_present
 from .._in_use import first_use
 from .._loader.cache import read_cache
 from .._model.build import Build
+from .linkage import OWN_DISPLACED
 from .request import Request
 from .state import Displaced, Member, State
 from .store import Store
@@ -34,9 +35,11 @@ def files_to_displace(
     carried: Sequence[Displaced] | None = None,
 ) -> tuple[Displaced, ...]:
     """What stays moved aside and what must move for the `named` slots. An error if it may not."""
-    active = state.active
-    already_first = {build.slot for _, build in state.contents(active)} if active and active.system_wide else set()
-    earlier = (active.displaced if active else ()) if carried is None else carried
+    linked = state.system_wide
+    already_first = {build.slot for _, build in state.contents(linked)}
+    earlier = (linked.displaced if linked else state.displaced) if carried is None else carried
+    # Each host keeps its own, since another has other files under the same names, or cannot write the store.
+    folder = OWN_DISPLACED if state.shared else "displaced"
     overdue = {item.path for item in earlier if not os.path.lexists(store.path(item.saved))}  # a run was cut short
     moving: dict[str, Displaced] = {}
 
@@ -58,20 +61,14 @@ def files_to_displace(
                 "changed. Set gpu_replace_unmanaged=true to take over; a rollback or gpu_state=absent gives it back."
             )
         for path in files:
-            moving.setdefault(path, Displaced(build.component, path, f"displaced/{state.next}{path}"))
+            moving.setdefault(path, Displaced(build.component, path, f"{folder}/{state.next}{path}"))
     use = first_use(list(moving)) if request.when_busy == "refuse" else None
     if use:
         raise BusyError(
             f"{use.path} would be moved aside, but it is in use by {use.users}, which could then mix two versions. "
             "Nothing was changed. Wait for the job to end, or set gpu_when_busy=proceed."
         )
-    return (*(item for item in earlier if any(_stands_in(build, item) for _, build in contents)), *moving.values())
-
-
-def _stands_in(build: Build, item: Displaced) -> bool:
-    """A versioned library is replaced only by its own major; a header or a link name by any."""
-    major = _versions.major(split_name(os.path.basename(item.path))[1])
-    return build.component == item.component and (major in ("", build.slot[1]))
+    return (*(item for item in earlier if any(item.is_replaced_by(build) for _, build in contents)), *moving.values())
 
 
 def _obstacles(is_foreign: Callable[[str], bool], member: Member, build: Build, *, gives_headers: bool) -> Obstacles:

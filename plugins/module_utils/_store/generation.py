@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from typing import Any, Iterator, NamedTuple
 
 from .._families import split_name
@@ -12,6 +11,7 @@ from .._files import flush_folders, read_text, replace_text
 from .._model.build import Build
 from .._model.check import DEFAULT_TIMEOUT, FAILED, PASSED, Check, Installed
 from .._probes.load import load_check
+from .environment import shell_script
 from .inventory import INVENTORY_FILE, read_inventory
 from .layout import MERGED_FOLDERS, XLA_FILES, is_optional_static
 from .state import Generation, Member, State
@@ -65,12 +65,12 @@ def assemble(store: Store, state: State, generation: Generation) -> None:
             replace_text(place, _relocate_pkg_config(read_text(source), root))
         else:
             os.link(source, place)
-    components = {build.component for _, build in state.contents(generation)}
+    components = state.components(generation)
     for path in _xla_links(components):
         place = os.path.join(root, path)
         os.makedirs(os.path.dirname(place), exist_ok=True)
         os.symlink(os.path.relpath(os.path.join(root, path.partition("/")[2]), os.path.dirname(place)), place)
-    replace_text(os.path.join(root, "env.sh"), _environment_script(root, components))
+    replace_text(os.path.join(root, "env.sh"), shell_script(root, components))
     flush_folders(root)
     flush_folders(os.path.dirname(root))
 
@@ -88,7 +88,7 @@ def first_damaged(store: Store, state: State, generation: Generation, *, thoroug
     expected = {entry.path: entry.record for entry in entries(store, state, generation)}
     must_exist = [f"{root}/{path}" for path in ("env.sh", *filter(_is_pkg_config, expected))]
     unchanged = {path: record for path, record in expected.items() if not _is_pkg_config(path)}
-    links = [f"{root}/{path}" for path in _xla_links({build.component for _, build in state.contents(generation)})]
+    links = [f"{root}/{path}" for path in _xla_links(state.components(generation))]
     missing = [path for path in must_exist if not os.path.isfile(path)]
     missing += [path for path in links if not os.path.islink(path)]
     return first_damage(root, unchanged, thorough=thorough) or next(iter(missing), None)
@@ -120,25 +120,3 @@ def _is_pkg_config(path: str) -> bool:
 def _relocate_pkg_config(text: str, root: str) -> str:
     values = {"cudaroot": root, "libdir": "${cudaroot}/lib64", "includedir": "${cudaroot}/include"}
     return re.sub(r"(?m)^(cudaroot|libdir|includedir)=.*", lambda line: f"{line[1]}={values[line[1]]}", text)
-
-
-def _environment_script(root: str, components: set[str]) -> str:
-    homes = {"cudnn": "CUDNN_PATH", "nvcc": "CUDA_HOME"}
-    searches = {"LD_LIBRARY_PATH": "lib64", "LIBRARY_PATH": "lib64", "CPATH": "include"}
-    compiles = bool(components & {"nvcc", "ptxas"})
-    if compiles:
-        searches.update(PATH="bin")
-    if "nvcc" in components:
-        searches.update(PKG_CONFIG_PATH="pkg-config")
-    lines = ["# Source this file to use these libraries. It names one generation, so an upgrade cannot mix versions."]
-    lines += [f"export {name}={shlex.quote(root)}" for component, name in homes.items() if component in components]
-    lines += [
-        f'export {name}={shlex.quote(os.path.join(root, folder))}"${{{name}:+:${name}}}"'
-        for name, folder in searches.items()
-    ]
-    if compiles:
-        # XLA reads no CUDA_HOME, and splits its flags at spaces. JAX has a variable of its own.
-        flag = "--xla_gpu_cuda_data_dir=" + (f'"{root}"' if " " in root else root)
-        lines.append(f'export XLA_FLAGS={shlex.quote(flag)}"${{XLA_FLAGS:+ $XLA_FLAGS}}"')
-        lines.append(f"export CUDA_ROOT={shlex.quote(root)}")
-    return "\n".join(lines) + "\n"

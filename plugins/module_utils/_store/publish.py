@@ -1,4 +1,4 @@
-"""Makes the host match the state: the `current` link, the loader's file and cache, and links in the toolkit.
+"""Makes the host match the state: `current`, a stack's modulefile, the loader's file and cache, and toolkit links.
 
 It compares and then mends, so it also finishes whatever a killed run had begun.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 from functools import partial
 from typing import Callable, Iterator, NamedTuple
@@ -14,13 +15,17 @@ from typing import Callable, Iterator, NamedTuple
 from .._discovery.toolkits import DEFAULT_TOOLKIT
 from .._errors import GpuFleetError
 from .._families import FAMILIES, family_of
-from .._files import is_within, link_target, read_text, remove_if_present, replace_link, replace_text
+from .._files import is_within, link_target, read_bytes, read_text, remove_if_present, replace_link, replace_text
 from .._loader.cache import read_cache
 from .._processes import PLAIN_ENVIRONMENT, run
 from . import generation as generations
 from .displace import move
+from .environment import modulefile
 from .layout import XLA_FILES
-from .state import Displaced, State
+from .linkage import is_ours
+from .session import Session
+from .stacks import modulefile_path
+from .state import Displaced, Generation, State
 from .store import LOADER_FILE, Store
 
 
@@ -34,22 +39,18 @@ def pending(store: Store, state: State) -> list[str]:
     return [step.description for step in _steps(store, state)]
 
 
-def publish(store: Store, state: State) -> None:
-    active = state.active
-    wanted_paths = [*_links(store, state), *([LOADER_FILE] if active and active.system_wide else [])]
-    wanted_moves = list(active.displaced if active else ())
-    _record(store, state, {*state.outside, *wanted_paths}, [*state.displaced, *wanted_moves])
+def publish(session: Session, state: State) -> None:
+    store, linked = session.store, state.system_wide
+    wanted_paths = [*_links(store, state), *([LOADER_FILE] if linked else [])]
+    wanted_moves = list(linked.displaced if linked else ())
+    _record(session, state, {*state.outside, *wanted_paths}, [*state.displaced, *wanted_moves])
+    session.announce(state)
     for step in _steps(store, state):
         step.apply()
     # A file that cannot go back, because another took its place, stays on record until it can.
     stranded = [item for item in state.displaced if os.path.lexists(store.path(item.saved))]
-    _record(store, state, set(filter(partial(is_ours, store), wanted_paths)), [*stranded, *wanted_moves])
-
-
-def is_ours(store: Store, path: str) -> bool:
-    if path == LOADER_FILE:
-        return any(is_within(line, store.path("generations")) for line in read_text(path).splitlines())
-    return is_within(link_target(path) or "", store.path("current"))
+    session.settle(state)
+    _record(session, state, set(filter(partial(is_ours, store), wanted_paths)), [*stranded, *wanted_moves])
 
 
 def require_loader_file_free(store: Store) -> None:
@@ -60,11 +61,9 @@ def require_loader_file_free(store: Store) -> None:
         )
 
 
-def _record(store: Store, state: State, outside: set[str], displaced: list[Displaced]) -> None:
-    records = sorted(outside), list(dict.fromkeys(displaced))
-    if records != (state.outside, state.displaced):
-        state.outside, state.displaced = records
-        store.save(state)
+def _record(session: Session, state: State, outside: set[str], displaced: list[Displaced]) -> None:
+    state.outside, state.displaced = sorted(outside), list(dict.fromkeys(displaced))
+    session.save(state)
 
 
 def _steps(store: Store, state: State) -> Iterator[Step]:
@@ -72,16 +71,17 @@ def _steps(store: Store, state: State) -> Iterator[Step]:
 
     The loader learns of the new libraries before others are moved away, and others return before ours go.
     """
-    active = state.active
     links = _links(store, state)
-    moves = active.displaced if active else ()
+    moves = state.system_wide.displaced if state.system_wide else ()
     for path in state.outside:
-        if path != LOADER_FILE and is_ours(store, path) and link_target(path) != links.get(path):
+        if path != LOADER_FILE and is_ours(store, path) and path not in links:
             yield Step(f"remove {path}", partial(_unlink, path))
     for item in reversed(state.displaced):
         if item not in moves and os.path.lexists(store.path(item.saved)) and not os.path.lexists(item.path):
             yield Step(f"restore {item.path}", partial(move, store.path(item.saved), item.path))
-    yield from _current_steps(store, state)
+    if store.is_writable():
+        yield from _current_steps(store, state)
+        yield from _modulefile_steps(store, state)
     yield from _loader_steps(store, state)
     moved = False
     for item in moves:
@@ -92,6 +92,8 @@ def _steps(store: Store, state: State) -> Iterator[Step]:
     for path, target in links.items():
         if not os.path.lexists(path):
             yield Step(f"link {path}", partial(_link, target, path))
+        elif is_ours(store, path) and not _leads_to(path, target, state):
+            yield Step(f"link {path}", partial(replace_link, path, target))
     if moved:
         yield Step("run ldconfig", _run_ldconfig)
 
@@ -105,12 +107,24 @@ def _current_steps(store: Store, state: State) -> Iterator[Step]:
         yield Step(f"point {link} to {state.current}", partial(replace_link, link, f"generations/{state.current}"))
 
 
+def _modulefile_steps(store: Store, state: State) -> Iterator[Step]:
+    if not state.stack:
+        return
+    path, active = modulefile_path(store), state.active
+    if active:
+        description = ", ".join(f"{build.component} {build.version}" for _, build in state.contents(active))
+        text = modulefile(store.generation_folder(active.number), state.components(active), description)
+        if read_bytes(path) != os.fsencode(text):
+            yield Step(f"write {path}", partial(_write, path, text))
+    elif os.path.lexists(path):
+        yield Step(f"remove {path}", partial(os.unlink, path))
+
+
 def _loader_steps(store: Store, state: State) -> Iterator[Step]:
-    active = state.active
     folder = None
-    if active and active.system_wide:
+    if state.system_wide:
         # The real path, not `current`: a process finds late sub-libraries beside the path that it first opened.
-        folder = os.path.join(store.generation_folder(active.number), "lib64")
+        folder = os.path.join(store.generation_folder(state.system_wide.number), "lib64")
         text = f"# Written by gpufleet.cuda. To undo it, run its rollback playbook or gpu_state=absent.\n{folder}\n"
         if read_text(LOADER_FILE) != text:
             yield Step(f"write {LOADER_FILE}", partial(replace_text, LOADER_FILE, text))
@@ -123,6 +137,17 @@ def _loader_steps(store: Store, state: State) -> Iterator[Step]:
     stale = {path for path in cached if is_within(path, store.prefix) and path != folder}
     if stale or not expected <= cached:
         yield Step("run ldconfig", _run_ldconfig)
+
+
+def _leads_to(link: str, target: str, state: State) -> bool:
+    """Earlier releases linked through `current`. That serves for as long as no other host can move it."""
+    through_current = re.sub(r"(.*)/generations/[0-9]+", r"\1/current", target)
+    return link_target(link) == target or (not state.shared and link_target(link) == through_current)
+
+
+def _write(path: str, text: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    replace_text(path, text)
 
 
 def _link(target: str, path: str) -> None:
@@ -141,30 +166,31 @@ def _unlink(path: str) -> None:
 
 
 def _links(store: Store, state: State) -> dict[str, str]:
-    return {**_toolkit_links(store, state), **_links_for_xla(store, state)}
+    """They name the generation, since in a shared store `current` may move before this host does."""
+    linked = state.system_wide
+    if linked is None:
+        return {}
+    root = store.generation_folder(linked.number)
+    return {**_toolkit_links(store, state, linked), **_links_for_xla(store, root, state.components(linked))}
 
 
-def _links_for_xla(store: Store, state: State) -> dict[str, str]:
+def _links_for_xla(store: Store, root: str, components: set[str]) -> dict[str, str]:
     """With no variable set, XLA looks only in /usr/local/cuda. One that exists stays, and gets what it lacks."""
-    active = state.active
-    components = {build.component for _, build in state.contents(active)}
-    if not (active and active.system_wide and "ptxas" in components):
+    if "ptxas" not in components:
         return {}
     if not os.path.lexists(DEFAULT_TOOLKIT) or is_ours(store, DEFAULT_TOOLKIT):
-        target = store.path("current") if "nvcc" in components else store.path("current", generations.XLA_FOLDER)
-        return {DEFAULT_TOOLKIT: target}
+        return {DEFAULT_TOOLKIT: root if "nvcc" in components else os.path.join(root, generations.XLA_FOLDER)}
     toolkit = os.path.realpath(DEFAULT_TOOLKIT)
     if not os.access(toolkit, os.W_OK) or is_within(toolkit, store.prefix):
         return {}
     # Each file has its own link: through a link to a folder, dpkg would later unpack nvcc into the store.
-    return {os.path.join(toolkit, path): store.path("current", path) for path in XLA_FILES}
+    return {os.path.join(toolkit, path): os.path.join(root, path) for path in XLA_FILES}
 
 
-def _toolkit_links(store: Store, state: State) -> dict[str, str]:
-    """Only what builds use. A soname there would give the loader a path through `current`."""
-    active = state.active
-    links = {}
-    for entry in generations.entries(store, state, active) if active and active.system_wide else ():
+def _toolkit_links(store: Store, state: State, linked: Generation) -> dict[str, str]:
+    """Only what builds use. A soname there would give the loader a path that moves under running jobs."""
+    root, links = store.generation_folder(linked.number), {}
+    for entry in generations.entries(store, state, linked) if any(it.toolkit for it in linked.members) else ():
         family = FAMILIES.get(entry.build.component)
         parts = entry.path.split("/")
         if not (entry.member.toolkit and family and family.joins_toolkit):
@@ -173,7 +199,7 @@ def _toolkit_links(store: Store, state: State) -> dict[str, str]:
         if is_link_name or parts[0] == "include" or (len(parts) == 2 and entry.path.endswith(".a")):
             folder = os.path.realpath(os.path.join(entry.member.toolkit, parts[0]))
             if os.path.isdir(folder):
-                links[os.path.join(folder, parts[1])] = store.path("current", *parts[:2])
+                links[os.path.join(folder, parts[1])] = os.path.join(root, *parts[:2])
     return links
 
 

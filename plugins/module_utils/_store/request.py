@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any, Container, Mapping, Sequence
+from typing import Any, Collection, Mapping, Sequence
 
 from .. import _versions
 from .._errors import GpuFleetError
 from .._model.build import Build
 from .._model.check import DEFAULT_TIMEOUT
+from .._model.records import HostLink
 from .._runs import Note, no_note
 from .._transfer.access import Access
 from .state import Member, State
@@ -27,6 +28,7 @@ class Archive:
     dev: bool = True
     toolkit: str | None = None
     dependency: bool = False  # it joins other majors of its component without taking the headers from them
+    headers: bool = False  # it takes them from other majors, also if it is installed already
     remove: bool = False  # `path` is deleted after the install
 
 
@@ -55,7 +57,8 @@ def archive_from(item: Mapping[str, Any]) -> Archive:
         raise GpuFleetError(f"{build} has no SHA-256, and nothing is installed unverified. Give its 64 digits.")
     if url and not url.startswith(("http://", "https://", "file://")):
         raise GpuFleetError(f"The url of {build} must start with http://, https:// or file://.")
-    options = {name: item[name] for name in ("size", "dev", "toolkit", "dependency", "remove") if name in item}
+    names = ("size", "dev", "toolkit", "dependency", "headers", "remove")
+    options = {name: item[name] for name in names if name in item}
     return Archive(build, path, **options)
 
 
@@ -68,14 +71,21 @@ class Request:
     replace_unmanaged: bool = False
     when_busy: str = "refuse"
     keep_generations: int = 3
+    keep_days: int = 14
+    stack: bool = False
+    readers: Sequence[HostLink] = ()  # what hosts that cannot write the store have told the controller
     access: Access | None = field(default_factory=Access)  # with None, what the store lacks is only listed
     timeout: int = DEFAULT_TIMEOUT
-    own_files: Container[str] = ()  # of packages that we installed, by their real paths. They are in nobody's way
+    own_files: Collection[str] = ()  # of packages that we installed, by their real paths. They are in nobody's way
     note: Note = no_note
 
     def __post_init__(self) -> None:
         if self.keep_generations < 1:
             raise GpuFleetError(f"keep_generations is {self.keep_generations}. Give 1 or more.")
+        if self.keep_days < 0:
+            raise GpuFleetError(f"keep_days is {self.keep_days}. Give 0 or more.")
+        if self.stack and self.system_wide:
+            raise GpuFleetError("A stack reaches jobs through its modulefile, not the loader. Set system_wide=false.")
 
 
 @dataclass
@@ -86,6 +96,9 @@ class Outcome:
     generation: str | None = None
     notes: list[str] = field(default_factory=list)
     wanted: list[dict[str, Any]] = field(default_factory=list)  # builds that the controller must send first
+    toolkit: str | None = None  # the generation that the host is linked to, if it has nvcc
+    link: HostLink | None = None  # of a host that cannot write it into the store
+    registered: list[str] = field(default_factory=list)  # the hosts among the readers whose links the store now has
 
 
 def members_after(state: State, request: Request) -> list[tuple[Member, Build]]:
@@ -99,8 +112,9 @@ def members_after(state: State, request: Request) -> list[tuple[Member, Build]]:
         named[build.slot] = Member(build.id, archive.dev, archive.build.static, toolkit), build
     present = {build.slot: (member, build) for member, build in state.contents(state.active)}
     asked = [archive.build.slot for archive in request.archives if not archive.dependency]
-    # Naming just one of the installed majors leaves the headers alone, or two plays would trade them for ever.
+    # Naming just one of the installed majors leaves the headers alone, unless it asks for them.
     leading = [slot for slot in asked if slot not in present or [other[0] for other in asked].count(slot[0]) > 1]
+    leading[:0] = [archive.build.slot for archive in request.archives if archive.headers and archive.dev]
     merged = {**present, **named}
     ordered = [merged[slot] for slot in dict.fromkeys([*leading, *present, *named])]
     staying = [(member, build) for member, build in ordered if not _is_removed(build, request)]

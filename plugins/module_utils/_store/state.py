@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 import json
+import os
+import time
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from .. import _versions
+from .._families import split_name
 from .._model.build import Build
 from .._records import reading_record
 
 FORMAT = 1
+_OPTIONAL_KEYS = ("changed_at", "id", "made_folders", "shared", "stack", "replaced", "left", "forwarded")
 
 
 @dataclass(frozen=True)
@@ -24,11 +30,16 @@ class Member:
 
 @dataclass(frozen=True)
 class Displaced:
-    """Someone else's file, moved from `path` to `saved` (relative to the store) while `component` is installed."""
+    """Someone else's file, moved from `path` to `saved` while `component` is installed."""
 
     component: str
     path: str
-    saved: str
+    saved: str  # relative to the store, unless it is absolute
+
+    def is_replaced_by(self, build: Build) -> bool:
+        """A versioned library is replaced only by its own major; a header or a link name by any."""
+        major = _versions.major(split_name(os.path.basename(self.path))[1])
+        return build.component == self.component and major in ("", build.slot[1])
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,18 @@ class Generation:
     system_wide: bool
     members: tuple[Member, ...]  # of two builds of one component, the first gives the headers
     displaced: tuple[Displaced, ...] = ()
+
+    @property
+    def builds(self) -> set[str]:
+        return {member.build for member in self.members}
+
+
+@dataclass(frozen=True)
+class Forward:
+    """A pruned generation, whose folder has become a link to another."""
+
+    to: int
+    builds: tuple[str, ...]  # those that it held
 
 
 @dataclass(frozen=True)
@@ -50,6 +73,8 @@ class Undo:
 
 @dataclass
 class State:
+    """As state.json has it, or as one host sees it: linkage.py fills in that host's own part."""
+
     current: int | None = None
     next: int = 1
     undo: Undo | None = None
@@ -57,6 +82,14 @@ class State:
     changed_at: float | None = None  # when the run in `undo` or `undone` made its change
     generations: list[Generation] = field(default_factory=list)
     builds: dict[str, Build] = field(default_factory=dict)
+    id: str | None = None
+    made_folders: int = 1  # how many of the prefix and its parents did not exist before
+    shared: bool = False
+    stack: bool = False
+    replaced: dict[int, float] = field(default_factory=dict)  # when each generation last ceased to be current
+    left: dict[int, float] = field(default_factory=dict)  # when a host was last seen to leave it
+    forwarded: dict[int, Forward] = field(default_factory=dict)
+    linked: int | None = None  # the generation that this host's own files are to name. It is never saved
     # What may exist outside the store. An entry is saved before its path is made, and dropped after it is gone.
     outside: list[str] = field(default_factory=list)
     displaced: list[Displaced] = field(default_factory=list)
@@ -68,11 +101,40 @@ class State:
     def active(self) -> Generation | None:
         return self.generation(self.current)
 
+    @property
+    def system_wide(self) -> Generation | None:
+        """The generation that this host gives to its loader."""
+        generation = self.generation(self.linked)
+        return generation if generation and generation.system_wide else None
+
+    @property
+    def last_switch(self) -> float:
+        return max(self.replaced.values(), default=0.0)
+
+    def copy(self) -> State:
+        return copy.deepcopy(self)
+
+    def switched_to(self, number: int | None) -> State:
+        after = self.copy()
+        after.current = after.linked = number
+        if self.current:  # each switch is later than the last, whatever the clocks of the hosts say
+            after.replaced[self.current] = max(time.time(), self.last_switch + 0.001)
+        return after
+
+    def put(self, generation: Generation) -> None:
+        """In place of the one of its number."""
+        self.generations = [generation if it.number == generation.number else it for it in self.generations]
+
+    def components(self, generation: Generation | None) -> set[str]:
+        return {build.component for _, build in self.contents(generation)}
+
     def contents(self, generation: Generation | None) -> list[tuple[Member, Build]]:
         return [(member, self.builds[member.build]) for member in (generation.members if generation else ())]
 
     def to_json(self) -> str:
-        data = {key: value for key, value in asdict(self).items() if value or key != "changed_at"}
+        blank = asdict(State())
+        data = {key: it for key, it in asdict(self).items() if key not in _OPTIONAL_KEYS or it != blank[key]}
+        del data["linked"]
         return json.dumps({"format": FORMAT, **data}, indent=1) + "\n"
 
     @classmethod
@@ -102,6 +164,16 @@ class State:
                 for item in data["generations"]
             ],
             builds={name: Build(**build) for name, build in data["builds"].items()},
+            id=data.get("id") and str(data["id"]),
+            made_folders=int(data.get("made_folders", 1)),
+            shared=bool(data.get("shared")),
+            stack=bool(data.get("stack")),
+            replaced={int(number): float(when) for number, when in data.get("replaced", {}).items()},
+            left={int(number): float(when) for number, when in data.get("left", {}).items()},
+            forwarded={
+                int(number): Forward(int(item["to"]), tuple(item["builds"]))
+                for number, item in data.get("forwarded", {}).items()
+            },
             outside=list(data["outside"]),
             displaced=[Displaced(**displaced) for displaced in data["displaced"]],
         )

@@ -1,25 +1,26 @@
-"""The store's folder: where things are in it, its lock, and its state file."""
+"""The store's folder: where things are in it, its state file, and whether this host can use it."""
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
 import os
 import pathlib
 import re
-import shutil
 import stat
-import time
-from typing import Any, Iterator
+from typing import Any
 
+from .._discovery.hung_mounts import remote_mounts
 from .._errors import GpuFleetError
-from .._files import draft_of, list_folder, read_text, remove_if_present, replace_text, sha256_of
+from .._files import draft_of, is_within, list_folder, read_text, replace_text, sha256_of
+from .._in_use import unescaped
 from .inventory import Inventory, read_inventory
 from .state import State
 
-LOCK_TIMEOUT = 1800
+LOCK_FILE, HOLDER_LINK, HOSTS_FOLDER = ".lock", ".holder", ".hosts"
+_NFS_EXPORTS = "/var/lib/nfs/etab"
 # The first folder listed wins in the cache. This sorts before NVIDIA's 000_cuda.conf in every locale.
 LOADER_FILE = "/etc/ld.so.conf.d/0000-gpufleet.conf"
+PROFILE = "/etc/profile.d/gpufleet.sh"
+PROFILE_HEADER = "# Written by gpufleet.cuda. To be rid of it, set gpu_profile=false."
 
 
 class Store:
@@ -39,6 +40,9 @@ class Store:
         return self.path("generations", str(number))
 
     def load(self) -> State:
+        # Opening a folder makes an NFS client drop what it remembers of it, which may be from before another's change.
+        for folder in ("", "builds", "generations"):
+            list_folder(self.path(folder))
         return State.read(self.state_file) if os.path.lexists(self.state_file) else State()
 
     def save(self, state: State) -> None:
@@ -66,62 +70,10 @@ class Store:
 
     def nearest_folder(self) -> str:
         """The prefix, or while that does not exist, the closest parent that does."""
-        missing = self._missing_folders()
+        missing = self.missing_folders()
         return os.path.dirname(missing[-1]) if missing else self.prefix
 
-    def require_usable(self) -> None:
-        if re.search(r"[:;=#$\n\r\t]", self.prefix):
-            raise GpuFleetError(
-                f"gpu_prefix is {self.prefix!r}, but the loader gives : ; = # $ and tabs a meaning. Choose another."
-            )
-        nearest = self.nearest_folder()
-        flags = os.statvfs(nearest).f_flag if os.path.isdir(nearest) else 0
-        if flags & (os.ST_RDONLY | os.ST_NOEXEC):
-            how = "read-only" if flags & os.ST_RDONLY else "noexec, so no library there can be loaded"
-            raise GpuFleetError(f"{nearest} is mounted {how}. Mount it otherwise, or choose another gpu_prefix.")
-        if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):
-            raise GpuFleetError(
-                f"{nearest} is not a folder that user {os.geteuid()} can write. "
-                "Choose another gpu_prefix, or run as root."
-            )
-        self.require_trusted()
-        # Whatever the state does not list gets swept away, so the folder must be ours alone.
-        others = set(list_folder(self.prefix)) - {"lost+found", ".lock", os.path.basename(draft_of(self.state_file))}
-        if others and "state.json" not in others:
-            raise GpuFleetError(
-                f"{self.prefix} holds other files, such as {min(others)}, and is not a store. "
-                "Give gpu_prefix a new or empty folder."
-            )
-
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Hold the store against other runs, making it if need be. A new one that stays empty is taken away."""
-        made = self._missing_folders()
-        descriptor = self._acquire()
-        is_new = not os.path.exists(self.state_file)
-        try:
-            if is_new:
-                self.save(State())
-            yield
-        finally:
-            if is_new and self._holds_nothing():
-                self._erase(made)
-            os.close(descriptor)
-
-    def _acquire(self) -> int:
-        deadline = time.monotonic() + LOCK_TIMEOUT
-        while time.monotonic() < deadline:
-            os.makedirs(self.prefix, exist_ok=True)
-            descriptor = os.open(self.path(".lock"), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.fstat(descriptor).st_nlink:  # else the run before us erased its store, lock and all
-                    return descriptor
-            os.close(descriptor)
-            time.sleep(0.2)
-        raise GpuFleetError(f"Another run has held {self.prefix} for {LOCK_TIMEOUT} seconds. Try again when it ends.")
-
-    def _missing_folders(self) -> list[str]:
+    def missing_folders(self) -> list[str]:
         """The prefix and those of its parents that do not exist, the deepest first."""
         missing, folder = [], self.prefix
         while not os.path.exists(folder):
@@ -129,24 +81,60 @@ class Store:
             folder = os.path.dirname(folder)
         return missing
 
-    def _holds_nothing(self) -> bool:
-        state = self.load()
-        return not (state.generations or state.outside or state.displaced)
+    def is_on_the_network(self) -> bool:
+        """Whether this host mounts it from a server, or is the server."""
+        exported = [unescaped(line.split()[0]) for line in read_text(_NFS_EXPORTS).splitlines() if line.strip()]
+        return any(is_within(self.prefix, folder) for folder in [*remote_mounts(), *exported])
 
-    def _erase(self, made: list[str]) -> None:
-        for name in ("builds", "generations", "tmp"):
-            shutil.rmtree(self.path(name), ignore_errors=True)
-        for name in ("state.json", ".lock"):
-            remove_if_present(self.path(name))
-        with contextlib.suppress(OSError):
-            for folder in made:
-                os.rmdir(folder)
+    def is_mounted_read_only(self) -> bool:
+        return bool(os.statvfs(self.nearest_folder()).f_flag & os.ST_RDONLY)
+
+    def is_writable(self) -> bool:
+        return os.access(self.nearest_folder(), os.W_OK)
+
+    def holds_other_files(self) -> bool:
+        """Whatever the state does not list gets swept away, so the folder must be ours alone."""
+        ours = {"lost+found", LOCK_FILE, HOLDER_LINK, HOSTS_FOLDER, os.path.basename(draft_of(self.state_file))}
+        names = {name for name in list_folder(self.prefix) if not name.startswith(".nfs")}
+        return bool(names - ours) and "state.json" not in names
+
+    def require_usable(self) -> None:
+        if re.search(r"[:;=#$\n\r\t]", self.prefix):
+            raise GpuFleetError(
+                f"gpu_prefix is {self.prefix!r}, but the loader gives : ; = # $ and tabs a meaning. Choose another."
+            )
+        nearest = self.nearest_folder()
+        if not os.path.isdir(nearest):
+            raise GpuFleetError(f"{nearest} is not a folder. Choose another gpu_prefix.")
+        if os.statvfs(nearest).f_flag & os.ST_NOEXEC:
+            raise GpuFleetError(
+                f"{nearest} is mounted noexec, so no library there can be loaded. "
+                "Mount it otherwise, or choose another gpu_prefix."
+            )
+        self.require_trusted()
+        if self.holds_other_files():
+            raise GpuFleetError(
+                f"{self.prefix} holds other files, such as {list_folder(self.prefix)[-1]}, and is not a store. "
+                "Give gpu_prefix a new or empty folder."
+            )
+
+
+def loader_folder() -> tuple[str, str] | None:
+    """The store that the loader is given, wherever that is, and the folder in it."""
+    found = re.search(r"(?m)^(/.*)/generations/[0-9]+/lib64$", read_text(LOADER_FILE))
+    return (found[1], found[0]) if found else None
 
 
 def system_wide_prefix() -> str | None:
-    """Of the store that the loader is given, wherever that is."""
-    found = re.search(r"(?m)^(/.*)/generations/[0-9]+/lib64$", read_text(LOADER_FILE))
-    return found[1] if found else None
+    named = loader_folder()
+    return named[0] if named else None
+
+
+def profiles_toolkit() -> str | None:
+    """The CUDA_HOME that our profile gives. It is empty if that has been edited away, and None with no profile."""
+    text = read_text(PROFILE)
+    found = re.search(r"(?m)^ *export CUDA_HOME='?(.*?)'?$", text)
+    return (found[1].replace("'\"'\"'", "'") if found else "") if text.startswith(PROFILE_HEADER) else None
 
 
 def first_damage(root: str, inventory: Inventory, *, thorough: bool = False) -> str | None:

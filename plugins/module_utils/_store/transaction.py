@@ -6,7 +6,6 @@ Until the state is saved, nothing that a job can see has changed. After it, any 
 from __future__ import annotations
 
 import contextlib
-import copy
 import os
 import pathlib
 import shutil
@@ -25,131 +24,170 @@ from .._runs import no_note
 from .._transfer.access import Access
 from . import generation as generations
 from .displace import files_to_displace
-from .prune import prunable, prune, sweep
+from .lending import borrow, lenders_of
+from .linkage import is_ours
+from .prune import prunable, prune, sweep, sweep_displaced
 from .publish import pending, publish, require_loader_file_free
 from .request import ARCHIVES_AT_ONCE, Archive, Outcome, Request, describe, members_after
+from .session import Session, opened, read_only_error
+from .stacks import require_stack_name
 from .state import Generation, Member, State, Undo
-from .store import Store, first_damage
+from .store import LOADER_FILE, Store, first_damage
 from .unpack import unpack
 
 
 def converge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
-    if not request.archives and not os.path.exists(store.state_file):
+    is_linked = request.system_wide and is_ours(store, LOADER_FILE)
+    if not (request.archives or is_linked or os.path.exists(store.state_file)):
         return Outcome([], [])
-    with _opened(store, request.system_wide, check_mode=check_mode) as state:
+    with _working(store, request, check_mode=check_mode) as session:
+        state = session.state
         contents = members_after(state, request)
-        outcome = Outcome(describe(state.contents(state.active)), describe(contents))
+        outcome = Outcome(describe(state.contents(state.system_wide or state.active)), describe(contents))
         lacking = _lacking(store, state, request, contents)
-        candidate = _candidate(store, state, request, contents)
-        is_new = bool(lacking) or not _is_already_current(store, state, candidate)
-        if is_new:
-            outcome.changes += [f"fetch {archive.build}" for archive in lacking]
-            outcome.changes += _moves(state, candidate)
+        candidate = _candidate(session, request, contents)
+        if lacking or not _is_already_current(store, state, candidate):
+            lenders = lenders_of(store, [archive.build for archive in lacking]) if state.stack else {}
+            missing = [archive for archive in lacking if archive.build.id not in lenders]
+            outcome.changes += [f"share {item.build} with another stack" for item in lacking if item not in missing]
+            outcome.changes += [*(f"fetch {archive.build}" for archive in missing), *_moves(state, candidate)]
             outcome.changes.append(f"switch to generation {candidate.number}" if candidate else "remove everything")
+            _require_writable(session, outcome, check_mode=check_mode)
+            _require_space(store, missing)
+            after = _state_after(state, lacking, candidate, request.run)
+            if not check_mode:
+                if any(not item.path and (item.build.wheel or not request.access) for item in missing):
+                    return Outcome(
+                        outcome.before, outcome.before, wanted=[_wanted(it) for it in missing if not it.path]
+                    )
+                _prepare(store, after, lacking, lenders, request)
+                only_heals = _hold_the_same(state, candidate)
+                note = no_note if only_heals else request.note
+                note(request.run, BEGUN)
+                _switch(session, state, after, request.timeout)
+                note(request.run, DONE)
         else:
-            outcome.changes += pending(store, state)
-
-        _require_space(store, lacking)
-        after = _state_after(state, lacking, candidate, request.run) if is_new else state
-        if check_mode:
-            outcome.changes += _pruned(prunable(store, after, request.keep_generations))
-            return outcome
-        wanted = [item for item in lacking if not item.path and (item.build.wheel or not request.access)]
-        if wanted:
-            return Outcome(outcome.before, outcome.before, wanted=[_wanted(item) for item in lacking if not item.path])
-        if is_new:
-            _prepare(store, after, lacking, request)
-            only_heals = _hold_the_same(state.active, candidate)
-            note = no_note if only_heals else request.note
-            note(request.run, BEGUN)
-            _switch(store, state, after, request.timeout)
-            note(request.run, DONE)
-        else:
-            publish(store, state)
-        outcome.changes += _pruned(prune(store, after, request.keep_generations))
-        outcome.generation = store.generation_folder(after.current) if after.current else None
-        return outcome
+            after = _follow(session, request, candidate, outcome, check_mode=check_mode)
+        if store.is_writable():
+            numbers, notes = prunable(session, after, request)
+            outcome.changes += [f"prune generation {number}" for number in numbers]
+            outcome.notes += notes
+            if not check_mode:
+                prune(session, after, numbers)
+        return _completed(outcome, session, after, check_mode=check_mode)
 
 
 def roll_back(store: Store, request: Request, *, check_mode: bool) -> Outcome:
     """Return to the generation that was current before the last run that changed the store."""
     if not os.path.exists(store.state_file):
         return Outcome([], [], notes=[f"Nothing to roll back: there is no store in {store.prefix}."])
-    with _opened(store, request.system_wide, check_mode=check_mode) as state:
-        before = describe(state.contents(state.active))
+    with _working(store, request, check_mode=check_mode) as session:
+        state = session.state
+        before = describe(state.contents(state.system_wide or state.active))
         if state.undo is None or request.run not in ("", state.undo.run):
             why = f"the last change was made by run {state.undo.run}" if state.undo else "that has been done"
-            outcome = Outcome(before, before, pending(store, state), notes=[f"Nothing to roll back: {why}."])
-            if not check_mode:
-                publish(store, state)
-            return outcome
-        earlier = _state_before(store, state, state.undo, request)
+            contents = state.contents(state.active)
+            outcome = Outcome(before, describe(contents), notes=[f"Nothing to roll back: {why}."])
+            candidate = _candidate(session, request, contents) if state.shared else state.active
+            after = _follow(session, request, candidate, outcome, check_mode=check_mode)
+            return _completed(outcome, session, after, check_mode=check_mode)
+        earlier = _state_before(session, state.undo, request)
         changes = [f"undo run {state.undo.run}", *_moves(state, earlier.active)]
         outcome = Outcome(before, describe(earlier.contents(earlier.active)), changes)
+        _require_writable(session, outcome, check_mode=check_mode)
         if earlier.active:
             _require_sound(store, earlier, earlier.active, request.timeout)
         if not check_mode:
-            _switch(store, state, earlier, request.timeout)
+            _switch(session, state, earlier, request.timeout)
             request.note(state.undo.run, UNDONE)
-            outcome.generation = store.generation_folder(earlier.current) if earlier.current else None
-        return outcome
+        return _completed(outcome, session, earlier, check_mode=check_mode)
 
 
-def _state_before(store: Store, state: State, undo: Undo, request: Request) -> State:
-    earlier = copy.deepcopy(state)
-    earlier.current, earlier.undo, earlier.undone = undo.generation, None, undo.run
+def _follow(
+    session: Session, request: Request, candidate: Generation | None, outcome: Outcome, *, check_mode: bool
+) -> State:
+    """The store needs no change, but this host may: another has changed the store, or a run was cut short."""
+    store, state = session.store, session.state
+    after = state.copy()
+    after.linked = after.current
+    if after.active and candidate:
+        after.put(replace(candidate, number=after.active.number, run=after.active.run))
+    taken = after.system_wide
+    if taken and taken.number != state.linked:
+        outcome.changes += [*_moves(state, taken), f"follow the store to generation {taken.number}"]
+    else:
+        outcome.changes += pending(store, after)
+    if check_mode:
+        return after
+    if taken and taken != state.system_wide:
+        _require_sound(store, after, taken, request.timeout)
+        _switch(session, state, after, request.timeout)
+    else:
+        publish(session, after)
+    return after
+
+
+def _completed(outcome: Outcome, session: Session, state: State, *, check_mode: bool) -> Outcome:
+    folder = session.store.generation_folder(state.current) if state.current else None
+    outcome.generation = None if check_mode else folder
+    outcome.toolkit = folder if "nvcc" in state.components(state.system_wide) else None
+    outcome.link, outcome.registered = session.link, session.registered
+    return outcome
+
+
+def _require_writable(session: Session, outcome: Outcome, *, check_mode: bool) -> None:
+    store = session.store
+    if store.is_writable():
+        return
+    is_another_hosts = os.path.exists(store.state_file) or store.is_on_the_network()
+    if not (check_mode and session.state.shared and is_another_hosts):
+        raise read_only_error(store, outcome.changes)
+    outcome.notes.append(f"This host cannot write {store.prefix}, so a host that can must make the change.")
+
+
+def _state_before(session: Session, undo: Undo, request: Request) -> State:
+    store, state = session.store, session.state
+    earlier = state.switched_to(undo.generation)
+    earlier.undo, earlier.undone = None, undo.run
     target = earlier.active
     if target is None and undo.generation is not None:
         raise GpuFleetError(
             f"Generation {undo.generation}, which came before run {undo.run}, has been pruned. "
             "Install that version again by name; gpu_keep_generations of 2 or more keeps rollback possible."
         )
-    if target and target.system_wide:
+    if target and (session.follows if state.shared else target.system_wide):
         if not request.system_wide:
             raise GpuFleetError(f"Generation {target.number} was installed system-wide. Set gpu_system_wide=true.")
         # Others may have put files in its way since, so it asks for the same consent as an install.
         contents = state.contents(target)
-        in_effect = tuple(item for item in target.displaced if item in state.displaced)
+        in_effect = [item for item in state.displaced if state.shared or item in target.displaced]
         displaced = files_to_displace(store, state, request, contents, {build.slot for _, build in contents}, in_effect)
-        earlier.generations[earlier.generations.index(target)] = replace(target, displaced=displaced)
+        earlier.put(replace(target, system_wide=True, displaced=displaced))
         earlier.next += 1  # the number names the folder of the displaced files
+    elif target:
+        earlier.put(replace(target, system_wide=False))
     return earlier
 
 
 @contextlib.contextmanager
-def _opened(store: Store, system_wide: bool, *, check_mode: bool) -> Iterator[State]:
-    if system_wide and os.geteuid() != 0:
-        raise GpuFleetError(
-            "A system-wide install needs root. Use become, or set gpu_system_wide=false and a gpu_prefix of your own."
-        )
-    store.require_usable()
-    umask = os.umask(0o022)  # every user's jobs read these files
-    try:
-        with contextlib.nullcontext() if check_mode else store.locked():
-            state = store.load()
-            _require_scope(store, state, system_wide)
-            try:
-                if not check_mode:
-                    sweep(store, state)
-                yield state
-            finally:
-                if not check_mode:
-                    sweep(store, store.load())
-    except OSError as error:
-        raise GpuFleetError(f"{error}. Mend that on the host and run again.") from error
-    finally:
-        os.umask(umask)
-
-
-def _require_scope(store: Store, state: State, system_wide: bool) -> None:
-    if system_wide:
-        require_loader_file_free(store)
-        store.require_public()
-    elif state.outside:
-        raise GpuFleetError(
-            f"The store in {store.prefix} is installed system-wide, and gpu_system_wide=false may change nothing "
-            "outside it. Set gpu_system_wide=true, or choose another gpu_prefix."
-        )
+def _working(store: Store, request: Request, *, check_mode: bool) -> Iterator[Session]:
+    if request.stack:
+        require_stack_name(os.path.basename(store.prefix))
+    with opened(store, request, check_mode=check_mode) as session:
+        if request.system_wide:
+            require_loader_file_free(store)
+            session.require_mounted()
+            store.require_public()
+        if session.can_write:
+            sweep(store, session.state)
+        try:
+            session.register_readers(session.state)
+            yield session
+        finally:
+            if session.can_write:
+                sweep(store, store.load())
+            if not check_mode and request.system_wide:
+                sweep_displaced(session)
 
 
 def _lacking(store: Store, state: State, request: Request, contents: Sequence[tuple[Member, Build]]) -> list[Archive]:
@@ -177,13 +215,12 @@ def _wanted(archive: Archive) -> dict[str, Any]:
     return {**asdict(archive.build), "size": archive.size, "os": describe_os()}
 
 
-def _candidate(
-    store: Store, state: State, request: Request, contents: Sequence[tuple[Member, Build]]
-) -> Generation | None:
+def _candidate(session: Session, request: Request, contents: Sequence[tuple[Member, Build]]) -> Generation | None:
+    store, state = session.store, session.state
     if not contents:
         return None
     # Only an install can widen a private store to the whole system.
-    system_wide = request.system_wide if request.archives else bool(state.active and state.active.system_wide)
+    system_wide = request.system_wide if request.archives else session.follows
     named = {archive.build.slot for archive in request.archives}
     displaced = files_to_displace(store, state, request, contents, named) if system_wide else ()
     return Generation(state.next, request.run, system_wide, tuple(member for member, _ in contents), displaced)
@@ -197,31 +234,39 @@ def _moves(state: State, generation: Generation | None) -> list[str]:
 def _is_already_current(store: Store, state: State, candidate: Generation | None) -> bool:
     if state.active and generations.first_damaged(store, state, state.active):
         return False
-    return _hold_the_same(state.active, candidate)
+    return _hold_the_same(state, candidate)
 
 
-def _hold_the_same(one: Generation | None, other: Generation | None) -> bool:
-    if one is None or other is None:
-        return one is other
-    return (one.members, one.system_wide, one.displaced) == (other.members, other.system_wide, other.displaced)
+def _hold_the_same(state: State, candidate: Generation | None) -> bool:
+    """In a shared store, how one host takes a generation is no reason to make all the others move."""
+
+    def essence(generation: Generation | None) -> object:
+        if generation and state.shared:
+            return [replace(member, toolkit=None) for member in generation.members]
+        return generation and (generation.members, generation.system_wide, set(generation.displaced))
+
+    return essence(state.active) == essence(candidate)
 
 
 def _state_after(state: State, lacking: Sequence[Archive], candidate: Generation | None, run: str) -> State:
-    after = copy.deepcopy(state)
+    after = state.switched_to(candidate.number if candidate else None)
     after.builds.update({archive.build.id: archive.build for archive in lacking})
-    after.current = candidate.number if candidate else None
     if candidate:
         after.generations.append(candidate)
         after.next += 1
-    if not _hold_the_same(state.active, candidate):  # nobody wants the healing of damaged files undone
+    if not _hold_the_same(state, candidate):  # nobody wants the healing of damaged files undone
         after.changed_at = time.time()
         if not (run and state.undo and state.undo.run == run):  # one run may switch several times
             after.undo = Undo(run, state.current)
     return after
 
 
-def _prepare(store: Store, after: State, lacking: Sequence[Archive], request: Request) -> None:
+def _prepare(store: Store, after: State, lacking: Sequence[Archive], lenders: dict[str, str], request: Request) -> None:
     """Put the files of the coming generation in place, and check them."""
+    for build, source in lenders.items():
+        borrow(source, store.path("tmp", build))
+        _put_in_place(store, build)
+    lacking = [archive for archive in lacking if archive.build.id not in lenders]
     at_once = min(len(lacking), ARCHIVES_AT_ONCE) or 1
     with ThreadPoolExecutor(at_once) as pool:
         largest_first = sorted(lacking, key=lambda archive: -(archive.size or 0))
@@ -242,16 +287,20 @@ def _require_space(store: Store, lacking: Sequence[Archive]) -> None:
 
 def _fetch(store: Store, archive: Archive, access: Access | None, one_of: int) -> None:
     build = archive.build
-    draft, folder = store.path("tmp", build.id), store.build_folder(build.id)
     url = pathlib.Path(archive.path).absolute().as_uri() if archive.path else str(build.url)
-    unpack(build, url, draft, access, one_of=one_of)
-    os.makedirs(store.path("builds"), exist_ok=True)
-    shutil.rmtree(folder, ignore_errors=True)  # a damaged copy; generations keep their own links to its files
-    os.rename(draft, folder)
-    flush(store.path("builds"))
+    unpack(build, url, store.path("tmp", build.id), access, one_of=one_of)
+    _put_in_place(store, build.id)
     if archive.path and archive.remove:
         with contextlib.suppress(OSError):  # after `become`, it may be another user's
             os.unlink(archive.path)
+
+
+def _put_in_place(store: Store, build: str) -> None:
+    os.makedirs(store.path("builds"), exist_ok=True)
+    # It may replace a damaged copy. Generations keep their own links to the files of that.
+    shutil.rmtree(store.build_folder(build), ignore_errors=True)
+    os.rename(store.path("tmp", build), store.build_folder(build))
+    flush(store.path("builds"))
 
 
 def _require_sound(store: Store, state: State, generation: Generation, timeout: int) -> None:
@@ -270,21 +319,17 @@ def _require_passed(checks: Sequence[Check]) -> None:
             )
 
 
-def _switch(store: Store, before: State, after: State, timeout: int) -> None:
-    store.save(after)
+def _switch(session: Session, before: State, after: State, timeout: int) -> None:
+    session.save(after)
     try:
-        publish(store, after)
-        if after.active and after.active.system_wide:
+        publish(session, after)
+        linked = after.system_wide
+        if linked:
             # Only now can it be seen that ordinary users get the newcomers, and nothing listed before them.
-            known = before.active.members if before.active and before.active.system_wide else ()
-            newcomers = replace(after.active, members=tuple(item for item in after.active.members if item not in known))
-            _require_passed(generations.load_checks(store, after, newcomers, system_wide=True, timeout=timeout))
+            known = before.system_wide.members if before.system_wide else ()
+            newcomers = replace(linked, members=tuple(item for item in linked.members if item not in known))
+            _require_passed(generations.load_checks(session.store, after, newcomers, system_wide=True, timeout=timeout))
     except (OSError, GpuFleetError):
         before.outside, before.displaced = after.outside, after.displaced
-        store.save(before)
-        publish(store, before)
+        publish(session, before)
         raise
-
-
-def _pruned(numbers: Sequence[int]) -> list[str]:
-    return [f"prune generation {number}" for number in numbers]

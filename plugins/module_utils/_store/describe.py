@@ -1,0 +1,62 @@
+"""A store in the facts."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, replace
+from typing import cast
+
+from .._files import is_mine, is_within
+from .._model.records import Linked, LoaderFile, StackFacts, StoredBuild, StoreFacts
+from .linkage import Linkage, as_seen_here, is_shared, loaders_generation
+from .stacks import first_fault, modulefile_path
+from .state import Generation, State
+from .store import LOADER_FILE, Store, loader_folder, profiles_toolkit
+
+
+def describe_store(store: Store, stored: State, linkage: Linkage | None) -> StoreFacts:
+    state = as_seen_here(store, replace(stored, shared=is_shared(store, stored, linkage)), linkage)
+    linked = state.generation(loaders_generation(store))
+    return {
+        "prefix": store.prefix,
+        "id": state.id,
+        "generation": store.generation_folder(state.current) if state.current else None,
+        "system_wide": bool(stored.active and (stored.active.system_wide or linked)),
+        "private": os.geteuid() != 0 and _is_own(store),
+        "shared": state.shared,
+        "read_only": not store.is_writable(),
+        "last_run": state.undo.run if state.undo else None,
+        "undone_run": state.undone,
+        "builds": _builds(state, state.active),
+        "linked": _linked(store, state, linked) if linked else None,
+        "profile": None if state.stack else profiles_toolkit(),
+    }
+
+
+def describe_stack(store: Store, state: State) -> StackFacts:
+    its = {"modulefile": modulefile_path(store), "fault": first_fault(store, state)}
+    return cast("StackFacts", {**describe_store(store, state, None), **its})
+
+
+def describe_loader_file() -> LoaderFile | None:
+    named = loader_folder()
+    if named is None:
+        return None
+    return {"path": LOADER_FILE, "prefix": named[0], "folder": named[1], "leads_nowhere": not os.path.isdir(named[1])}
+
+
+def _linked(store: Store, state: State, generation: Generation) -> Linked:
+    return {"generation": store.generation_folder(generation.number), "builds": _builds(state, generation)}
+
+
+def _builds(state: State, generation: Generation | None) -> list[StoredBuild]:
+    return [
+        cast("StoredBuild", {**asdict(build), "dev": it.dev, "static": it.static, "toolkit": it.toolkit})
+        for it, build in state.contents(generation)
+    ]
+
+
+def _is_own(store: Store) -> bool:
+    if os.path.lexists(store.state_file):
+        return is_mine(store.state_file)
+    return is_within(store.prefix, os.path.realpath(os.path.expanduser("~")))

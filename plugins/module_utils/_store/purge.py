@@ -1,0 +1,83 @@
+"""Takes a store off a host for good."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+
+from .._errors import BusyError
+from .._in_use import first_use
+from .linkage import is_ours, read_linkages
+from .prune import sweep_displaced
+from .publish import pending, publish
+from .request import Outcome, Request, describe
+from .session import Session, erase, opened
+from .stacks import modulefile_path
+from .state import State
+from .store import LOADER_FILE, Store
+
+
+def purge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
+    """The host's own files go, and what was moved returns. The folder goes too, unless other hosts need it."""
+    exists = os.path.lexists(store.state_file)
+    has_record = request.system_wide and store.prefix in read_linkages()
+    if not (exists or has_record or (request.system_wide and is_ours(store, LOADER_FILE))):
+        return Outcome([], [])
+    with opened(store, request, check_mode=check_mode) as session:
+        use = first_use([store.prefix]) if exists and request.when_busy == "refuse" else None
+        if use:
+            raise BusyError(
+                f"{use.path} is in use by {use.users}. Nothing was changed. "
+                "Wait for the job to end, or set gpu_when_busy=proceed."
+            )
+        state = session.state
+        outcome = Outcome(describe(state.contents(state.system_wide or state.active)), [])
+        session.register_readers(state)
+        reason = _reason_to_spare(session) if exists else None
+        state.linked, state.current = None, state.current if reason else None
+        outcome.changes += pending(store, state)
+        if reason:
+            outcome.notes.append(f"{store.prefix} stays, since {reason}.")
+        if exists and not reason:
+            outcome.changes.append(f"remove {store.prefix}")
+        elif has_record:
+            outcome.changes.append(f"forget {store.prefix}")
+        if check_mode:
+            return outcome
+        publish(session, state)
+        sweep_displaced(session)
+        outcome.notes += [
+            f"{item.path} could not be put back, since another file has its place. It is {store.path(item.saved)}."
+            for item in state.displaced
+        ]
+        session.forget(state)
+        outcome.link = session.link and {**session.link, "generations": [], "seen": None, "time": time.time()}
+        outcome.registered = session.registered
+        if exists and not reason:
+            erase(store)
+    if exists and not reason:
+        _remove_empty_folders(store, state)
+    return outcome
+
+
+def _reason_to_spare(session: Session) -> str | None:
+    if not session.store.is_writable():
+        return "this host cannot write it"
+    names = [link["host"].rpartition("-")[0] for link in session.other_hosts()]
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return f"other hosts are linked to it: {', '.join(names[:3])}{more}" if names else None
+
+
+def _remove_empty_folders(store: Store, state: State) -> None:
+    folders = [store.path("displaced")]
+    if state.stack:
+        family = os.path.dirname(modulefile_path(store))
+        folders += [family, os.path.dirname(family)]
+    folder = store.prefix
+    for _ in range(state.made_folders):
+        folders.append(folder)
+        folder = os.path.dirname(folder)
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
