@@ -6,6 +6,7 @@ import contextlib
 import os
 from typing import Iterator, Sequence, cast
 
+from ._driver import record as driver_record
 from ._errors import RecordError
 from ._files import is_mine
 from ._history import Known, Place, Record, runs_from
@@ -13,6 +14,7 @@ from ._managers import MANAGERS, find_database
 from ._model.build import Build
 from ._model.records import (
     DONE,
+    DRIVER,
     ENVIRONMENT,
     GONE,
     JOURNAL,
@@ -57,6 +59,7 @@ class Records:
         self._states: dict[str, State | None] = {}
         self._state = self._read_store(store)
         self._read_packages()
+        self._read_driver()
         self.generation = store.generation_folder(self._state.current) if self._state.current else None
 
     @property
@@ -136,6 +139,13 @@ class Records:
             self._ledger, lost = Ledger.load(), None
         runs = _known(package_record.PATH, self._ledger.last_run, self._ledger.undone_run)
         self._records[PACKAGES, None] = Record(package_record.PATH, runs, True, os.geteuid() == 0, lost)
+
+    def _read_driver(self) -> None:
+        record, lost = driver_record.Record(), cast("str | None", UNREADABLE)
+        with self._reading(DRIVER):
+            record, lost = driver_record.Record.load(), None
+        runs = _known(driver_record.PATH, record.last_run, record.undone_run)
+        self._records[DRIVER, None] = Record(driver_record.PATH, runs, True, os.geteuid() == 0, lost)
 
     def _read_environment(self, prefix: str, key: str | None = None) -> Record:
         place = ENVIRONMENT, key or os.path.realpath(prefix)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 
 STORE, PACKAGES, ENVIRONMENT, JOURNAL = "store", "packages", "environment", "runs"
+DRIVER = "driver"
 # How far a run's change to one of those has come. The journal has only the first four.
 BEGUN, DONE, UNDONE, TAKEN_BACK = "begun", "done", "undone", "taken-back"
 SUPERSEDED = "superseded"  # its record has moved on, so it can no longer be undone
@@ -122,13 +123,13 @@ class PackageFacts(LastRuns):
 
 
 class UnreadableRecord(TypedDict):
-    kind: str  # runs, store, packages or environment
+    kind: str  # runs, store, packages, driver or environment
     file: str
     message: str  # with the cause and the next step
 
 
 class RunPart(TypedDict):
-    kind: str  # store, packages or environment
+    kind: str  # store, packages, driver or environment
     path: str | None  # of the store or the environment
     state: str
     record: str  # the file or folder that tells the state
