@@ -36,7 +36,9 @@ def to_import(module: str, cache: RunCache) -> dict[str, str]:
 
 def to_run(module: str, options: Mapping[str, Any], cache: RunCache) -> dict[str, str]:
     as_sent = json.loads(json.dumps(options, default=str))  # tuples become lists, and dates and vaulted values text
-    checked = ArgumentSpecValidator(_with_paths_as_text(step_of(module).ARGUMENT_SPEC)).validate(as_sent)
+    # Ansible compiles a collection's code at each import, so only the first host's worker imports the step.
+    spec = cache.once(f"options of {module}", lambda: _with_paths_as_text(step_of(module).ARGUMENT_SPEC))
+    checked = ArgumentSpecValidator(spec).validate(as_sent)
     if checked.error_messages:
         unsupported = f"Unsupported parameters for ({module}) module: " if checked.unsupported_parameters else ""
         raise GpuFleetError(unsupported + "; ".join(checked.error_messages))
