@@ -8,7 +8,7 @@ import re
 from typing import Iterable, Iterator
 
 from .._files import list_folder, read_bytes, read_text
-from .._model.machine import COMMAND_LINE, ConfigLine, DkmsModule, Kernel, ModuleFile, SecureBoot
+from .._model.machine import COMMAND_LINE, ConfigLine, DkmsModule, Kernel, SecureBoot
 
 # Debian calls the module nvidia-current, nvidia-tesla-470 and so on.
 _NAME = r"nvidia(?:-current|-srv|-tesla(?:-[0-9]+)?|-legacy-[0-9]+xx)?(?:-open)?"
@@ -31,7 +31,7 @@ def describe_kernel() -> Kernel:
         "installed": [name for name in installed if os.path.isdir(f"/lib/modules/{name}/kernel")],
         "headers": os.path.isdir(f"/lib/modules/{release}/build"),
         "loaded": sorted(name for name in modules if name.startswith(("nvidia", "nouveau", "nova"))),
-        "module_files": [file for name in installed for file in _module_files(name)],
+        "module_files": [{"kernel": name, "path": path} for name in installed for path in module_files(name)[:1]],
         "dkms": list(_dkms_modules()),
         "blocked_by": _blocking("nvidia", options),
         "nouveau_blocked": bool(_blocking("nouveau", options)),
@@ -59,17 +59,15 @@ def _blocking(module: str, options: Iterable[ConfigLine]) -> list[ConfigLine]:
     return lines
 
 
-def _module_files(kernel: str) -> list[ModuleFile]:
+def module_files(kernel: str) -> list[str]:
     top = glob.escape(f"/lib/modules/{kernel}")
-    paths = (
+    return [
         path
         for folder in _MODULE_FOLDERS
         for depth in ("", "*/", "*/*/")
         for path in sorted(glob.glob(f"{top}/{folder}/{depth}nvidia*.ko*"))
         if _MODULE_FILE.fullmatch(os.path.basename(path)) and os.path.exists(path)
-    )
-    path = next(paths, None)
-    return [{"kernel": kernel, "path": path}] if path else []
+    ]
 
 
 def _dkms_modules() -> Iterator[DkmsModule]:

@@ -12,6 +12,7 @@ from ...module_utils._model.environment import NamedPath
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.records import (
     DONE,
+    DRIVER,
     ENVIRONMENT,
     GONE,
     PACKAGES,
@@ -23,6 +24,7 @@ from ...module_utils._model.records import (
 )
 from ...module_utils._packages.ledger import slot_of_set
 from .._planning.runs import is_overtaken, require_undoable, run_to_undo
+from .driver_change import bring_up, going_back
 from .job import Job
 from .machine import ROLLBACK, Applied, Change, PackageChange, RepairChange, StoreChange
 from .verify import confirm
@@ -30,7 +32,7 @@ from .verify import confirm
 _Step = tuple[Callable[[Any], Applied], Change]
 
 
-def rollback(job: Job) -> None:
+def rollback(job: Job, *, may_reboot: bool = False) -> None:
     facts, asked = job.observe(), job.settings.rollback_run
     job.result["rollback_run"] = asked
     run = run_to_undo(facts, job.settings)
@@ -44,10 +46,16 @@ def rollback(job: Job) -> None:
     _look_where_it_was(job, run)
     if not run["undone"]:
         job.result["request"] = f"undo run {run['run']}".strip()
+    driver = going_back(job, run["run"]) if any(part["kind"] == DRIVER for part in run["parts"]) else None
+    if driver and len(run["parts"]) > 1 and not job.check_mode:
+        job.rehearse(job.machine.driver_packages, driver)
     _undo(job, run["run"], run["parts"], facts)
+    if driver:  # it came before the libraries, and so goes after them
+        job.apply(job.machine.driver_packages, driver)
+        bring_up(job, driver, may_reboot=may_reboot)
     if not job.result["changed"] and run["undone"]:
         job.note(f"Nothing to roll back: run {run['run']} has been undone already.")
-    if any(part["kind"] != ENVIRONMENT for part in run["parts"]):
+    if any(part["kind"] in (STORE, PACKAGES) for part in run["parts"]) and not job.result["reboot_required"]:
         confirm(job, libraries=None)
 
 
@@ -55,8 +63,10 @@ def take_back(job: Job) -> bool:
     """Undoes what this job has installed. False if the host has no record of any such change."""
     facts = job.facts()
     runs = [run for run in facts["runs"] if run["run"] == job.run]
-    stores = (facts["store"]["prefix"], None)
-    parts = [part for run in runs[-1:] for part in run["parts"] if part["state"] == DONE and part["path"] in stores]
+    places = ((STORE, facts["store"]["prefix"]), (PACKAGES, None))
+    parts = [
+        it for run in runs[-1:] for it in run["parts"] if it["state"] == DONE and (it["kind"], it["path"]) in places
+    ]
     _undo(job, job.run, parts, facts)
     return bool(parts)
 

@@ -9,6 +9,7 @@ from ...module_utils._files import is_within
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.records import (
     DONE,
+    DRIVER,
     ENVIRONMENT,
     JOURNAL,
     PACKAGES,
@@ -44,7 +45,7 @@ def require_readable_repairs(facts: Facts, environments: Collection[str]) -> Non
 def run_to_undo(facts: Facts, settings: Settings) -> RunFacts | None:
     """The last one, or the one named. One that was undone still counts, so that no rollback goes further back."""
     is_rootless = not settings.system_wide or _names_a_store_apart(facts)
-    kinds = [JOURNAL, STORE] if is_rootless else [JOURNAL, STORE, PACKAGES]
+    kinds = [JOURNAL, STORE] if is_rootless else [JOURNAL, STORE, PACKAGES, DRIVER]
     require_readable(facts, kinds, is_rootless=is_rootless, any_store=not is_rootless)
     named = {environment["path"] for environment in facts["environments"] if environment["named"]}
     require_readable_repairs(facts, named)
@@ -76,14 +77,16 @@ def require_undoable(run: RunFacts, facts: Facts) -> None:
             known = [it["message"] for it in facts["unreadable_records"] if is_within(it["file"], part["record"])]
             raise GpuFleetError(f"{start} {known[0] if known else part['record'] + ' cannot be read. Use become.'}")
         if part["state"] == SUPERSEDED:
+            what = part["path"] or ("the driver" if part["kind"] == DRIVER else "packages")
             raise GpuFleetError(
-                f"{start} it changed {part['path'] or 'packages'}, and {part['record']} no longer records that, "
+                f"{start} it changed {what}, and {part['record']} no longer records that, "
                 "because of a later change or because it was deleted. Install the versions that you want by name."
             )
     # The store and the packages are planned as one, so a later change of either may rest on what this run did.
     later = [it for it in facts["runs"][facts["runs"].index(run) + 1 :] if _is_in_effect_for_all(it)]
     if later and _is_in_effect_for_all(run):
-        raise GpuFleetError(f"{start} run {later[-1]['run']} has changed the host's libraries since. Undo that first.")
+        what = "driver" if all(part["kind"] == DRIVER for part in later[-1]["parts"]) else "libraries"
+        raise GpuFleetError(f"{start} run {later[-1]['run']} has changed the host's {what} since. Undo that first.")
 
 
 def _is_in_effect_for_all(run: RunFacts) -> bool:

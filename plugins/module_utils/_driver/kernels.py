@@ -1,0 +1,116 @@
+"""The kernels that need a module: their headers, and whether the module has really been built."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from typing import Collection, NamedTuple, Sequence
+
+from .._discovery.kernel import describe_kernel, module_files
+from .._discovery.system import find_program
+from .._errors import GpuFleetError
+from .._files import list_folder, read_text
+from .._model.driver import OPEN, PROPRIETARY, DriverSet, OfferedPackage
+from .._packages.session import LONGEST_RUN
+from .._processes import run
+
+_QUICK = 60
+
+
+class Module(NamedTuple):
+    version: str
+    kind: str  # open or proprietary
+
+    def __str__(self) -> str:
+        return f"{self.version} ({self.kind})"
+
+
+def kernels_to_serve() -> list[str]:
+    """The running one, and then the one that will boot if that is another."""
+    running = os.uname().release
+    bootable = [name for name in list_folder("/lib/modules") if os.path.exists(f"/boot/vmlinuz-{name}")]
+    default = run(["grubby", "--default-kernel"], _QUICK).stdout.strip().partition("vmlinuz-")[2]
+    coming = default if default in bootable else max(bootable, key=_numbers_in, default=running)
+    return list(dict.fromkeys([running, coming]))
+
+
+def _numbers_in(release: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]+", release)]
+
+
+def has_headers(release: str) -> bool:
+    return os.path.isdir(f"/lib/modules/{release}/build")
+
+
+def headers_package(release: str, offered: Sequence[OfferedPackage]) -> str | None:
+    """An rpm has one name for all kernels, so there the answer includes the version."""
+    variant = re.search(r"(?:\.aarch64|\.x86_64)\+(.+)", release)
+    rpm = f"kernel-{re.escape(variant[1])}-devel" if variant else "kernel[0-9.]*(-uek)?-devel"
+    for package in offered:
+        name, version = package["name"], package["version"].rpartition(":")[2]
+        if name == f"linux-headers-{release}":
+            return name
+        if re.fullmatch(rpm, name) and release.startswith(f"{version}."):
+            return f"{name}-{version}"
+    return None
+
+
+def headers_to_come(release: str, installed: Collection[str], offered: Collection[str]) -> list[str]:
+    """Each meta package of images has one of headers. Where there is none, the kernel's flavour names it."""
+    images = [name for name in installed if re.match("linux-image-(?!unsigned|[0-9])", name)]
+    flavour = re.sub(r"^[0-9][^-]*(-[0-9][^-]*)?-", "", release)
+    names = [name.replace("-image-", "-headers-") for name in images] or [f"linux-headers-{flavour}"]
+    return [name for name in (*names, "kernel-devel-matched") if name in offered]
+
+
+def kernel_gcc(banner: str) -> str | None:
+    """From /proc/version."""
+    found = re.search(r"gcc(?:-[0-9]+)? (?:version |\([^()]*\) )([0-9]+)\.", banner)
+    return found[1] if found else None
+
+
+def built_modules(release: str) -> list[Module]:
+    """By file, since Debian's is not called nvidia."""
+    found = []
+    for path in module_files(release):
+        fields = dict(re.findall(r"(?m)^(version|license): +(.*)", run(["modinfo", path], _QUICK).stdout))
+        if "version" in fields:
+            found.append(Module(fields["version"], OPEN if "GPL" in fields.get("license", "") else PROPRIETARY))
+    return found
+
+
+def lacking_the_module(driver: DriverSet) -> list[str]:
+    return [it for it in kernels_to_serve() if Module(driver["version"], driver["modules"]) not in built_modules(it)]
+
+
+def require_module(driver: DriverSet) -> None:
+    """apt and dnf both end well when DKMS has skipped a kernel, and dnf also when the build has failed."""
+    for release in lacking_the_module(driver):
+        if has_headers(release) and find_program("dkms"):
+            run(["dkms", "autoinstall", "-k", release], LONGEST_RUN)
+    for release in lacking_the_module(driver)[:1]:
+        which = "the running kernel" if release == os.uname().release else "the kernel that will boot"
+        cause = build_failure(driver) or (
+            "Check that the driver's packages are meant for that kernel."
+            if has_headers(release)
+            else "That kernel has no headers. Install them, or remove the kernel."
+        )
+        raise GpuFleetError(
+            f"The packages left no {driver['modules']} module {driver['version']} for {which}, {release}. {cause}"
+        )
+
+
+def build_failure(driver: DriverSet) -> str:
+    """The compiler's own words, since DKMS deletes its log when the driver is taken back."""
+    logs = [it["failed_log"] for it in describe_kernel()["dkms"] if it["version"] == driver["version"]]
+    for log in filter(None, logs):
+        errors = re.findall(r"(?m)^.*(?:[Ee]rror\b|ERROR|not found).*", read_text(log))
+        if errors:
+            said = " ".join(" ".join(errors[:2]).split())[:400]
+            return f"The module does not compile: {said}. The kernel may be too new for this driver, or gcc too old."
+    return ""
+
+
+def has_nouveau(release: str) -> bool:
+    return bool(glob.glob(f"{glob.escape(f'/lib/modules/{release}')}/kernel/drivers/gpu/drm/nouveau/*.ko*"))

@@ -1,0 +1,66 @@
+"""What a driver job must know beyond the facts. It changes nothing."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Sequence
+
+from .._discovery.system import find_program
+from .._files import read_text
+from .._installers import require_manager
+from .._managers import find_database
+from .._model.driver import DriverHost, KernelToServe, OfferedPackage
+from .._nvidia_names import goes_with_driver
+from . import kernels
+from .commands import has_systemd
+from .holders import find_holders
+from .record import Record
+
+_TOOLS = re.compile(
+    r"dkms|gcc(-[0-9]+|-c\+\+)?|g\+\+|make|openssl|kmod|infiniband-diags|linux-(headers|image)-.*"
+    r"|kernel.*-(devel|devel-matched|headers|modules-extra)"
+)
+_OF_ONE_KERNEL = re.compile(r"linux-.*-[0-9]+\.[0-9]+\.[0-9]+")
+
+
+def survey(*, offers: bool) -> DriverHost:
+    record, database, releases = Record.load(), find_database(), kernels.kernels_to_serve()
+
+    def is_wanted(name: str) -> bool:
+        """Ubuntu has thousands of packages for the kernels that a host does not have."""
+        is_for_another_kernel = _OF_ONE_KERNEL.match(name) and not name.endswith(tuple(releases))
+        return bool(goes_with_driver(name) or _TOOLS.fullmatch(name)) and not is_for_another_kernel
+
+    installed = database.packages(is_wanted) if database else {}
+    offered: list[OfferedPackage] = []
+    if offers and database:
+        with require_manager().rehearsal({}) as session:
+            offered = session.offers(is_wanted)
+    ours = [package["name"] for package in record.current["packages"]] if record.current else []
+    return {
+        "manager": database.manager if database else None,
+        "installed": {name: package.version for name, package in installed.items()},
+        "held": [name for name, package in installed.items() if package.is_held and name not in (*ours, *record.added)],
+        "offered": offered,
+        "kernels": [_describe_kernel(release, offered) for release in releases],
+        "headers_to_come": kernels.headers_to_come(releases[0], installed, {it["name"] for it in offered}),
+        "kernel_gcc": kernels.kernel_gcc(read_text("/proc/version")),
+        "is_dgx": os.path.exists("/etc/dgx-release"),
+        "is_vgpu_guest": bool(find_program("nvidia-gridd")),
+        "has_systemd": has_systemd(),
+        "holders": find_holders(),
+        "record": {
+            "current": record.current,
+            "earlier": record.earlier,
+            "last_run": record.last_run,
+            "undone_run": record.undone_run,
+            "is_unfinished": record.is_unfinished,
+        },
+    }
+
+
+def _describe_kernel(release: str, offered: Sequence[OfferedPackage]) -> KernelToServe:
+    has_headers = kernels.has_headers(release)
+    package = None if has_headers else kernels.headers_package(release, offered)
+    return {"release": release, "has_headers": has_headers, "headers_package": package}
