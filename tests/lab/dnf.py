@@ -67,7 +67,7 @@ def _requirement(text):
     return either[0] if len(either) == 1 else f"({' or '.join(either)})"
 
 
-def _write_spec(folder, name, version, deb=None):
+def write_spec(folder, name, version, deb=None):
     tree, depends, scripts = folder / f"{name}-{version}", "", ""
     tree.mkdir(parents=True)
     if deb:
@@ -94,13 +94,13 @@ def _build(folder):
         shutil.copytree(apt.key().parent, work / "keys", ignore=shutil.ignore_patterns("S.*"))
         for deb in apt.packages():
             name, version, _ = deb.name.split("_")
-            _write_spec(work / "cuda", name_of(name), version_of(name, version), deb)
+            write_spec(work / "cuda", name_of(name), version_of(name, version), deb)
         for version in (UNSIGNED, BY_A_STRANGER):
-            _write_spec(work / "cuda", "libnccl", version)
+            write_spec(work / "cuda", "libnccl", version)
         for name in TOOLS:
-            _write_spec(work / "distribution", name, "1-1")
-        _write_spec(work / "loose", DRIVER, "535.104-1")
-        _write_spec(work / "loose", "libcudnn8", "8.0.5.39-1.cuda11.1")
+            write_spec(work / "distribution", name, "1-1")
+        write_spec(work / "loose", DRIVER, "535.104-1")
+        write_spec(work / "loose", "libcudnn8", "8.0.5.39-1.cuda11.1")
         with hosts.started(ROCKY, borrowed=[work]) as host:
             host.sh(_BUILD.format(work=work, unsigned=UNSIGNED, foreign=BY_A_STRANGER))
             packed = subprocess.run(host.ssh(f"tar -C {work}/out -c ."), capture_output=True, check=True)

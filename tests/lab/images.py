@@ -49,7 +49,7 @@ def layers(name):
         raise Unavailable("test hosts need root, for their namespaces")
     if name == ROCKY:
         base = cached("roots/trixie", lambda root: _bootstrap("trixie", root))
-        disguise = cached(f"roots/as-{name}", lambda root: _run_over(base, root, _AS_ROCKY))
+        disguise = cached(f"roots/as-{name}", lambda root: run_over(base, root, _AS_ROCKY))
         return [disguise, base], "a STAND-IN for Rocky Linux 9: Debian trixie with dnf and rpm, and without apt"
     system = SYSTEMS[name]
     engine = _engine_with(system.image)
@@ -131,7 +131,7 @@ def _disguise(system, root):
     Path(root, "usr/lib/os-release").write_text(system.os_release)
 
 
-def _run_over(base, layer, script):
+def run_over(base, layer, script):
     """What the script changes in `base` goes into `layer`."""
     enter = """
         mkdir "$2/work" "$2/root" && mount -t overlay overlay -o "lowerdir=$0,upperdir=$1,workdir=$2/work" "$2/root" &&

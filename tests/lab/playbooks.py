@@ -65,6 +65,7 @@ class Controller:
         self.wheels = self.folder / "wheels"
         self.wheels.mkdir(parents=True, exist_ok=True)
         self.cwd, self.program = CHECKOUT, ansible_tool("ansible-playbook")
+        self.timeout = 900
         self.environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)},
             "PIP_CONFIG_FILE": os.devnull,
@@ -96,6 +97,6 @@ class Controller:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=900,
+            timeout=self.timeout,
             check=False,
         )
