@@ -74,4 +74,4 @@ def measure_fleet(bench):
             return lambda: run(controller.command(playbook), cwd=CHECKOUT, env=controller.environment)
 
         ours, theirs = bench.medians(play("playbooks/audit.yml"), play(ping))
-    yield ratio(f"an audit of {HOSTS} hosts over SSH, against a playbook that pings them", ours, theirs, at_most=4)
+    yield ratio(f"an audit of {HOSTS} hosts over SSH, against a playbook that pings them", ours, theirs, at_most=1.8)

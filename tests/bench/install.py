@@ -1,17 +1,19 @@
 """Installing NVIDIA's real cuDNN 9.3 over loopback, against the usual ways."""
 
 import contextlib
-import json
 import lzma
 import os
 import shutil
 import sys
 import tarfile
 
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._ansible import sent_code
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
 from lab import real
 from lab.cache import CHECKOUT, cached, tool
 from lab.mirror import Mirror, digest
 from lab.playbooks import LOCAL, Controller
+from lab.sent import module_text
 
 from . import Figure, ratio, run
 
@@ -68,8 +70,8 @@ def playbooks(bench, archive, *, again):
 
 def measure_playbook(bench):
     ours, ours_again, theirs, theirs_again = playbooks(bench, real.tarball(WHEEL), again=True)
-    yield ratio("gpu.yml, many blocks, against get_url, unarchive and cp", ours, theirs, at_most=1 / 3.5)
-    yield ratio("gpu.yml with nothing to do, against their second run", ours_again, theirs_again, at_most=1 / 10)
+    yield ratio("gpu.yml, many blocks, against get_url, unarchive and cp", ours, theirs, at_most=1 / 4.5)
+    yield ratio("gpu.yml with nothing to do, against their second run", ours_again, theirs_again, at_most=1 / 25)
 
 
 def measure_playbook_one_block(bench):
@@ -78,14 +80,14 @@ def measure_playbook_one_block(bench):
 
 
 def install_step(bench, **origin):
-    """The module cuda_archive, with its load check, started as Ansible starts it on a host."""
+    """The module cuda_archive, with its load check, as a job starts it on a host."""
     archives = [{"component": "cudnn", "version": VERSION, "cuda": "12", **origin}]
 
     def side():
         options = {"prefix": str(emptied(bench.folder / "prefix")), "system_wide": False, "mirror_access": "{}"}
-        (bench.folder / "arguments").write_text(json.dumps({"ANSIBLE_MODULE_ARGS": {**options, "archives": archives}}))
-        module = "ansible_collections.gpufleet.cuda.plugins.modules.cuda_archive"
-        sample = run([sys.executable, "-m", module, bench.folder / "arguments"], cwd=CHECKOUT / "collections")
+        arguments = sent_code.to_run("cuda_archive", {**options, "archives": archives}, RunCache(bench.folder / "run"))
+        (bench.folder / "step.py").write_text(module_text(arguments))
+        sample = run([sys.executable, bench.folder / "step.py"])
         assert (bench.folder / "prefix/current/lib64/libcudnn.so.9").exists()
         return sample
 
@@ -93,13 +95,14 @@ def install_step(bench, **origin):
 
 
 def measure_step(bench):
-    for kind, archive in (("many blocks", real.tarball(WHEEL)), ("one block", real.tarball(WHEEL, one_block=True))):
+    for kind, limit in (("many blocks", 1.1), ("one block", 1.35)):
+        archive = real.tarball(WHEEL, one_block=kind == "one block")
         with served(bench.folder / kind, archive) as (_, url), open(os.devnull, "wb") as nowhere:
             ours, xz = bench.medians(
                 install_step(bench, url=url, sha256=digest(archive)),
                 lambda archive=archive, nowhere=nowhere: run([tool("xz"), "-T0", "-dc", archive], stdout=nowhere),
             )
-        yield ratio(f"the install step, {kind}, against xz -T0 -dc", ours, xz, at_most=1.35)
+        yield ratio(f"the install step, {kind}, against xz -T0 -dc", ours, xz, at_most=limit)
         yield Figure(f"its peak memory, {kind}", ours.peak_mib, 256, unit=" MiB")
 
 
@@ -110,7 +113,7 @@ def measure_wheel(bench):
         install_step(bench, wheel=WHEEL, path=str(wheel), sha256=digest(wheel)),
         lambda: run([*pip, emptied(bench.folder / "prefix")]),
     )
-    yield ratio("the install step from a wheel, against pip install --target", ours, theirs, at_most=0.8)
+    yield ratio("the install step from a wheel, against pip install --target", ours, theirs, at_most=0.45)
     yield Figure("its peak memory", ours.peak_mib, 256, unit=" MiB")
 
 

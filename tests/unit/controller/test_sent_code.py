@@ -1,4 +1,4 @@
-"""The module _step with what the controller sends it, as Ansible would put them together."""
+"""The code and options that the controller sends to the module _step."""
 
 import json
 import subprocess
@@ -11,12 +11,11 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.local import S
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.frameworks import framework_rules
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
 from lab.cache import CHECKOUT
+from lab.sent import module_text
 
 
 def answer_to(arguments):
-    text = (CHECKOUT / "plugins/modules/_step.py").read_text()
-    given = json.dumps({**arguments, "_ansible_check_mode": False})
-    module = text.replace("<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>", given)
+    module = module_text(arguments)
     finished = subprocess.run([sys.executable, "-I", "-S"], input=module, capture_output=True, text=True, check=False)
     assert finished.stderr == ""
     return json.loads(finished.stdout)
