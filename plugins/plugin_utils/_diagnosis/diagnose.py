@@ -8,7 +8,21 @@ from dataclasses import replace
 
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.framework import FrameworkFacts
-from . import absence, apt, builds, driver, extensions, files, frameworks, hardware, inspection, pairs, versions, wheels
+from . import (
+    absence,
+    apt,
+    builds,
+    driver,
+    extensions,
+    files,
+    frameworks,
+    hardware,
+    inspection,
+    pairs,
+    stacks,
+    versions,
+    wheels,
+)
 from .consumers import ENVIRONMENT, FRAMEWORK, PROGRAM, SYSTEM, Consumer, consumers_of, rule_of, title_of
 from .copies import Copies
 from .evidence import line
@@ -16,7 +30,8 @@ from .finding import ERROR, SEVERITIES, WARNING, Finding
 from .together import choose_fixes
 
 _RULES = [
-    it.RULES for it in (driver, inspection, wheels, files, builds, apt, versions, absence, hardware, frameworks, pairs)
+    it.RULES
+    for it in (driver, inspection, wheels, files, builds, apt, versions, absence, hardware, frameworks, pairs, stacks)
 ]
 _OF_THE_HOST = [rule for rules in _RULES for rule in rules.of_the_host]
 _OF_A_CONSUMER = [rule for rules in _RULES for rule in rules.of_a_consumer]

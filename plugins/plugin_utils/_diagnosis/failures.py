@@ -44,7 +44,7 @@ def findings_from(checks: Sequence[CheckEntry], known: Sequence[Finding], facts:
         if not any(name == its and (other.startswith(subject) or not check["subject"]) for its, other in said):
             said.add((name, subject))
             message = f"the check '{check['name']}' {_KNOWN[name][1]}"
-            fix = for_its_store(_fix(name, check, facts), facts)
+            fix = () if "stack" in check else for_its_store(_fix(name, check, facts), facts)  # gpu.yml mends no stack
             yield Finding(name, ERROR, subject, message, [line("says", check["detail"])], fix)
 
 

@@ -74,6 +74,6 @@ def _include(job: Job, name: str, done: Written) -> None:
     its, result = done["result"], job.result
     result["request"] = "; ".join(filter(None, [result["request"], its["request"] and f"{name}: {its['request']}"]))
     result["plan"] += [{**step, "stack": name} for step in its["plan"]]
-    checks: list[CheckEntry] = [{**check, "stack": name} for check in its["checks"]]
+    checks: list[CheckEntry] = [{**it, "name": f"{it['name']} in {name}", "stack": name} for it in its["checks"]]
     changes, notes = ([f"{name}: {text}" for text in texts] for texts in (its["changes"], its["notes"]))
     job.account_for(lambda: Applied(changes, notes, checks, done["diffs"]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any, cast
@@ -82,11 +83,13 @@ class _Planner:
         self._settings, self._host, self._catalog, self._pairing = settings, host, catalog, pairing
         self.steps: list[Step] = []
         self.notes: list[str] = []
+        self._times_named: Counter[str] = Counter()
         self.missing_extras: list[Component] = []
 
     def plan(self, needs: list[Need]) -> None:
         """Breadth first, so that what the user named is settled before anything that it only implies."""
         queue = list(needs)
+        self._times_named.update(need.component.name for need in needs if need.kind == NAMED)
         while queue:
             # Within a kind, an open request comes last, so that it can suit the others.
             queue.sort(key=lambda need: (_ORDER[need.kind], need.kind == NAMED and not need.specifier))
@@ -195,7 +198,7 @@ class _Planner:
         return None
 
     def _keep_packages(self, need: Need, build: PackagedBuild, kept: Step) -> Step | None:
-        """An installed major leaves the headers with another that has them, unless it is asked for first."""
+        """An installed major leaves the headers with another that has them, unless it alone is named."""
         others = [old for old in self._host.own_builds(need.component.name) if old is not build]
         has_yielded = not need.component.in_toolkit and any(is_packaged(old) and old["dev"] for old in others)
         has_yielded = has_yielded and not self._takes_headers(need)
@@ -218,8 +221,7 @@ class _Planner:
         return replace(kept, action=INSTALL, why=why, archive=self._archive(need, on_mirror))
 
     def _takes_headers(self, need: Need) -> bool:
-        is_first = not any(step.component == need.component.name for step in self.steps)
-        return need.kind == NAMED and self._settings.dev and is_first
+        return need.kind == NAMED and self._settings.dev and self._times_named[need.component.name] == 1
 
     def _wants_static(self, need: Need) -> bool:
         return bool(self._settings.static) and not need.is_dependency and need.component.name in FAMILIES
@@ -335,6 +337,7 @@ class _Planner:
                 "static": self._wants_static(need),
                 "toolkit": toolkit["path"] if toolkit and not _is_for_compiler(need) else None,
                 "dependency": need.is_dependency,
+                "headers": self._takes_headers(need) or None,
             }
         )
 

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple, TypeVar
 
-from .outcome import changes_label
+from .._planning.plan import PlanEntry
+from .outcome import build_name, changes_label
 from .schema import HostEntry, Report
 from .text import few
 
@@ -41,10 +42,14 @@ def requests(report: Report) -> list[Line]:
 
 def plans(report: Report) -> list[Line]:
     return _lines(
-        (name, ("plan", f"{row['action']} {row['component']} {row['version']} from {row['source']}: {row['why']}"))
+        (name, ("plan", f"{row['action']} {build_name(row)} from {row['source']}: {'; '.join(reasons_for(row))}"))
         for name, entry in report["hosts"].items()
         for row in entry["plan"]
     )
+
+
+def reasons_for(row: PlanEntry) -> tuple[str, ...]:
+    return (row["why"], *([f"packages: {', '.join(row['packages'])}"] if row.get("packages") else []))
 
 
 def steps(report: Report) -> list[Line]:

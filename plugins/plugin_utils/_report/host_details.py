@@ -8,9 +8,10 @@ from typing import NamedTuple, TypedDict
 
 from ...module_utils._model.facts import Facts
 from .._diagnosis.consumers import Consumer, consumers_of
-from .folding import check_counts
+from .folding import check_counts, reasons_for
 from .outcome import changes_label
 from .schema import HostEntry
+from .stacks import stacks_in
 from .text import gpu_names, os_name, printable
 
 
@@ -39,6 +40,7 @@ class Profile(TypedDict):
     gpus: str
     versions: dict[str, list[str]]
     frameworks: dict[str, list[str]]
+    stacks: list[str]
     sections: list[Section]
 
 
@@ -60,6 +62,7 @@ def profile(entry: HostEntry, *, check_mode: bool) -> Profile:
         "gpus": printable(", ".join(gpu_names(facts))) if facts else "",
         "versions": entry["versions"],
         "frameworks": frameworks,
+        "stacks": list(stacks_in(facts)),
         "sections": [it._replace(rows=list(_numbered(it.rows))) for it in sections if it.rows],
     }
 
@@ -86,7 +89,12 @@ def _job(entry: HostEntry, *, check_mode: bool) -> Section:
 
 def _plan(entry: HostEntry) -> Section:
     rows = [
-        Row(it["component"], f"{it['action']} {it['version']} ({it['source']})", (it["why"],)) for it in entry["plan"]
+        Row(
+            it["component"] + (f" in {it['stack']}" if "stack" in it else ""),
+            f"{it['action']} {it['version']} ({it['source']}" + (f", {it['modules']})" if it.get("modules") else ")"),
+            reasons_for(it),
+        )
+        for it in entry["plan"]
     ]
     return Section("Plan", rows)
 
@@ -104,6 +112,9 @@ def _of_facts(facts: Facts) -> Iterator[Section]:
     ]
     yield Section("Machine", machine)
     yield from map(_loads, consumers_of(facts))
+    for name, stack in stacks_in(facts).items():
+        builds = [Row(it["component"], it["version"], (f"for CUDA {it['cuda']}",)) for it in stack["builds"]]
+        yield Section(f"Stack {name}", [Row("module", f"gpufleet/{name}", (stack["modulefile"],)), *builds])
     copies = [
         Row(f"{it['soname']} from {it['origin']}", it["version"] or "unknown", (it["path"],))
         for it in facts["libraries"]

@@ -16,6 +16,13 @@ def metrics(report: Report) -> str:
     findings = [(name, it["id"], it["severity"]) for name, entry in hosts for it in entry["findings"]]
     findings += [(name, it["id"], it["severity"]) for it in report["fleet"]["findings"] for name in it["hosts"]]
     versions = [(name, key, one) for name, entry in hosts for key, its in entry["versions"].items() for one in its]
+    in_stacks = [
+        (name, stack, key, one)
+        for name, entry in hosts
+        for stack, it in entry["stacks"].items()
+        for key, its in it["versions"].items()
+        for one in its
+    ]
     since = report["since"]["changes"] if report["since"] else []
     began = datetime.strptime(report["time"], "%Y-%m-%dT%H:%M:%S%z")
     families: list[tuple[str, str, Sequence[str], Samples]] = [
@@ -46,6 +53,18 @@ def metrics(report: Report) -> str:
             Counter((name, check["status"]) for name, entry in hosts for check in entry["checks"]),
         ),
         ("component_info", "A version that is in use.", ("host", "component", "version"), dict.fromkeys(versions, 1)),
+        (
+            "stack_info",
+            "A version that a stack holds.",
+            ("host", "stack", "component", "version"),
+            dict.fromkeys(in_stacks, 1),
+        ),
+        (
+            "reboot_required",
+            "1 if the job has left the host waiting for a reboot.",
+            ("host",),
+            {(name,): int(entry["reboot_required"]) for name, entry in hosts},
+        ),
         (
             "changes_since_last_seen",
             "Changes to the host since the run before, by their author.",

@@ -13,6 +13,7 @@ from .outcome import headline, verdict
 from .rollback import refusal_of_unknown_run
 from .schema import OK, SCHEMA, HostEntry, Report
 from .skew import fleet_skew
+from .stacks import stack_entries
 from .summary import summarise, time_of
 from .usage import versions_in_use
 
@@ -87,6 +88,7 @@ def _entries(results: Mapping[str, HostResult], inventory: Inventory, refusal: s
             "name": name,
             "groups": groups_of[name],
             "versions": versions_in_use(its["facts"]),
+            "stacks": stack_entries(its),
             "verdict": verdict(its),
             "headline": headline(its),
             **its,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._jobs.result import CHANGED, JOB_FAILED, NOT_ATTEMPTED, TAKEN_BACK, UNREACHABLE, WOULD_CHANGE, HostResult
-from .._planning.plan import INSTALL, REMOVE
+from .._planning.plan import INSTALL, REMOVE, PlanEntry
 from .text import few
 
 ROLLBACK = "rollback"
@@ -17,6 +17,16 @@ _ENDINGS = {JOB_FAILED: "failed", UNREACHABLE: "unreachable", NOT_ATTEMPTED: "no
 
 
 def headline(result: HostResult) -> str:
+    return _what_was_done(result) + ("; reboot required" if result["reboot_required"] else "")
+
+
+def build_name(row: PlanEntry) -> str:
+    """With what tells it from another step for the same version."""
+    modules = f" with {row['modules']} modules" if row.get("modules") else ""
+    return f"{row['component']} {row['version']}{modules}" + (f" in {row['stack']}" if "stack" in row else "")
+
+
+def _what_was_done(result: HostResult) -> str:
     outcome = result["outcome"]
     if outcome in _ENDINGS:
         return _ENDINGS[outcome] + (", with changes" if result["changed"] else "")
@@ -26,7 +36,7 @@ def headline(result: HostResult) -> str:
         return _OF_THE_JOB[result["job"]][outcome == WOULD_CHANGE]
     phrases = []
     for action, verb in _VERBS[outcome].items():
-        builds = [f"{row['component']} {row['version']}" for row in result["plan"] if row["action"] == action]
+        builds = [build_name(row) for row in result["plan"] if row["action"] == action]
         if builds:
             phrases.append(f"{verb} {few(builds, 2)}")
     return "; ".join(phrases) or outcome.replace("-", " ")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any, TypedDict
 
+from ...module_utils._model.check import CheckEntry
 from .._diagnosis.finding import ERROR, WARNING
 from .._jobs.result import UNREACHABLE, HostResult
+from .._planning.plan import PlanEntry
 
 SCHEMA = 1
 OK = "ok"
@@ -28,10 +30,19 @@ class ProcessEntry(TypedDict):
     libraries: list[MappedLibrary]
 
 
+class StackEntry(TypedDict):
+    prefix: str | None  # None while it is not on the host
+    modulefile: str | None
+    versions: dict[str, list[str]]
+    plan: list[PlanEntry]
+    checks: list[CheckEntry]
+
+
 class HostEntry(HostResult):
     name: str
     groups: list[str]
     versions: dict[str, list[str]]
+    stacks: dict[str, StackEntry]
     verdict: str | None  # what the checks prove
     headline: str  # what the job did, in a few words
 

@@ -12,6 +12,7 @@ from ...module_utils._files import is_within
 from ...module_utils._model.facts import Facts, Library
 from ...module_utils._model.trace import Load, MissingLoad
 from .._diagnosis.finding import INFO, FindingEntry
+from .stacks import stacks_in
 from .text import gpu_names, os_name
 from .usage import component_with_main_library
 
@@ -32,7 +33,12 @@ Snapshot = dict[str, dict[str, Item]]  # by scope, then by what the item is call
 
 def snapshot(facts: Facts, findings: Sequence[FindingEntry]) -> Snapshot:
     scopes = {HOST, *(it["path"] for it in facts["environments"]), *(it["path"] for it in facts["binaries"])}
-    items = [*_machine(facts), *_environments(facts), *(_library(it, facts) for it in facts["libraries"])]
+    items = [
+        *_machine(facts),
+        *_environments(facts),
+        *_stacks(facts),
+        *(_library(it, facts) for it in facts["libraries"]),
+    ]
     for it in findings:
         if it["severity"] != INFO:
             scope = it["subject"] if it["subject"] in scopes else HOST
@@ -69,6 +75,12 @@ def _environments(facts: Facts) -> Iterator[tuple[str, str, Item]]:
             yield from _loads(path, who, framework["loads"])
     for program in facts["binaries"]:
         yield from _loads(program["path"], program["path"], program["loads"])
+
+
+def _stacks(facts: Facts) -> Iterator[tuple[str, str, Item]]:
+    for name, stack in stacks_in(facts).items():
+        for build in stack["builds"]:
+            yield HOST, f"{build['component']} in the stack {name}", Item(build["version"], STORE, build["component"])
 
 
 def _loads(scope: str, who: str, loads: Mapping[str, Load | MissingLoad]) -> Iterator[tuple[str, str, Item]]:

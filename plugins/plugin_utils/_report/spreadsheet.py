@@ -1,4 +1,4 @@
-"""report.csv: a row for each host and copy of a library. A host with no library still gets one."""
+"""report.csv: a row for each host and copy of a library or build in a stack. A host with neither still gets one."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from typing import Any
 from ...module_utils._model.facts import Facts
 from .._diagnosis.consumers import consumers_of
 from .schema import HostEntry, Report
+from .stacks import stacks_in
 from .text import gpu_names, os_name, printable
 
 _OF_THE_HOST = ("host", "groups", "status", "verdict", "os", "driver", "gpus")
 _OF_THE_LIBRARY = ("component", "version", "soname", "path", "origin", "package", "cuda", "on_loader_path")
 _OF_THE_JOB = ("job", "outcome", "headline", "changes")
-COLUMNS = (*_OF_THE_HOST, *_OF_THE_LIBRARY, "loaded_by", "findings", "error", *_OF_THE_JOB)
+COLUMNS = (*_OF_THE_HOST, *_OF_THE_LIBRARY, "loaded_by", "findings", "error", *_OF_THE_JOB, "stack", "reboot_required")
 
 # Where a cell may start: in many locales a spreadsheet splits at semicolons, whatever the quotes say.
 _FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
@@ -41,10 +42,10 @@ def spreadsheet(report: Report) -> str:
 
 
 def _host_cells(entry: HostEntry) -> dict[str, Any]:
-    cells = {"status": entry["status"], "verdict": entry["verdict"], "error": entry["error"]}
+    cells: dict[str, Any] = {"status": entry["status"], "verdict": entry["verdict"], "error": entry["error"]}
     cells.update(host=entry["name"], groups=" ".join(entry["groups"]))
     cells.update(job=entry["job"], outcome=entry["outcome"], headline=entry["headline"])
-    cells.update(changes=" | ".join(entry["changes"]))
+    cells.update(changes=" | ".join(entry["changes"]), reboot_required=entry["reboot_required"])
     if facts := entry["facts"]:
         cells.update(
             os=os_name(facts),
@@ -63,6 +64,10 @@ def _library_cells(facts: Facts | None) -> Iterator[dict[str, Any]]:
             users[load["path"]].append(consumer.title)
     for library in facts["libraries"]:
         yield {**library, "loaded_by": ", ".join(users[library["path"]])}
+    for name, stack in stacks_in(facts).items():
+        for build in stack["builds"]:
+            of_the_stack = {"stack": name, "path": stack["generation"], "origin": "store", "on_loader_path": False}
+            yield {key: build[key] for key in ("component", "version", "cuda")} | of_the_stack
 
 
 def _as_text(cells: Mapping[str, Any]) -> dict[str, str]:

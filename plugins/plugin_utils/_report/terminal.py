@@ -14,11 +14,13 @@ from . import folding
 from .folding import Line, check_counts, fold, is_told
 from .limit import limit_for
 from .memory import OTHERS
+from .outcome import build_name
 from .problems import Problem, failures, findings
 from .schema import OK, STATUSES, HostEntry, Report
 from .text import counted, few, few_hosts, printable, spoken_time
 
 _HEADINGS = ("HOST", "STATUS", "JOB", "DRIVER", "CUDA", "CUDNN", "NCCL", "CHECKS")
+_OF_A_STACK = ("cuda", "nvcc", "cudnn", "nccl")
 _MOST = 40  # findings, and lines of any other section
 _FEW = 3
 _LONGEST_LIMIT = 120
@@ -36,6 +38,7 @@ def summary(
         [text for lines in work for text in _at_most([_line(it, report) for it in lines], "line")],
         _since(report, verbose=verbose),
         _table(report),
+        _stacks(report),
         _left_out(in_full, "finding"),
         *(_finding(it, report) for it in reversed(in_full[:_MOST])),
         _at_most([f"error on {few_hosts(it.hosts)}: {it.message}" for it in failures(report)], "error"),
@@ -72,7 +75,7 @@ def _joined(lines: Sequence[Line]) -> list[Line]:
 def _short_plans(report: Report) -> list[Line]:
     lines = []
     for name, entry in report["hosts"].items():
-        builds = fold((f"{it['component']} {it['version']}", (it["action"], it["source"])) for it in entry["plan"])
+        builds = fold((build_name(it), (it["action"], it["source"])) for it in entry["plan"])
         lines += [(name, f"{action} {few(its)} from {source}") for (action, source), its in builds.items()]
     return [Line("plan", f"{text}; -v says why", hosts) for text, hosts in fold(lines).items()]
 
@@ -114,7 +117,22 @@ def _finding(problem: Problem, report: Report) -> list[str]:
 def _table(report: Report) -> list[str]:
     folded = fold((name, _cells(entry)) for name, entry in report["hosts"].items())
     worst_first = sorted(folded.items(), key=lambda row: STATUSES.index(row[0][0]))
-    rows = [[*map(printable, row)] for row in (_HEADINGS, *([few_hosts(its, 2), *cells] for cells, its in worst_first))]
+    return _aligned(_HEADINGS, *([few_hosts(its, 2), *cells] for cells, its in worst_first))
+
+
+def _stacks(report: Report) -> list[str]:
+    folded = fold(
+        (host, (name, *(", ".join(it["versions"].get(key, "-")) for key in _OF_A_STACK), it["prefix"]))
+        for host, entry in report["hosts"].items()
+        for name, it in entry["stacks"].items()
+        if it["prefix"]
+    )
+    headings = ("STACK", *map(str.upper, _OF_A_STACK), "PREFIX", "HOSTS")
+    return _aligned(headings, *([*cells, few_hosts(its, 2)] for cells, its in sorted(folded.items()))) if folded else []
+
+
+def _aligned(*texts: Sequence[str]) -> list[str]:
+    rows = [[*map(printable, row)] for row in texts]
     widths = [max(map(len, column)) for column in zip(*rows[:_MOST], strict=True)]
     return _at_most(["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows], "row")
 
@@ -129,7 +147,8 @@ def _cells(entry: HostEntry) -> tuple[str, ...]:
 def _cuda_versions(entry: HostEntry) -> list[str]:
     """With the majors that the store's builds are for, so that a host with no toolkit shows one."""
     in_use = entry["versions"].get("cuda", [])
-    builds = entry["facts"]["store"]["builds"] if entry["facts"] else []
+    store = entry["facts"]["store"] if entry["facts"] else None
+    builds = (store.get("linked") or store)["builds"] if store else []  # in a shared store, it may be behind
     majors = {_versions.major(build["cuda"]) for build in builds} - {"", *map(_versions.major, in_use)}
     return [*in_use, *sorted(majors)]
 
@@ -160,6 +179,8 @@ def _next_steps(report: Report, problems: Sequence[Problem]) -> list[str]:
     if pressing := [it for it in problems if it.severity != INFO]:
         has_fixes = any(it.fix for it in pressing)
         steps.append("run the fixes above, then audit" if has_fixes else "see to the findings above, then audit")
+    if waiting := [name for name, entry in report["hosts"].items() if entry["reboot_required"]]:
+        steps.append(f"reboot {few_hosts(waiting)}, or run driver.yml again with -e gpu_driver_reboot=true")
     if WOULD_CHANGE in report["summary"]["outcomes"]:
         steps.append("run again without --check to make these changes")
     lines = [f"next: {step}" for step in steps]

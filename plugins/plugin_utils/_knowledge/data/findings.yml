@@ -362,6 +362,13 @@ dnf-drift:
     `dnf upgrade` would move a package such as `libcudnn8` from `.cuda11.2` to `.cuda12.2`, by the index that the host last
     fetched. What we install is locked.
 
+stack-unfit:
+  group: the rest
+  summary: the host mounts a stack that its driver, GPUs or glibc cannot run
+  text: |
+    A [stack](clusters.md) is planned for the hosts that were known to mount it. Run `stacks.yml` with this host in the run:
+    it chooses other builds where the stack's definition allows that, and else says what stands in the way.
+
 fleet-skew:
   group: the rest
   summary: hosts of one group load different versions

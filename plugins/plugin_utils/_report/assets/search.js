@@ -62,6 +62,7 @@ const FIELDS = {
   outcome: named((host) => [host.outcome]),
   finding: named((host) => host.problems.map((problem) => problem.cause)),
   check: named((host) => Object.keys(host.checks)),
+  stack: named((host) => host.stacks),
   os: containing((host) => host.os),
   gpu: containing((host) => host.gpus),
 };

@@ -8,6 +8,7 @@ const COLUMNS = [
   // The spread of versions shows the components that are the same everywhere.
   ...data.components.filter((name) => ["driver", "cuda", "cudnn", "nccl"].includes(name) || varies(name))
     .map((name) => ({ title: titleOf(name), name, text: (host) => versionText(host, name) })),
+  { title: "Stacks", text: (host) => host.stacks.join(", ") },
 ].filter((column) => hosts.some(column.text));
 const anyChecks = data.profiles.some((it) => it.verdict);
 
