@@ -19,7 +19,9 @@ class ActionModule(JobAction):
 
 
 def _require_no_credentials(archives: Any) -> None:
-    for archive in archives if isinstance(archives, list) else ():
+    if not isinstance(archives, list):
+        return
+    for archive in archives:
         url, username, _ = split_credentials(str(archive.get("url")) if isinstance(archive, dict) else "")
         if username is not None:
             raise GpuFleetError(

@@ -59,7 +59,9 @@ class Extensions:
             if _has_python_code(distribution) and not self._installed.is_framework(distribution.name):
                 yield from self._of_package(distribution)
         torch = self._frameworks.get("torch")
-        for path in cached_ops(self._environment.path, torch, self._python, self._shell.variables) if torch else ():
+        if not torch:
+            return
+        for path in cached_ops(self._environment.path, torch, self._python, self._shell.variables):
             roots, folder = find_roots([path], self._tracer.view, self._python), os.path.dirname(path)
             if roots:
                 yield self._trace(_blank(os.path.basename(folder), "", "cache", folder), roots, [path], [], torch)
@@ -71,7 +73,9 @@ class Extensions:
         brought = {it.name for base in self._frameworks.values() for it in installed.required_by(base.distribution)}
         copies = {path: item.name for item in wheels if item.name not in brought for path in item.libraries()}
         copies = {path: name for path, name in copies.items() if family_of(os.path.basename(path))}
-        for framework in self._frameworks.values() if copies else ():
+        if not copies:
+            return
+        for framework in self._frameworks.values():
             files = [path for path in framework.distribution.libraries() if os.path.basename(path).startswith("lib")]
             stems = {_stem(path) for path in copies}
             for path in (path for path in files if stems & set(map(_stem, self._tracer.view.needed(path)))):

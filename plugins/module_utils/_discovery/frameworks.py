@@ -77,10 +77,11 @@ def _sonames(rule: Mapping[str, Any], clues: Clues, built_with: BuiltWith, rules
     sonames = dict(rules["sonames"].get(_versions.major(built_with["cuda"]), {}))
     if built_with["cudnn"]:
         sonames["cudnn"] = [f"libcudnn.so.{_versions.major(built_with['cudnn'])}"]
-    for clue in rule.get("sonames", ()) if built_with["cuda"] else ():
-        for name, suffix in re.findall(clue["pattern"], clues.text(clue)):
-            usual = sonames.get(name.lower(), [f"lib{name.lower()}"])
-            sonames[name.lower()] = [f"{soname.partition('.')[0]}.so.{suffix}" for soname in usual]
+    if built_with["cuda"]:
+        for clue in rule.get("sonames", ()):
+            for name, suffix in re.findall(clue["pattern"], clues.text(clue)):
+                usual = sonames.get(name.lower(), [f"lib{name.lower()}"])
+                sonames[name.lower()] = [f"{soname.partition('.')[0]}.so.{suffix}" for soname in usual]
     return sonames
 
 

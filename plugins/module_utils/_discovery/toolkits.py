@@ -75,8 +75,8 @@ def toolkit_version(path: str) -> str | None:
 
 def nvcc_version(nvcc: str) -> str | None:
     with contextlib.suppress(OSError):
-        for banner in strings_in(nvcc, rb"Cuda compilation tools, release [0-9]+\.[0-9]+"):
-            return banner.split()[-1]
+        banners = strings_in(nvcc, rb"Cuda compilation tools, release [0-9]+\.[0-9]+")
+        return next((banner.split()[-1] for banner in banners), None)
     return None
 
 
@@ -87,6 +87,5 @@ def header_release(header: str) -> str | None:
 
 def _from_runtime(path: str) -> str | None:
     """NVIDIA's runtime packages bring no compiler, header or version file."""
-    for library in sorted(glob.glob(f"{glob.escape(path)}/lib64/libcudart.so.*.*.*")):
-        return _versions.shorten(library.rpartition(".so.")[2], 2)
-    return None
+    libraries = glob.glob(f"{glob.escape(path)}/lib64/libcudart.so.*.*.*")
+    return _versions.shorten(min(libraries).rpartition(".so.")[2], 2) if libraries else None

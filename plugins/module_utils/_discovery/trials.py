@@ -82,9 +82,10 @@ def _undefined(process: Process, item: Loaded, own: Sequence[str]) -> list[Fault
     # Which libraries Python code has made global is not known, so any that is loaded may serve.
     for provider in dict.fromkeys([*item.needs, *reversed(process.loaded)]):
         lacking = lacking and view.undefined_in(provider.image, lacking)
-    for path in own if lacking else ():
-        sibling = view.image(path) if view.needed(path) else None
-        lacking = view.undefined_in(sibling, lacking) if sibling else lacking
+    if lacking:
+        for path in own:
+            sibling = view.image(path) if view.needed(path) else None
+            lacking = view.undefined_in(sibling, lacking) if sibling else lacking
     if len(item.needs) < len([name for name in item.image.needed if not is_driver_library(name)]):
         return []
     names = sorted((symbol.name for symbol in lacking), key=lambda name: (not is_framework_symbol(name), name))

@@ -133,9 +133,7 @@ class Elf:
 
     def data(self, name: str, size: int) -> bytes | None:
         """The initial value of an exported variable."""
-        for _, symbol in self._definitions(name):
-            return self._read(symbol.value, size)
-        return None
+        return next((self._read(symbol.value, size) for _, symbol in self._definitions(name)), None)
 
     def _read_headers(self, machine: int | None) -> None:
         header = os.pread(self._descriptor, 64, 0)

@@ -210,8 +210,9 @@ class Process:
     def _check_symbols(self, item: Loaded, scope: Sequence[Loaded]) -> None:
         prefixes = self._symbols_of(item.image)
         by_library: dict[str | None, list[Import]] = {}
-        for symbol in self.view.imports(item.image, prefixes) if prefixes else ():
-            by_library.setdefault(symbol.library, []).append(symbol)
+        if prefixes:
+            for symbol in self.view.imports(item.image, prefixes):
+                by_library.setdefault(symbol.library, []).append(symbol)
         for library, symbols in by_library.items():
             named = self._by_name.get(library or "")
             lacking = symbols

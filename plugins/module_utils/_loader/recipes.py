@@ -35,8 +35,9 @@ def play(process: Process, steps: Sequence[Step], where: Installation) -> None:
             continue
         if "preload" in step:
             _preload(process, step["preload"], where)
-        for path in matches(where.site, step["load"])[:1] if "load" in step else ():
-            _load(process, path, step, where)
+        found = matches(where.site, step["load"]) if "load" in step else []
+        if found:
+            _load(process, found[0], step, where)
 
 
 def _holds(condition: Mapping[str, Any], where: Installation) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from .._model.check import FAILED, SKIPPED, Check
-from .._verify.ladder import climb
+from .._verify.checks import all_checks
 from .wiring import PREFIX_OPTION
 
 LIBRARY_SPEC = {
@@ -42,7 +42,7 @@ ARGUMENT_SPEC = {
 
 def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     commands = options["commands"]
-    checks = list(climb({**options, "commands": []} if check_mode else options))
+    checks = list(all_checks({**options, "commands": []} if check_mode else options))
     if check_mode:  # the user's commands might change something
         checks += [Check(it["name"] or it["cmd"], SKIPPED, "this is check mode", it["needs_gpu"]) for it in commands]
     result = {"changed": False, "checks": [asdict(check) for check in checks]}

@@ -45,8 +45,9 @@ def show_findings(screen: Screen, outcome: Outcome, *, verbose: bool, in_full: i
             screen.line(f"  {text}")
         if evidence:
             screen.gap()
-    for note in outcome.facts["notes"] if verbose else ():
-        screen.prose(("note: ", DIM), note)
+    if verbose:
+        for note in outcome.facts["notes"]:
+            screen.prose(("note: ", DIM), note)
     if left_out and in_full:
         screen.line((f"--verbose shows {counted(left_out, 'more line')} of evidence.", DIM))
     screen.gap()

@@ -49,8 +49,9 @@ def show_overview(screen: Screen, outcome: Outcome, *, verbose: bool) -> None:
         if consumers:
             first = "PROGRAM" if subject.is_program else "FRAMEWORK"
             screen.table((first, "BUILT WITH", "WILL LOAD", "FROM"), [_row(consumer) for consumer in consumers])
-        for consumer in consumers if verbose else ():
-            _show_every_library(screen, consumer)
+        if verbose:
+            for consumer in consumers:
+                _show_every_library(screen, consumer)
         screen.gap()
     if outcome.process:
         _show_process(screen, outcome.process, verbose=verbose)

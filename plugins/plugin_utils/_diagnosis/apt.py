@@ -14,7 +14,9 @@ from .rules import Rules
 
 
 def apt_source_conflict(facts: Facts) -> Iterator[Finding]:
-    for entries in facts["apt"]["conflicts"] if facts["apt"] else ():
+    if not facts["apt"]:
+        return
+    for entries in facts["apt"]["conflicts"]:
         kept = max(
             entries, key=lambda entry: ("cuda-archive-keyring" in str(entry["signed_by"]), bool(entry["signed_by"]))
         )

@@ -122,7 +122,9 @@ def _gcc_too_new(facts: Facts, build: _Build) -> Iterator[Finding]:
 
 def no_cpp_compiler(facts: Facts) -> Iterator[Finding]:
     """Where nvcc is missing too, nvcc-mismatch says so, and the host is probably not meant to compile."""
-    for build in _builds(facts) if has_gpus_for_cuda(facts) else ():
+    if not has_gpus_for_cuda(facts):
+        return
+    for build in _builds(facts):
         if build.compiles and build.toolkit["nvcc"] and not build.search["has_cpp_compiler"]:
             yield Finding(
                 "jit-incomplete",

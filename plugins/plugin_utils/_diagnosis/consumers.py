@@ -92,7 +92,9 @@ class Consumer:
         ]
 
     def _pinned_by(self, package: str | None) -> Iterator[str]:
-        for framework in self.environment["frameworks"] if self.environment else ():
+        if not self.environment:
+            return
+        for framework in self.environment["frameworks"]:
             for requirement in framework["requires"]:
                 if requirement["name"] == package and not requirement["optional"]:
                     verb = "pinned" if requirement["specifier"].startswith("==") else "required"

@@ -184,7 +184,9 @@ def _cudnn_brought_by(name: str, fix: Fix) -> Iterator[_versions.Version]:
     if install is None:
         return
     release, label = specifier_of(install.requirements[0]).pinned, install.requirements[0].partition("+cu")[2]
-    for row in table("builds").get(name, {}).get("releases", ()) if release else ():
+    if not release:
+        return
+    for row in table("builds").get(name, {}).get("releases", ()):
         if is_in_span(_versions.dotted((*release, 0)[:3]), row):
             builds = [cudnn for cuda, cudnn in row["builds"].items() if label in ("", cuda.replace(".", ""))]
             yield from map(_versions.parse, builds[:1])

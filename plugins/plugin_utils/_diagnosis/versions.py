@@ -60,9 +60,10 @@ def cudnn_for_all(consumer: Consumer, package: str | None) -> str:
     frameworks = consumer.environment["frameworks"] if consumer.environment else []
     same_major = [item for item in frameworks if _versions.major(item["built_with"]["cudnn"]) == major]
     leader = neediest(same_major, lambda item: item["built_with"]["cudnn"])
-    for requirement in leader["requires"] if leader else ():
-        if requirement["name"] == package and re.fullmatch(r"==[0-9.]+", requirement["specifier"]):
-            return requirement["specifier"]
+    if leader:
+        for requirement in leader["requires"]:
+            if requirement["name"] == package and re.fullmatch(r"==[0-9.]+", requirement["specifier"]):
+                return requirement["specifier"]
     return f"=={_versions.shorten(leader['built_with']['cudnn'] if leader else major, 2)}"
 
 

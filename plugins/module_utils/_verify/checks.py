@@ -19,7 +19,7 @@ from .._store.store import Store
 from .mnist import mnist_check
 
 
-def climb(options: Mapping[str, Any]) -> Iterator[Check]:
+def all_checks(options: Mapping[str, Any]) -> Iterator[Check]:
     """`options` are those of the module gpu_verify."""
     store, timeout = Store(options["prefix"]), options["timeout"]
     installed = [_outside_the_store(library) for library in options["libraries"] or ()]
@@ -37,10 +37,14 @@ def climb(options: Mapping[str, Any]) -> Iterator[Check]:
     loadable = []
     for item in installed:
         loaded = load_check(item, timeout)
-        yield from filter(None, [loaded])
-        if loaded and loaded.status != FAILED:  # the later checks would only fail for the same reason
+        if loaded is None:
+            continue
+        yield loaded
+        if loaded.status != FAILED:  # the later checks would only fail for the same reason
             loadable.append(item)
-            yield from filter(None, [sample_check(item, toolkits, timeout)])
+            sample = sample_check(item, toolkits, timeout)
+            if sample:
+                yield sample
 
     gpus = choose_gpus(options["gpus"], busy_too=options["busy_gpus"], required=options["require_gpu"])
     yield from gpus.passed_over
