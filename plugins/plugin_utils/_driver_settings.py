@@ -8,12 +8,11 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ..module_utils._errors import GpuFleetError
+from ..module_utils._model.driver import DISTRIBUTION, NVIDIA, OPEN, PROPRIETARY
 from . import _converters as convert
 from ._settings import _variable
 
 AUTO = "auto"
-NVIDIA, DISTRIBUTION = "nvidia", "distribution"
-OPEN, PROPRIETARY = "open", "proprietary"
 
 
 def _version(name: str, value: Any) -> str:

@@ -13,6 +13,7 @@ from ._settings import SECRET_VARIABLES, VARIABLES, parse_settings
 
 _OF_THE_PLAYBOOKS = ("hosts", "serial", "drain_tasks", "resume_tasks", "result")
 _OF_OTHER_ROLES = (
+    "stacks",
     *(name.removeprefix("gpu_") for name in DRIVER_VARIABLES),
     *(f"deepspeed_{name}" for name in ("user", "environment", "env", "tools")),
     *(f"report_{name}" for name in ("dir", "fail_on", "groups", "query", "labels", "keep")),

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections import defaultdict
+from collections.abc import Sequence
 
 from ...module_utils._errors import GpuFleetError
+from ...module_utils._nvidia_names import is_driver_package
 from .mirror import Mirror, path_within
 from .package_index import INDEX_LIMIT, Dependency, IndexFile, IndexFormat, Package
 
-_FIELD = re.compile(r"(?m)^(Package|Version|Depends|Pre-Depends|SHA256|Size|Filename): *(.*(?:\n[ \t].*)*)")
+_FIELD = re.compile(
+    r"(?m)^(Package|Version|Architecture|Depends|Pre-Depends|Provides|SHA256|Size|Filename): *(.*(?:\n[ \t].*)*)"
+)
 _DEPENDENCY = re.compile(r"\s*([a-z0-9][a-z0-9.+-]*)(?::\w+)?\s*(?:\(\s*(=|>=|<=|>>|<<)\s*([^\s)]+)\s*\))?")
 
 
@@ -38,14 +43,36 @@ def _inflated(packed: bytes) -> bytes:
 
 def parse(text: str) -> list[Package]:
     packages = []
+    providers: dict[str, list[tuple[str | None, Package]]] = defaultdict(list)
     for stanza in filter(str.strip, text.replace("\r\n", "\n").split("\n\n")):
         fields = {name: value.strip() for name, value in _FIELD.findall(stanza)}
-        entries = ",".join(filter(None, (fields.get("Pre-Depends"), fields.get("Depends")))).split(",")
-        found = (filter(None, map(_DEPENDENCY.match, entry.split("|"))) for entry in entries if entry)
-        depends = [[Dependency(*match.groups()) for match in alternatives] for alternatives in found]
+        if fields.get("Architecture") == "i386":  # the driver's libraries come in 32 bits too, under the same names
+            continue
+        depends = [*_relations(fields.get("Pre-Depends", "")), *_relations(fields.get("Depends", ""))]
         file = fields["SHA256"], int(fields["Size"]), path_within(fields["Filename"])
         packages.append(Package(fields["Package"], fields["Version"], depends, *file))
-    return packages
+        for provided in (it for its in _relations(fields.get("Provides", "")) for it in its):
+            providers[provided.name].append((provided.version, packages[-1]))
+
+    def with_providers(alternatives: Sequence[Dependency]) -> list[Dependency]:
+        standing_in = (
+            Dependency(package.name, "=", package.version)
+            for wanted in alternatives
+            for version, package in providers.get(wanted.name, ())
+            if not wanted.version or (version and wanted.allows(version))
+        )
+        return [*alternatives, *standing_in]
+
+    # The driver's parts name each other by virtual names, such as nvidia-firmware-580-580.65.06.
+    return [
+        it._replace(depends=list(map(with_providers, it.depends))) if is_driver_package(it.name) else it
+        for it in packages
+    ]
+
+
+def _relations(field: str) -> list[list[Dependency]]:
+    found = (filter(None, map(_DEPENDENCY.match, entry.split("|"))) for entry in field.split(",") if entry)
+    return [[Dependency(*match.groups()) for match in alternatives] for alternatives in found]
 
 
 APT = IndexFormat(_packages, _files)

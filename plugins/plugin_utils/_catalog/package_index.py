@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .._run_cache import RunCache
@@ -64,17 +64,21 @@ class IndexFormat(NamedTuple):
     def read(self, mirror: Mirror, folder: str, cache: RunCache) -> Index | None:
         url = f"{mirror.url}/{folder}"
         rows = cache.once(f"index {url}", lambda: _only_fetched(self.packages(mirror, url), mirror, url))
-        if rows is None:
-            return None
-        index: Index = defaultdict(list)
-        for package in sorted((Package(*row) for row in rows), key=lambda item: order(item.version), reverse=True):
-            index[package.name].append(package)
-        return dict(index)
+        return None if rows is None else index_of(Package(*row) for row in rows)
 
 
 def order(version: str) -> list[list[int]]:
-    """By the numbers of its upstream part and of its revision, as dpkg and rpm order NVIDIA's versions."""
-    return [[int(number) for number in re.findall("[0-9]{1,18}", part)] for part in version.split("-", 1)]
+    """By its epoch and the numbers of its upstream part and its revision, as dpkg and rpm order NVIDIA's versions."""
+    epoch, _, rest = version.rpartition(":")
+    parts = (epoch or "0", *rest.split("-", 1))
+    return [[int(number) for number in re.findall("[0-9]{1,18}", part)] for part in parts]
+
+
+def index_of(packages: Iterable[Package]) -> Index:
+    index: Index = defaultdict(list)
+    for package in sorted(packages, key=lambda item: order(item.version), reverse=True):
+        index[package.name].append(package)
+    return dict(index)
 
 
 def _only_fetched(packages: list[Package] | None, mirror: Mirror, url: str) -> list[Package] | None:

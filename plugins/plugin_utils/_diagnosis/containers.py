@@ -21,8 +21,7 @@ def container_runtime_missing(facts: Facts) -> Iterator[Finding]:
     if machine is None or machine["confinement"] == "container" or not has_gpus_for_cuda(facts):
         return
     containers = machine["containers"]
-    # Docker brings a containerd of its own.
-    engines = [it for it in containers["engines"] if it != "containerd" or "docker" not in containers["engines"]]
+    engines = engines_of(containers)
     for engine in engines:
         if not _hands_out_gpus(engine, containers):
             yield _not_set_up(facts, engine, containers)
@@ -33,6 +32,11 @@ def container_runtime_missing(facts: Facts) -> Iterator[Finding]:
             yield Finding(
                 "container-runtime-missing", WARNING, spec["path"], message, evidence, _generate(spec["path"])
             )
+
+
+def engines_of(containers: Containers) -> list[str]:
+    """Docker brings a containerd of its own."""
+    return [it for it in containers["engines"] if it != "containerd" or "docker" not in containers["engines"]]
 
 
 def _hands_out_gpus(engine: str, containers: Containers) -> bool:

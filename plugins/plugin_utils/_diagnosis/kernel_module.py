@@ -159,3 +159,13 @@ def _refused(kernel: Kernel) -> Iterator[Cause]:
         evidence.append(line("next", "use modules that the distribution signs, or sign these and enrol the key"))
         fix = ()
     yield Cause("refused", f"{who} loads only modules that are signed with an enrolled key", evidence, fix)
+
+
+def loads_built_modules(kernel: Kernel) -> bool | None:
+    """Whether the kernel will take a module that DKMS signs. None where the list of enrolled keys cannot be read."""
+    boot = kernel["secure_boot"]
+    # One that is loaded proves it, also of a key that is in the firmware's own list.
+    has_loaded_one = "nvidia" in kernel["loaded"] and any(kernel["release"] in it["built_for"] for it in kernel["dkms"])
+    if not boot["signatures_enforced"] or boot["key_enrolled"] or (boot["enabled"] and has_loaded_one):
+        return True
+    return None if boot["enabled"] and boot["key"] and boot["key_enrolled"] is None else False

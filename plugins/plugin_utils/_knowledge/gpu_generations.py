@@ -2,6 +2,7 @@
 
 Sources: the ranges of pci.ids of 2025-07-11; NVIDIA's "Supported Drivers and CUDA Toolkit Versions"; the list of GPUs
 in NVIDIA/open-gpu-kernel-modules. The ranges are no promise of NVIDIA's, so an id above them counts as the newest kind.
+Hopper and Ada came with CUDA 11.8, whose driver is of branch 520.
 """
 
 from __future__ import annotations
@@ -15,16 +16,20 @@ class Generation(NamedTuple):
     first_branch: int | None
     last_branch: int | None
     open_modules: bool | None  # True if it takes only those, False if only the proprietary ones
+    lowest_capability: str
 
 
 _GENERATIONS = (
-    Generation("Kepler or older", "0000", None, 470, False),
-    Generation("Maxwell or Pascal", "1340", None, 580, False),
-    Generation("Volta", "1d81", None, 580, False),
-    Generation("Turing to Ada", "1e00", None, None, None),
-    Generation("Blackwell or newer", "2900", 570, None, True),
+    Generation("Kepler or older", "0000", None, 470, False, "3.5"),
+    Generation("Maxwell or Pascal", "1340", None, 580, False, "5.0"),
+    Generation("Volta", "1d81", None, 580, False, "7.0"),
+    Generation("Turing or Ampere", "1e00", None, None, None, "7.5"),
+    Generation("Hopper", "2300", 520, None, None, "9.0"),
+    Generation("Ampere", "2400", None, None, None, "8.6"),
+    Generation("Ada", "2600", 520, None, None, "8.9"),
+    Generation("Blackwell or newer", "2900", 570, None, True, "10.0"),
 )
-_GRACE_HOPPER = Generation("Grace Hopper", "2342", None, None, True)
+_GRACE_HOPPER = Generation("Grace Hopper", "2342", 520, None, True, "9.0")
 
 
 def generation_of(device_id: str) -> Generation:

@@ -11,6 +11,7 @@ from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import replace_text
 from ...module_utils._model.archive import BuildSource
 from ...module_utils._model.build import Build
+from ...module_utils._model.driver import DriverSet
 from ...module_utils._model.facts import Os
 from ...module_utils._model.records import BuildName, PackageEntry
 from .._catalog.catalog import Catalog
@@ -23,7 +24,7 @@ from .._run_cache import RunCache
 from .host import OwnBuild
 from .plan import REMOVE, Plan, Step
 
-FORMAT = 1
+FORMAT = 2
 _FIELDS = ("component", "version", "cuda", "url", "wheel", "sha256", "size", "packages")
 
 
@@ -42,6 +43,22 @@ class LockedSystem(TypedDict):
     builds: list[LockedBuild]
 
 
+class LockedDriver(TypedDict):
+    version: str
+    source: str  # nvidia or distribution
+    packages: list[PackageEntry]  # of every host that has taken this version
+
+
+class LockedDrivers(TypedDict):
+    os: Os
+    versions: list[LockedDriver]
+
+
+class _Content(TypedDict):
+    targets: dict[str, LockedSystem]
+    drivers: dict[str, LockedDrivers]
+
+
 def target_name(system: Os, locked: Collection[str] = ()) -> str:
     """An upgrade moves a RHEL host from minor to minor, so its entry is for the major, unless the minor has one."""
     exact = f"{system['id']}-{system['version']}-{system['architecture']}"
@@ -52,32 +69,70 @@ def target_name(system: Os, locked: Collection[str] = ()) -> str:
 
 
 class LockFile:
-    def __init__(self, path: str, cache: RunCache) -> None:
-        self.path, self._cache = controller_path("gpu_lock_file", path), cache
+    def __init__(self, path: str, cache: RunCache, stack: str | None = None) -> None:
+        """With a stack, the builds are those of its own entry, which serves hosts of every OS."""
+        self.path, self._cache, self._stack = controller_path("gpu_lock_file", path), cache, stack
 
     def targets(self) -> dict[str, LockedSystem]:
-        """As they were when the run began, so that hosts of one OS all add to a new entry."""
-        return self._cache.once(f"lock {self.path}", self._read)
+        return self._at_the_start()["targets"]
+
+    def drivers(self) -> dict[str, LockedDrivers]:
+        return self._at_the_start()["drivers"]
 
     def catalog(self, system: Os, mirror_url: str) -> Catalog | None:
-        name = target_name(system, self.targets())
+        name = self._name(system, self.targets())
         entry = self.targets().get(name)
         return _Locked(entry["builds"], mirror_url, f"{self.path} for {name}") if entry else None
+
+    def drivers_for(self, system: Os) -> tuple[str, list[LockedDriver]]:
+        """With the name of their entry, for messages."""
+        name = target_name(system, self.drivers())
+        return f"{self.path} for {name}", self.drivers()[name]["versions"] if name in self.drivers() else []
 
     def record(self, system: Os, plan: Plan, hash_of_wheel: Callable[[str], str]) -> None:
         builds = [_entry(step, hash_of_wheel) for step in plan.steps if step.is_ours and step.action != REMOVE]
         with self._cache.exclusive(f"writing {self.path}"):
-            targets = self._read()
-            entry = targets.setdefault(target_name(system, targets), {"os": system, "builds": []})
+            content = self._read()
+            entry = content["targets"].setdefault(self._name(system, content["targets"]), {"os": system, "builds": []})
             known = {_identity(build): build for build in [*builds, *entry["builds"]]}
             entry["builds"] = [known[key] for key in sorted(known)]
-            text = json.dumps({"format": FORMAT, "targets": dict(sorted(targets.items()))}, indent=2)
-            try:
-                replace_text(str(self.path), text + "\n")
-            except OSError as error:
-                raise GpuFleetError(f"{self.path} cannot be written: {error.strerror}. Check gpu_lock_file.") from error
+            self._write(content)
 
-    def _read(self) -> dict[str, LockedSystem]:
+    def record_driver(self, system: Os, driver: DriverSet) -> bool:
+        """Adds the packages that are new to the file, and tells whether there were any."""
+        # The distribution's unpinned ones follow its kernels and its updates.
+        packages = [package for package in driver["packages"] if package["pinned"] or package["sha256"]]
+        with self._cache.exclusive(f"writing {self.path}"):
+            content = self._read()
+            name, blank = target_name(system, content["drivers"]), LockedDrivers(os=system, versions=[])
+            versions = content["drivers"].setdefault(name, blank)["versions"]
+            its = LockedDriver(version=driver["version"], source=driver["source"], packages=[])
+            entry = next((it for it in versions if {**it, "packages": []} == its), its)
+            new = [it for it in packages if it["name"] not in {known["name"] for known in entry["packages"]}]
+            if new:
+                entry["packages"] = sorted([*entry["packages"], *new], key=lambda it: it["name"])
+                versions[:] = sorted([*(it for it in versions if it is not entry), entry], key=lambda it: it["version"])
+                self._write(content)
+        return bool(new)
+
+    def _name(self, system: Os, locked: Collection[str]) -> str:
+        return f"stack/{self._stack}/{system['architecture']}" if self._stack else target_name(system, locked)
+
+    def _at_the_start(self) -> _Content:
+        """As it was when the run began, so that hosts of one OS all add to a new entry."""
+        return self._cache.once(f"lock {self.path}", self._read)
+
+    def _write(self, content: _Content) -> None:
+        """A file with no driver keeps format 1, which earlier releases read. They would drop the drivers."""
+        data: dict[str, object] = {"format": 1, "targets": dict(sorted(content["targets"].items()))}
+        if content["drivers"]:
+            data |= {"format": FORMAT, "drivers": dict(sorted(content["drivers"].items()))}
+        try:
+            replace_text(str(self.path), json.dumps(data, indent=2) + "\n")
+        except OSError as error:
+            raise GpuFleetError(f"{self.path} cannot be written: {error.strerror}. Check gpu_lock_file.") from error
+
+    def _read(self) -> _Content:
         try:
             data = json.loads(self.path.read_bytes())
             if not isinstance(data["format"], int):
@@ -89,13 +144,24 @@ class LockFile:
                     raise ValueError(f"the version and cuda of {build['component']} must be text, in quotes")
                 if build["component"] not in components() or not (build.get("sha256") or build.get("packages")):
                     raise ValueError(f"{build['component']} is no component, or has no hash")
+            for entry in data.get("drivers", {}).values():
+                _require_sound_drivers(entry)
         except FileNotFoundError:
-            return {}
+            return {"targets": {}, "drivers": {}}
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise GpuFleetError(
                 f"{self.path} is no lock file ({type(error).__name__}: {error}). Restore it, or delete it to lock anew."
             ) from error
-        return dict(data["targets"])
+        return {"targets": dict(data["targets"]), "drivers": dict(data.get("drivers", {}))}
+
+
+def _require_sound_drivers(entry: LockedDrivers) -> None:
+    texts = [entry["os"]["architecture"]]
+    for driver in entry["versions"]:
+        texts += [driver["version"], driver["source"]]
+        texts += [text for it in driver["packages"] for text in (it["name"], it["version"], it["sha256"] or "")]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError("the names, versions and hashes of a driver must be text, in quotes")
 
 
 def _identity(build: LockedBuild | OwnBuild) -> tuple[str, ...]:

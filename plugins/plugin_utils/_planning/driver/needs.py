@@ -1,0 +1,112 @@
+"""What a host's GPUs and the CUDA that is asked for demand of a driver. PCI ids tell it, so no driver is needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ....module_utils._errors import GpuFleetError
+from ....module_utils._model.driver import OPEN, PROPRIETARY
+from ....module_utils._model.facts import Facts
+from ....module_utils._model.machine import PciDevice
+from ..._converters import Assumptions
+from ..._diagnosis.consumers import FRAMEWORK, consumers_of
+from ..._driver_settings import AUTO, DriverSettings
+from ..._knowledge import compatibility
+from ..._knowledge.drivers import branch_of, driver_table
+from ..._knowledge.gpu_generations import generation_of
+from ..._settings import Settings
+from ..demands import named_demands
+from ..host import Host
+from ..limits import OVERRULE, require_cuda_runs
+
+
+class Bound(NamedTuple):
+    value: str  # a version, a branch, or a kind of modules
+    why: str  # a clause
+    way_out: str = ""
+
+
+@dataclass(frozen=True)
+class Needs:
+    floors: Sequence[Bound] = ()
+    ceilings: Sequence[Bound] = ()  # the lowest first
+    modules: Bound | None = None
+
+    def objection(self, version: str, modules: str | None = None) -> Bound | None:
+        too_old = (it for it in self.floors if not compatibility.is_at_least(version, it.value))
+        too_new = (it for it in self.ceilings if branch_of(version) > int(it.value))
+        other_kind = [self.modules] if self.modules and modules not in (None, self.modules.value) else []
+        return next(iter([*too_old, *too_new, *other_kind]), None)
+
+    @property
+    def reasons(self) -> list[str]:
+        """Only of the floor and the ceiling that bind."""
+        floor = max(self.floors, key=lambda it: branch_of(it.value), default=None)
+        return [it.why for it in (floor, *self.ceilings[:1]) if it]
+
+
+def needs_of(its: DriverSettings, settings: Settings, facts: Facts, gpus: Sequence[PciDevice]) -> Needs:
+    """Raises where no driver at all could meet them, or not the one that is asked for."""
+    floors, ceilings, kinds = _of_the_gpus(gpus)
+    _require_one_driver_for_all(floors, ceilings, kinds)
+    modules = next(iter(kinds), None)
+    if modules and its.modules not in (AUTO, modules.value):
+        raise GpuFleetError(f"gpu_driver_modules is {its.modules}, but {modules.why}. Set it to auto.")
+    if its.modules != AUTO:
+        modules = Bound(its.modules, f"gpu_driver_modules is {its.modules}")
+    if its.modules == PROPRIETARY:
+        last = driver_table().last_proprietary
+        ceilings.append(Bound(str(last), f"the proprietary modules end with branch {last}"))
+    needs = Needs([*floors, *_of_cuda(settings, facts, gpus)], ceilings, modules)
+    objection = None if its.version == AUTO else needs.objection(its.version)
+    if objection:
+        raise GpuFleetError(
+            f"gpu_driver_version is {its.version}, but {objection.why}. "
+            f"Set it to auto, or to a branch that suits. {objection.way_out}".strip()
+        )
+    return needs
+
+
+def _of_the_gpus(gpus: Sequence[PciDevice]) -> tuple[list[Bound], list[Bound], list[Bound]]:
+    floors, ceilings, kinds = [], [], []
+    for device_id in dict.fromkeys(gpu["device_id"] for gpu in gpus):
+        generation = generation_of(device_id)
+        name = f"the GPU 10de:{device_id} ({generation.name})"
+        if first := generation.first_branch:
+            floors.append(Bound(str(first), f"{name} needs branch {first} or later"))
+        if last := generation.last_branch:
+            ceilings.append(Bound(str(last), f"the branches after {last} have dropped {name}"))
+        if generation.open_modules is not None:
+            kind = OPEN if generation.open_modules else PROPRIETARY
+            kinds.append(Bound(kind, f"{name} works only with the {kind} modules"))
+    return floors, sorted(ceilings), kinds
+
+
+def _require_one_driver_for_all(floors: Sequence[Bound], ceilings: Sequence[Bound], kinds: Sequence[Bound]) -> None:
+    clashes = [(floor, ceiling) for floor in floors for ceiling in ceilings if int(floor.value) > int(ceiling.value)]
+    clashes += [(kinds[0], other) for other in kinds if other.value != kinds[0].value]
+    if clashes:
+        one, other = clashes[0]
+        raise GpuFleetError(
+            f"No driver suits all GPUs of this host: {one.why}, and {other.why}. "
+            "Take one of them out, or bind it to vfio-pci, which sets it aside."
+        )
+
+
+def _of_cuda(settings: Settings, facts: Facts, gpus: Sequence[PciDevice]) -> Iterator[Bound]:
+    """An open request such as `torch` means a release that runs on these GPUs, and on the driver if there is one."""
+    assumed = Assumptions([generation_of(gpu["device_id"]).lowest_capability for gpu in gpus])
+    host, without_driver = Host(facts, assumed), Host({**facts, "driver": None}, assumed)
+    asked = [(settings.cuda, "as gpu_cuda asks"), *((it.cuda, f"for {it.component}") for it in settings.components)]
+    demands = (demand for request in settings.frameworks for demand in named_demands(request, settings.cuda, host))
+    for cuda, reason in (*asked, *((demand.cuda, f"for {demand.title}") for demand in demands)):
+        if cuda and (floor := compatibility.oldest_driver(cuda)):
+            require_cuda_runs(cuda, reason, without_driver)
+            yield Bound(floor, f"CUDA {cuda} ({reason}) needs driver {floor} or later")
+    # A change of driver must not break what runs today.
+    for consumer in consumers_of(facts, FRAMEWORK) if host.driver and not settings.allow_breakage else ():
+        cuda = consumer.built_with["cuda"]
+        if cuda and (floor := compatibility.oldest_driver(cuda)) and host.runs(cuda):
+            yield Bound(floor, f"{consumer.title} runs here today, and needs driver {floor} or later", OVERRULE)

@@ -1,0 +1,133 @@
+"""NVIDIA's repository and the distribution's, each as an index in which to look up the driver's packages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ....module_utils import _versions
+from ....module_utils._model.driver import DISTRIBUTION, NVIDIA, OfferedPackage
+from ....module_utils._model.records import PackageEntry
+from ..._catalog.package_index import Dependency, Index, Package, index_of
+from ..._knowledge.drivers import Names, branch_of, driver_table
+
+_NVIDIAS = re.compile(r"/cuda/repos/|^(nvidia-|gpufleet-)?cuda\b")  # a repository's address, or its id
+_BRANCH_IN_NAME = re.compile(r"-[3-9][0-9]{2}(?=-|$)")
+
+
+class IncompleteError(Exception):
+    """The source lacks a part of this version of the driver. The text is a clause."""
+
+
+def driver_version(package_version: str) -> str:
+    """The 580.178.04 of 3:580.178.04-1.el9, with its zeros. Empty for a package that is numbered otherwise."""
+    found = re.match(r"(?:[0-9]+:)?([3-9][0-9]{2}(?:\.[0-9]+)+)", package_version)
+    return found[1] if found else ""
+
+
+def newest_first(versions: Iterable[str]) -> list[str]:
+    return sorted(set(versions), key=_versions.parse, reverse=True)
+
+
+def is_nvidias(package: OfferedPackage) -> bool:
+    return bool(_NVIDIAS.search(package["url"]))
+
+
+def as_entry(package: Package, version: str) -> PackageEntry:
+    """Whatever has the driver's version is pinned with it."""
+    is_pinned = driver_version(package.version) == version
+    return {"name": package.name, "version": package.version, "sha256": package.sha256, "pinned": is_pinned}
+
+
+@dataclass
+class Source:
+    name: str  # nvidia or distribution
+    read: Callable[[], Index | None]  # called only if it is needed, since NVIDIA's may be out of reach
+    elsewhere: Mapping[str, Sequence[str]]  # the versions that the host has, or can get from its own sources
+
+    @property
+    def title(self) -> str:
+        return "NVIDIA's repository" if self.name == NVIDIA else "the distribution"
+
+    @cached_property
+    def index(self) -> Index:
+        return self.read() or {}
+
+    def versions_of(self, names: Names) -> list[str]:
+        """The versions of the driver at which a part is on offer, the newest first."""
+        pattern = re.compile("|".join(name.format(branch="[0-9]+") for name in names))
+        packages = (package for name in self.index if pattern.fullmatch(name) for package in self.index[name])
+        return [it for it in newest_first(driver_version(it.version) for it in packages) if self.find(names, it)]
+
+    def find(self, names: Names, version: str) -> Package | None:
+        """The newest revision of a part, at this version of the driver."""
+        listed = (it for name in names for it in self.index.get(name.format(branch=branch_of(version)), ()))
+        return next((it for it in listed if version and driver_version(it.version) == version), None)
+
+    def nearest(self, name: str, version: str = "") -> Package | None:
+        """For a package that works with any driver."""
+        return _nearest(self.index.get(name, ()), version)
+
+    def with_dependencies(self, own: Sequence[Package], version: str) -> list[PackageEntry]:
+        """All are named, since many ask only for `>=`, and the manager would take those from the newest branch."""
+        chosen = {package.name: package for package in own}
+        queue = list(chosen.values())
+        for user in queue:
+            for alternatives in user.dependencies():
+                package = self._meeting(alternatives, user, chosen, version)
+                if package:
+                    chosen[package.name] = package
+                    queue.append(package)
+        return [as_entry(package, version) for package in queue]
+
+    def _meeting(
+        self, alternatives: Sequence[Dependency], user: Package, chosen: Mapping[str, Package], version: str
+    ) -> Package | None:
+        """None if the dependency is met already, or is the distribution's to meet."""
+        if any(it.name in chosen and it.allows(chosen[it.name].version) for it in alternatives):
+            return None
+        listed = [(wanted, package) for wanted in alternatives for package in self.index.get(wanted.name, ())]
+        fitting = [package for wanted, package in listed if wanted.allows(package.version)]
+        fitting = [package for package in fitting if package.name not in chosen]
+        of_this_version = next((it for it in fitting if driver_version(it.version) == version), None)
+        if of_this_version:
+            return of_this_version
+        had = ((wanted, its) for wanted in alternatives for its in self.elsewhere.get(wanted.name, ()))
+        if any(wanted.allows(its) and not driver_version(its) for wanted, its in had):
+            return None
+        free = [it for it in fitting if not driver_version(it.version) or it.name in driver_table().of_any_version]
+        is_of_the_driver = any(driver_version(package.version) for _, package in listed)
+        if not free and (is_of_the_driver or driver_version(alternatives[0].version or "")):
+            raise IncompleteError(f"{user.name} {user.version} needs a {alternatives[0].name} that {self.title} lacks")
+        return _nearest([it for it in free if it.name == free[0].name], version)
+
+
+def _nearest(packages: Sequence[Package], version: str) -> Package | None:
+    """Of the driver's version, else of its branch, else the first, which is the newest."""
+
+    def nearness(package: Package) -> tuple[bool, bool]:
+        its = driver_version(package.version)
+        return its == version, branch_of(its) == branch_of(version)
+
+    return max(packages, key=nearness, default=None)
+
+
+def sources_for(
+    offered: Sequence[OfferedPackage], installed: Mapping[str, str], read_index: Callable[[], Index | None]
+) -> dict[str, Source]:
+    theirs = [it for it in offered if not (is_nvidias(it) or _is_transitional(it))]
+    index = index_of(Package(it["name"], it["version"], (), None, 0, "") for it in theirs)
+    elsewhere = {name: [it.version for it in packages] for name, packages in index.items()}
+    for name, version in installed.items():
+        elsewhere.setdefault(name, []).append(version)
+    return {NVIDIA: Source(NVIDIA, read_index, elsewhere), DISTRIBUTION: Source(DISTRIBUTION, lambda: index, {})}
+
+
+def _is_transitional(package: OfferedPackage) -> bool:
+    """Ubuntu turns the packages of a branch that has ended into empty ones, which install a later branch."""
+    stem = _BRANCH_IN_NAME.sub("", package["name"])
+    return stem != package["name"] and any(
+        name not in (package["name"], stem) and _BRANCH_IN_NAME.sub("", name) == stem for name in package["depends"]
+    )
