@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..plugin_utils._ansible.job_action import JobAction
+from ..plugin_utils._driver_settings import DRIVER_VARIABLES, parse_driver_settings
 from ..plugin_utils._jobs.mirror import fill_mirror
 from ..plugin_utils._paths import controller_path
 from ..plugin_utils._settings import Settings
@@ -17,7 +18,10 @@ class ActionModule(JobAction):
 
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         settings = Settings.from_result(arguments["settings"]) if arguments["settings"] else self.settings()
-        written = fill_mirror(settings, self.upstream(), check_mode=self.check_mode)
+        driver = (
+            parse_driver_settings(self.values(DRIVER_VARIABLES)) if "gpu_driver_version" in self.variables else None
+        )
+        written = fill_mirror(settings, self.upstream(), check_mode=self.check_mode, driver=driver)
         path = controller_path("gpu_mirror_dir", settings.mirror_dir)
         self.say(f"{len(written)} new files for {path}. Serve that folder, and give its address as gpu_mirror_url.")
         return {"changed": bool(written), "changes": written, "diff": {"prepared": "\n".join(written)}}

@@ -4,35 +4,55 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
+from functools import partial
 from typing import Any
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.facts import Os
 from .._catalog.mirror_folder import Folder, bare_host
+from .._driver_settings import DriverSettings
 from .._paths import controller_path
+from .._planning.driver.for_mirror import packages_for_any_host
 from .._planning.lock import LockFile
 from .._planning.planner import make_plan
 from .._settings import Settings
+from .planning_driver import nvidias_index
 from .upstream import Upstream
 
 
-def fill_mirror(settings: Settings, upstream: Upstream, *, check_mode: bool) -> list[str]:
+def fill_mirror(
+    settings: Settings, upstream: Upstream, *, check_mode: bool, driver: DriverSettings | None = None
+) -> list[str]:
     """Returns the files that are new."""
     path = controller_path("gpu_mirror_dir", settings.mirror_dir)
     folder = Folder(path, upstream.mirror, upstream.downloads, upstream.cache, check_mode=check_mode)
-    for described, builds in _wanted(settings, upstream):
+    for described, builds in _wanted(settings, driver, upstream):
         folder.add(described, builds)
     return list(dict.fromkeys(folder.written))
 
 
-def _wanted(settings: Settings, upstream: Upstream) -> Iterator[tuple[Os, Sequence[Mapping[str, Any]]]]:
-    locked = LockFile(settings.lock_file, upstream.cache).targets() if settings.lock_file else {}
-    yield from ((entry["os"], entry["builds"]) for entry in locked.values())
-    if not locked and not (settings.mirror_targets and (settings.components or settings.frameworks)):
+def _wanted(
+    settings: Settings, driver: DriverSettings | None, upstream: Upstream
+) -> Iterator[tuple[Os, Sequence[Mapping[str, Any]]]]:
+    """For the libraries and for the driver each, what is locked takes the place of the request."""
+    lock = LockFile(settings.lock_file, upstream.cache) if settings.lock_file else None
+    builds, drivers = (lock.targets(), lock.drivers()) if lock else ({}, {})
+    has_libraries = settings.components or settings.frameworks
+    if not (builds or drivers or (settings.mirror_targets and (has_libraries or driver))):
         raise GpuFleetError(
             "A mirror needs a gpu_lock_file that exists, or a request with gpu_mirror_targets, "
-            "as in -e gpu_components=cudnn==9.3 -e gpu_cuda=12 -e gpu_mirror_targets=debian-10,ubuntu-20.04."
+            "as in -e gpu_components=cudnn==9.3 -e gpu_cuda=12 -e gpu_mirror_targets=debian-10,ubuntu-20.04. "
+            "With -e gpu_driver_version=auto, or a version, it gets the driver."
         )
-    for facts in map(bare_host, [] if locked else settings.mirror_targets):
-        plan = make_plan(replace(settings, state="present"), facts, upstream.catalog(facts)).as_result()
-        yield facts["os"], [*plan["archives"], *plan["package_sets"]]
+    yield from ((entry["os"], entry["builds"]) for entry in builds.values())
+    for entry in drivers.values():
+        nvidias = [package for version in entry["versions"] for package in version["packages"] if package["sha256"]]
+        yield entry["os"], [{"packages": nvidias}]
+    for facts in map(bare_host, settings.mirror_targets):
+        if has_libraries and not builds:
+            plan = make_plan(replace(settings, state="present"), facts, upstream.catalog(facts)).as_result()
+            yield facts["os"], [*plan["archives"], *plan["package_sets"]]
+        if driver and not drivers:
+            read_index = partial(nvidias_index, facts["os"], upstream)
+            yield facts["os"], [{"packages": packages_for_any_host(driver, settings, facts, read_index, date.today())}]

@@ -170,11 +170,12 @@ class _Planner:
 
     def _as_installed(self) -> list[PackageEntry]:
         """The record's packages. Unpinned ones may have been upgraded since, or have gone with an old kernel."""
-        installed, packages = self.host["installed"], []
+        installed = self.host["installed"]
+        packages: list[PackageEntry] = []
         for package in self.recorded["packages"] if self.recorded else ():
             name, is_settled = package["name"], not (package["pinned"] or self.host["record"]["is_unfinished"])
             if is_settled and installed.get(name, package["version"]) != package["version"]:
-                packages.append(PackageEntry(name=name, version=installed[name], sha256=None, pinned=False))
+                packages.append({**package, "version": installed[name], "sha256": None})
             elif not (is_settled and name.startswith("linux-modules-") and name not in installed):
                 packages.append(package)
         return packages
