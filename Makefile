@@ -5,7 +5,7 @@ VENV := $(CURDIR)/.venv
 LAB := PYTHONPATH="$(CURDIR)/tests" python -m lab
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: run package test lint unit integration molecule test-real test-guest test-gpu bench fuzz kills sequences test-newest tables clean
+.PHONY: run package check test lint unit integration molecule test-real test-guest test-gpu bench fuzz kills sequences test-newest manual tables clean
 
 # With INVENTORY=hosts.ini, runs gpu.yml there. Without, installs cuDNN into .demo/. ARGS go to ansible-playbook.
 run: .venv/.run
@@ -17,14 +17,17 @@ package: .venv/.run
 	pip wheel --quiet --no-deps --wheel-dir dist .
 	python -m tools.pyz dist/gpufleet-*.whl dist/gpufleet.pyz
 
-test: lint unit integration molecule
+# The quick tiers. They need no root.
+check: lint unit
+
+test: check integration molecule
 
 lint: .venv/.test
 	ruff check .
 	ruff format --check .
 	mypy
 	ansible-lint
-	$(LAB) lint-docs
+	$(LAB) galaxy
 
 unit: .venv/.test
 	pytest -q -n 2 tests/unit
@@ -50,6 +53,10 @@ bench: .venv/.test
 test-newest: .venv/.test
 	pytest -q tests/newest
 
+# Rewrites the manual's reference of variables and findings.
+manual: .venv/.test
+	python -m tools.manual
+
 # Rewrites the generated tables. MIRROR is a mirror's URL, or a folder of manifests.
 tables: .venv/.test
 	python -m tools.tables $(if $(MIRROR),--mirror "$(MIRROR)")
@@ -58,7 +65,7 @@ sequences: .venv/.test
 	$(LAB) sequences $(or $(COUNT),1000)
 
 kills: .venv/.test
-	$(LAB) kills 100
+	$(LAB) kills $(or $(COUNT),1000)
 
 fuzz: .venv/.test
 	$(LAB) fuzz $(or $(SECONDS),120)

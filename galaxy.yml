@@ -1,7 +1,7 @@
 ---
 namespace: gpufleet
 name: cuda
-version: 0.2.0
+version: 0.3.0
 readme: README.md
 authors:
   - The gpufleet.cuda contributors
@@ -16,6 +16,8 @@ build_ignore:
   - "*/__pycache__"
   - Makefile
   - ansible.cfg
+  - changelogs/fragments
+  - changelogs/.plugin-cache.yaml
   - collections
   - dist
   - extensions

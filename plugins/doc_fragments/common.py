@@ -12,6 +12,26 @@ attributes:
     description: Can run in check mode, and then reports what would change without changing it.
   diff_mode:
     description: In diff mode, returns what has changed, or would change in check mode.
+  action:
+    description: Has an action plugin, so part of its work is done on the controller.
+    support: full
+  async:
+    description: Can be used with the keyword C(async).
+    support: none
+  bypass_host_loop:
+    description: Runs once for the play, and not once for each host.
+    support: none
+  facts:
+    description: Returns C(ansible_facts), which Ansible adds to the host's facts.
+    support: none
+  idempotent:
+    description: Run again with the same options, it changes nothing.
+    support: full
+  platform:
+    description: The systems that it works on.
+    support: N/A
+    platforms: posix
+    details: Linux with glibc, and Python 3.7 or later.
 """
 
     READ_ONLY = r"""

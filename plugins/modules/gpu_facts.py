@@ -19,6 +19,9 @@ extends_documentation_fragment:
   - gpufleet.cuda.common
   - gpufleet.cuda.common.read_only
   - gpufleet.cuda.common.prefix
+attributes:
+  facts:
+    support: full
 options:
   environments:
     description:

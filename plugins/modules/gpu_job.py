@@ -17,6 +17,8 @@ description:
 extends_documentation_fragment:
   - gpufleet.cuda.common
 attributes:
+  facts:
+    support: full
   check_mode:
     support: full
   diff_mode:

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: gpu_uninstall
 short_description: Remove the collection's packages, repository, repairs and records
-version_added: 0.2.0
+version_added: 0.3.0
 author: The gpufleet.cuda contributors
 description:
   - Undoes repairs, takes our lines out of C(.deepspeed_env), removes our packages with their pins and dependencies,

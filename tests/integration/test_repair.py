@@ -15,7 +15,7 @@ def put_shadowed_tensorflow(host):
     put_environment(host, VENV, *frameworks, cuda_wheels(), cudnn_wheel("9.1.0.70"))
 
 
-def test_row_4_is_refused_before_the_install(remote, host, mirror):
+def test_a_plan_that_would_mix_two_cudnns_is_refused_before_the_install(remote, host, mirror):
     wheel = cudnn_wheel("9.20.0.48", mentions=["engines_tensor_ir"])
     put_environment(host, VENV, torch("2.12.0", "9.20.0.48"), cuda_wheels(), wheel)
     mirror.add_cudnn("9.23.0.39", doubles.tarball(cudnn("9.23.0.39", ["engines_tensor_ir"])))

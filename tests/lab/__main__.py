@@ -3,10 +3,8 @@
 import os
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
-from . import cores, fleet, hosts, images, kills, stateful
+from . import cores, fleet, galaxy, hosts, images, kills, stateful
 from .cache import CHECKOUT, Unavailable, cached, in_ci, run
 
 
@@ -16,15 +14,6 @@ def pytest_on_python_37(*arguments):
         run(folder / "env/bin/python", "-m", "pip", "install", "pytest==7.4.4")
 
     return subprocess.call([cached("python3.7", create) / "env/bin/python", "-m", "pytest", *arguments])
-
-
-def lint_docs():
-    """On the built package, so that a file missing from it shows too."""
-    with tempfile.TemporaryDirectory() as folder:
-        run("ansible-galaxy", "collection", "install", "--offline", "-p", folder, CHECKOUT, cwd=folder)
-        collection = Path(folder, "ansible_collections/gpufleet/cuda")
-        checks = ["--plugin-docs", "--skip-rstcheck", "--validate-collection-refs=self"]
-        return subprocess.call(["antsibull-docs", "lint-collection-docs", *checks, collection], cwd=folder)
 
 
 def molecule(*arguments):
@@ -58,7 +47,7 @@ COMMANDS = {
     "sequences": lambda count, seed=1: print(stateful.play(count, seed)),
     "fuzz": fuzz,
     "pytest-3.7": pytest_on_python_37,
-    "lint-docs": lint_docs,
+    "galaxy": galaxy.lint,
     "molecule": molecule,
     "up": lambda folder, *systems: fleet.up(folder, systems),
     "serve": lambda folder, *systems: fleet.serve(folder, systems),

@@ -30,7 +30,7 @@ def evidence(finding):
     return "\n".join(finding.evidence)
 
 
-def test_1_a_clusters_old_cudnn_wins_through_the_library_path(host):
+def test_a_clusters_old_cudnn_wins_through_the_library_path(host):
     host.write(venv(torch("1.12.0", "8.3.2.44", tag="RUNPATH"), cuda_wheels(), cudnn_wheel("8.3.2.44")), VENV)
     host.write(cudnn("8.0.3.33"), "/apps/cudnn")
     host.write({"root/.bashrc": "# modules\nexport LD_LIBRARY_PATH=/apps/cudnn/lib:$LD_LIBRARY_PATH\n"})
@@ -39,7 +39,7 @@ def test_1_a_clusters_old_cudnn_wins_through_the_library_path(host):
     assert host.is_cured_by(finding, "/apps/cudnn/lib")
 
 
-def test_2_the_backward_pass_comes_from_the_toolkits_cudnn(host):
+def test_the_backward_pass_comes_from_the_toolkits_cudnn(host):
     host.write(venv(torch("2.2.2", "8.9.2.26"), cuda_wheels(), cudnn_wheel("8.9.2.26", ["cnn_train"])), VENV)
     host.write(doubles.chain("libcudnn_cnn_train", "8.6.0", shared_object("libcudnn_cnn_train.so.8")), TOOLKIT)
     finding = host.problem("mixed-install", env={"LD_LIBRARY_PATH": f"{TOOLKIT}/lib"})
@@ -47,7 +47,7 @@ def test_2_the_backward_pass_comes_from_the_toolkits_cudnn(host):
     assert host.is_cured_by(finding, f"{TOOLKIT}/lib")
 
 
-def test_3_the_wheels_cusparse_binds_to_an_older_nvjitlink(host):
+def test_the_wheels_cusparse_binds_to_an_older_nvjitlink(host):
     name = "libnvJitLink.so.12"
     new, old = (venvs.versioned(name, name, f"__nvJitLinkCreate_12_{minor}") for minor in (4, 1))
     beside = "-Wl,--enable-new-dtags,-rpath,$ORIGIN/../../nvjitlink/lib"
@@ -63,7 +63,7 @@ def test_3_the_wheels_cusparse_binds_to_an_older_nvjitlink(host):
     assert host.is_cured_by(finding, f"{TOOLKIT}/lib")
 
 
-def test_4_an_optional_engine_comes_from_the_system(host):
+def test_an_optional_engine_comes_from_the_system(host):
     host.write(venv(torch("2.12.0", "9.20.0.48"), cuda_wheels()), VENV)
     host.write(venv(cudnn_wheel("9.20.0.48", mentions=["engines_tensor_ir"])), VENV)
     assert host.problems() == []
@@ -71,7 +71,7 @@ def test_4_an_optional_engine_comes_from_the_system(host):
     assert "from 9.20.0 and 9.23.0" in host.problem("mixed-install").message
 
 
-def test_5_jax_fails_only_after_torch(host):
+def test_jax_fails_only_after_torch(host):
     bundled = {f"torch/{name}": file for name, file in doubles.as_in_a_wheel(cudnn("8.7.0.84")).items()}
     host.write(venv(torch("2.0.1", "8.7.0.84"), bundled, venvs.jax("0.4.14", "8.8"), cuda_wheels()), VENV)
     host.system_wide(cudnn("8.8.1.3"))
@@ -83,7 +83,7 @@ def cublas(host):
     host.system_wide({f"lib/{name}": shared_object(name) for name in ("libcublas.so.12", "libcublasLt.so.12")})
 
 
-def test_6_the_host_has_only_another_major(host, cublas):
+def test_the_host_has_only_another_major(host, cublas):
     host.write(venv(venvs.ctranslate2("4.4.0", 8)), VENV)
     host.system_wide(cudnn("9.3.0.75"))
     finding = host.problem("library-missing")
@@ -93,12 +93,12 @@ def test_6_the_host_has_only_another_major(host, cublas):
     assert host.problems() == []
 
 
-def test_7_nothing_searches_the_wheels_folder(host, cublas):
+def test_nothing_searches_the_wheels_folder(host, cublas):
     host.write(venv(venvs.ctranslate2("4.5.0", 9), cudnn_wheel("9.1.0.70")), VENV)
     assert host.is_cured_by(host.problem("library-unreachable"))
 
 
-def test_8_each_copy_that_does_not_serve_has_its_reason(host, cublas):
+def test_each_copy_that_does_not_serve_has_its_reason(host, cublas):
     host.write(venv(venvs.onnxruntime("1.18.0", 8), cudnn_wheel("9.1.0.70")), VENV)
     host.write({"version.txt": "CUDA Version 10.2.89", "lib64": Link("lib"), **cudnn("8.2.0.53")}, f"{TOOLKIT}-10.2")
     host.write({"bin/python3": "", "conda-meta/history": "", f"{SITE}/keep": ""}, "/opt/conda")
@@ -107,14 +107,14 @@ def test_8_each_copy_that_does_not_serve_has_its_reason(host, cublas):
     assert reasons == {"it is libcudnn.so.9", "it is for CUDA 10", "it is in conda's package cache"}
 
 
-def test_9_a_tarball_copied_without_its_links(host):
+def test_a_tarball_copied_without_its_links(host):
     host.system_wide(venvs.without_links(cudnn("8.9.7.29")))
     fix = host.problem("broken-links", "warning").fix
     run("sh", "-c", fix.replace("sudo ", "").replace(" /usr/", f" {host.root}/usr/"))
     assert host.problems() == []
 
 
-def test_10_an_old_header_comes_first(host):
+def test_an_old_header_comes_first(host):
     host.system_wide(cudnn("8.9.7.29"), "/usr")
     host.write({"include/cudnn.h": "#define CUDNN_MAJOR 6\n#define CUDNN_MINOR 0\n"}, "/usr/local")
     finding = host.problem("header-mismatch", "warning")
@@ -132,7 +132,7 @@ def with_torch(host):
 DEEPSPEED = {**venv(venvs.distribution("deepspeed", "0.12.3", {})), "bin/c++": ""}
 
 
-def test_11_the_toolkit_matters_only_where_something_compiles(host, with_torch):
+def test_the_toolkit_matters_only_where_something_compiles(host, with_torch):
     host.toolkit("11.7")
     host.gpu()
     assert host.problems() == []
@@ -140,14 +140,14 @@ def test_11_the_toolkit_matters_only_where_something_compiles(host, with_torch):
     assert "nvcc 11.7, and torch 2.5.1 was built with CUDA 12.1" in host.problem("nvcc-mismatch").message
 
 
-def test_12_all_missing_headers_are_named_at_once(host, with_torch):
+def test_all_missing_headers_are_named_at_once(host, with_torch):
     host.toolkit("12.1", headers=["curand.h"])
     host.write(DEEPSPEED, VENV)
     assert "libcusparse-dev-12-1, libcublas-dev-12-1, libcusolver-dev-12-1" in evidence(host.problem("headers-missing"))
 
 
 @pytest.mark.parametrize(("name", "severity"), [("libcuda.so", "warning"), ("libcuda.so.1", "error")])
-def test_13_stubs_on_the_library_path(host, with_torch, name, severity):
+def test_stubs_on_the_library_path(host, with_torch, name, severity):
     stubs = f"{TOOLKIT}/lib64/stubs"
     host.write({name: shared_object("libcuda.so.1")}, stubs)
     assert host.problems() == []
@@ -155,7 +155,7 @@ def test_13_stubs_on_the_library_path(host, with_torch, name, severity):
     assert host.is_cured_by(finding, f"/other:{stubs}")
 
 
-def test_14_an_old_driver_and_the_fix_with_no_reboot_first(host, with_torch):
+def test_an_old_driver_and_the_fix_with_no_reboot_first(host, with_torch):
     host.gpu(driver="470.57.02")
     finding = host.problem("driver-too-old")
     assert "525.60.13" in finding.message
@@ -163,7 +163,7 @@ def test_14_an_old_driver_and_the_fix_with_no_reboot_first(host, with_torch):
     assert finding.fix == f"{VENV}/bin/pip install torch==2.0.1"
 
 
-def test_15_the_drivers_libraries_moved_under_its_module(host, with_torch):
+def test_the_drivers_libraries_moved_under_its_module(host, with_torch):
     host.gpu(driver="535.104.05", says="Failed to initialize NVML: Driver/library version mismatch")
     files = doubles.chain("libnvidia-ml", "535.129.03", shared_object("libnvidia-ml.so.1"))
     host.system_wide({**files, "lib/libnvidia-ml.so.1": Link("libnvidia-ml.so.535.129.03")})
@@ -171,13 +171,13 @@ def test_15_the_drivers_libraries_moved_under_its_module(host, with_torch):
     assert host.facts()["environments"][0]["frameworks"][0]["loads"]["libcudnn.so.9"]["version"] == "9.1.0.70"
 
 
-def test_16_a_cudnn_that_has_dropped_the_gpu(host):
+def test_a_cudnn_that_has_dropped_the_gpu(host):
     host.gpu(capability="7.0")
     host.system_wide(cudnn("9.12.0.46"))
     assert "gpu_components=cudnn==9.10" in shlex.split(host.problem("gpu-unsupported").fix)
 
 
-def test_17_two_wheels_write_one_file(host, with_torch):
+def test_two_wheels_write_one_file(host, with_torch):
     for cuda, padding in (("cu12", b""), ("cu11", b"longer")):
         files = {"lib/libnccl.so.2": shared_object("libnccl.so.2") + padding}
         host.write(venv(venvs.wheel(f"nccl-{cuda}", "2.20.5", "nccl", files)), VENV)
@@ -189,7 +189,7 @@ def test_17_two_wheels_write_one_file(host, with_torch):
     ]
 
 
-def test_18_a_library_for_a_newer_glibc(host):
+def test_a_library_for_a_newer_glibc(host):
     content = venvs.using("libcudnn_graph.so.9", "later", venvs.versioned("libc.so.6", "GLIBC_2.99", "later"))
     host.system_wide({**cudnn("9.3.0.75"), "lib/libcudnn_graph.so.9.3.0": content})
     assert "libcudnn_graph.so.9.3.0, which needs GLIBC_2.99" in host.problem("glibc-too-old").message

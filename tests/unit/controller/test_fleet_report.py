@@ -13,7 +13,7 @@ from lab.playbooks import validate
 from lab.reports import fleet, report_of, server
 
 
-def test_row_24_one_node_of_four_loads_another_nccl():
+def test_one_node_of_four_loads_another_nccl():
     report = report_of({f"gpu{n}": server(nccl="2.18.3" if n == 3 else "2.22.3") for n in range(1, 5)})
     (finding,) = report["fleet"]["findings"]
     assert (finding["id"], finding["hosts"]) == ("fleet-skew", ["gpu3"])

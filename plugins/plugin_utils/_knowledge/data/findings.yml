@@ -161,7 +161,8 @@ cpu-build:
     - "AssertionError: Torch not compiled with CUDA enabled"
   text: |
     The host has a GPU, and the framework is a build for the CPU alone. It is a warning if the environment was named or
-    holds NVIDIA's libraries, and otherwise only information, as is ONNX Runtime beside a framework for CUDA. A build counts as one for the CPU only where its own files
+    holds NVIDIA's libraries, and otherwise only information, as is ONNX Runtime beside a framework for CUDA. A build
+    counts as one for the CPU only where its own files
     say so: one that cannot be read is `not-inspected`, and one for another maker's GPUs gets no finding. The fix installs
     a build that suits the driver, the GPUs and the Python, with conda if conda installed the present one.
 
