@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: _driver
 short_description: Private. One step of the driver's job on a host
-version_added: 0.2.0
+version_added: 0.3.0
 author: The gpufleet.cuda contributors
 description:
   - The role C(gpufleet.cuda.gpu_driver) uses this, after it has planned and refused what would harm the host. It is not

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: _mount
 short_description: Private. Tell which hosts mount the folder of the stacks, and note them there
-version_added: 0.2.0
+version_added: 0.3.0
 author: The gpufleet.cuda contributors
 description:
   - The job C(stacks) uses this by itself. It is not for playbooks.

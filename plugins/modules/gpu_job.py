@@ -28,7 +28,7 @@ options:
     description: The job. V(deepspeed) also reads the variables of the role C(gpufleet.cuda.gpu_deepspeed).
     type: str
     required: true
-    choices: [audit, install, verify, rollback, repair, deepspeed, stacks]
+    choices: [audit, install, verify, rollback, repair, deepspeed, stacks, uninstall]
 """
 
 EXAMPLES = r"""

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_uninstall
-short_description: Remove the collection's packages, repository, repairs and records
+short_description: Remove the collection's packages, repository, stacks, repairs and records
 version_added: 0.3.0
 author: The gpufleet.cuda contributors
 description:
@@ -22,6 +22,13 @@ attributes:
   diff_mode:
     support: full
 options:
+  stacks_root:
+    description: The folder of the stacks. They go if no other host is on its list of those that mount it.
+    type: path
+  host:
+    description: The host's name on that list. Its node name counts too.
+    type: str
+    default: ""
   environments:
     description: The folders of the environments whose repairs are to be undone.
     type: list

@@ -64,5 +64,5 @@ class Dpkg(Database):
         ]
 
 
-def _key(entry: sources.Entry) -> str | None:
+def _key(entry: sources.Source) -> str | None:
     return "a key in the file itself" if "\n" in entry.signed_by else entry.signed_by or None

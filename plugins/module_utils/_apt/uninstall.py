@@ -55,8 +55,9 @@ def remove_source(*, check_mode: bool) -> Removal:
     if edited and sources.conflicts(remaining):
         notes.append("apt's lists are as they were before, and so conflict again. An audit names the lines.")
     if not check_mode:
-        for index in _indexes_of(url) if url and all(entry.url != url for entry in remaining) else ():
-            os.unlink(index)
+        if url and all(entry.url != url for entry in remaining):
+            for index in _indexes_of(url):
+                os.unlink(index)
         apply(edits)
     return Removal(described(edits), notes)
 

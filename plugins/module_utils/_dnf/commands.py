@@ -114,7 +114,9 @@ def _proxy_variables() -> dict[str, str]:
 
 
 def _require_no_lock_of_others(wanted: Wanted) -> None:
-    for lock in versionlock.others_locks() if versionlock.is_in_force() else ():
+    if not versionlock.is_in_force():
+        return
+    for lock in versionlock.others_locks():
         for name, version in wanted.items():
             if version != "" and versionlock.is_of(name, lock) and not versionlock.allows(lock, name, version):
                 raise GpuFleetError(

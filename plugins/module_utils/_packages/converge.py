@@ -26,7 +26,7 @@ PURGED = "purged"  # the state in which all sets go, with the dependencies that 
 
 
 @dataclass(frozen=True)
-class Request:
+class PackageRequest:
     state: str = "present"
     sets: Sequence[PackageSet] = ()
     tools: Sequence[str] = ()  # the distribution's packages, in any version
@@ -39,20 +39,20 @@ class Request:
 
 
 @dataclass
-class Outcome:
+class PackageOutcome:
     before: dict[str, str]
     after: dict[str, str]
     changes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def converge(manager: Manager, request: Request, *, check_mode: bool) -> Outcome:
+def converge(manager: Manager, request: PackageRequest, *, check_mode: bool) -> PackageOutcome:
     with manager.exclusive():
         ledger, database = Ledger.load(), manager.database
         was_interrupted = ledger.is_unfinished
         is_undoable = ledger.last_run is not None and request.run in ("", ledger.last_run)
         after = _ledger_after(ledger, request, database) if request.state != "rollback" or is_undoable else ledger
-        outcome = Outcome(pinned(ledger.sets), pinned(after.sets))
+        outcome = PackageOutcome(pinned(ledger.sets), pinned(after.sets))
         will_pin = bool(request.sets) and request.state == "present"
         request = replace(request, tools=manager.tools(request.tools, will_pin=will_pin))
         wanted = _wanted(manager, ledger, after, request)
@@ -85,7 +85,7 @@ def converge(manager: Manager, request: Request, *, check_mode: bool) -> Outcome
         return outcome
 
 
-def _ledger_after(ledger: Ledger, request: Request, database: Database) -> Ledger:
+def _ledger_after(ledger: Ledger, request: PackageRequest, database: Database) -> Ledger:
     if request.state == "rollback":
         after = replace(ledger, sets=ledger.earlier_sets, last_run=None, earlier_sets=[], undone_run=ledger.last_run)
     else:
@@ -110,7 +110,7 @@ def _before_the_interrupted_step(ledger: Ledger) -> list[PackageSet]:
     return [*ledger.sets, *removed] if removed else ledger.earlier_sets
 
 
-def _wanted(manager: Manager, earlier: Ledger, after: Ledger, request: Request) -> dict[str, str | None]:
+def _wanted(manager: Manager, earlier: Ledger, after: Ledger, request: PackageRequest) -> dict[str, str | None]:
     """A set that this run does not name or change stays as it is, also where an admin has changed it since."""
     present, installed = manager.database.packages(), manager.database.installed()
     at_hand = [item for item in after.sets if after.is_unfinished or item in request.sets or item not in earlier.sets]
@@ -144,13 +144,15 @@ def _needed_by_others(session: Session, wanted: Wanted, extras: Sequence[str]) -
     return [name for name in extras if takes_others([name])] if extras and takes_others(extras) else []
 
 
-def _session(manager: Manager, request: Request, check_mode: bool) -> ContextManager[Session]:
+def _session(manager: Manager, request: PackageRequest, check_mode: bool) -> ContextManager[Session]:
     if check_mode:
         return manager.rehearsal(manager.edits_for(request.repository) if request.repository else {})
     return manager.session(request.lock_timeout)
 
 
-def _checked_moves(manager: Manager, session: Session, wanted: Wanted, ledger: Ledger, request: Request) -> list[Move]:
+def _checked_moves(
+    manager: Manager, session: Session, wanted: Wanted, ledger: Ledger, request: PackageRequest
+) -> list[Move]:
     moves = session.simulate(wanted)
     for move in moves:
         _require_allowed(manager.name, move, wanted, ledger, request.replace_unmanaged)

@@ -7,7 +7,7 @@ import os
 from .._files import draft_of, remove_if_present
 from .._model.removal import Removal
 from .._nvidia_names import goes_with_driver
-from .converge import PURGED, Request, converge
+from .converge import PURGED, PackageRequest, converge
 from .ledger import PATH, Ledger, pinned
 from .manager import Manager
 from .toolkit import thaw_toolkit
@@ -15,7 +15,7 @@ from .toolkit import thaw_toolkit
 
 def uninstall_packages(manager: Manager, when_busy: str, *, driver_leaves: bool, check_mode: bool) -> Removal:
     ledger = Ledger.load()
-    outcome = converge(manager, Request(PURGED, when_busy=when_busy), check_mode=check_mode)
+    outcome = converge(manager, PackageRequest(PURGED, when_busy=when_busy), check_mode=check_mode)
     removal = Removal(outcome.changes, outcome.notes)
     with manager.exclusive():
         driver = {name: its for name, its in manager.database.installed().items() if goes_with_driver(name)}

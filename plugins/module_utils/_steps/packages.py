@@ -8,7 +8,7 @@ from typing import Any
 from .._errors import GpuFleetError
 from .._installers import require_manager
 from .._model.records import PACKAGES
-from .._packages.converge import Request, converge
+from .._packages.converge import PackageRequest, converge
 from .._packages.repository import Repository
 from .._runs import SYSTEM_JOURNAL, noting
 from .._transfer.access import ACCESS_OPTION
@@ -48,7 +48,7 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     return {"changed": bool(outcome.changes), "changes": outcome.changes, "diff": diff}
 
 
-def _request_from(options: dict[str, Any]) -> Request:
+def _request_from(options: dict[str, Any]) -> PackageRequest:
     words = [it[key] for item in options["sets"] for it in item["packages"] for key in ("name", "version")]
     for word in [*words, *options["tools"]]:
         # They become the manager's arguments, and lines of its pins.
@@ -59,4 +59,6 @@ def _request_from(options: dict[str, Any]) -> Request:
     given = options["repository"]
     repository = Repository.from_options({**given, "mirror_access": options["mirror_access"]}) if given else None
     plain = {key: options[key] for key in ("state", "sets", "tools", "replace_unmanaged", "when_busy", "lock_timeout")}
-    return Request(**plain, run=options["run"] or "", repository=repository, note=noting(SYSTEM_JOURNAL, PACKAGES))
+    return PackageRequest(
+        **plain, run=options["run"] or "", repository=repository, note=noting(SYSTEM_JOURNAL, PACKAGES)
+    )

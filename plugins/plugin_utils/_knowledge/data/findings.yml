@@ -132,7 +132,7 @@ extension-mismatch:
     | it links another CUDA major | error; a warning if that runtime loads too | its build for this CUDA |
     | it has a file for each CUDA, and none that it would open for torch's | error | a later release |
     | it needs a newer glibc or libstdc++ | error | conda's libstdc++ in a conda environment, else a build from source |
-    | its requirement on the framework is unmet | error if it links the framework and asks for another or a later minor, else a warning | the release that accepts this framework |
+    | its requirement on the framework is unmet | error if it links it and asks for another or a later minor, else a warning | a release that accepts it |
     | a package of pure Python has such a requirement | a warning if it asks for a later minor, else information | the same |
     | an op in `~/.cache/torch_extensions`, `TORCH_EXTENSIONS_DIR` or FlashInfer's cache is stale | warning | remove it, so that it is compiled again |
 
@@ -190,7 +190,8 @@ driver-not-working:
 
     | cause | fix |
     |---|---|
-    | no driver; a branch that has dropped the GPU or predates it; open modules before Turing, proprietary ones from Blackwell on | none; the evidence names the driver that fits |
+    | no driver; a branch that has dropped the GPU or predates it | none; the evidence names the driver that fits |
+    | open modules before Turing, or proprietary ones from Blackwell on | the same |
     | no module for the running kernel | its headers and DKMS, or Ubuntu's prebuilt module. A failed build names its log |
     | the module is blacklisted | comment out the line |
     | Secure Boot, lockdown or `module.sig_enforce` | enrol DKMS's key, which takes a reboot and the console |
