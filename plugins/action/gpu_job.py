@@ -20,6 +20,7 @@ from ..plugin_utils._jobs.repair import repair
 from ..plugin_utils._jobs.result import UNCHANGED, UNREACHABLE, blank_result, record_failure
 from ..plugin_utils._jobs.rollback import rollback
 from ..plugin_utils._jobs.stacks import STACKS_VARIABLES, parse_stacks_settings, stacks
+from ..plugin_utils._jobs.uninstall import uninstall
 from ..plugin_utils._jobs.verify import READING_JOBS, audit, verify
 from ..plugin_utils._slips import require_no_harmful_slip
 
@@ -29,6 +30,7 @@ _JOBS: dict[str, Callable[[Job], None]] = {
     "verify": verify,
     "rollback": rollback,
     "repair": repair,
+    "uninstall": uninstall,
 }
 
 

@@ -79,6 +79,8 @@ class DriverChange(Change):
 
 @dataclass(frozen=True, kw_only=True)
 class Uninstall(Change):
+    stacks_root: str
+    host: str  # its name among those that mount the stacks
     system_wide: bool
     environments: Sequence[str] = ()  # whose repairs are to be undone
     driver_leaves: bool = False  # in a dry run: the driver would be gone by then

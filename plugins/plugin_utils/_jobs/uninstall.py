@@ -25,6 +25,8 @@ def uninstall(job: Job, remove_driver: Callable[[Job], None] | None = None) -> N
     rest = Uninstall(
         job.run,
         when_busy=settings.when_busy,
+        stacks_root=settings.stacks_root,
+        host=job.target.host,
         system_wide=settings.system_wide,
         environments=environments,
         driver_leaves=remove_driver is not None,
