@@ -15,6 +15,7 @@ from .._nvidia_names import goes_with_driver
 from . import kernels
 from .commands import has_systemd
 from .holders import find_holders
+from .one_version import pins
 from .record import Record
 
 _TOOLS = re.compile(
@@ -37,11 +38,13 @@ def survey(*, offers: bool) -> DriverHost:
     if offers and database:
         with require_manager().rehearsal({}) as session:
             offered = session.offers(is_wanted)
-    ours = [package["name"] for package in record.current["packages"]] if record.current else []
+    versions = {name: package.version for name, package in installed.items()}
+    # dnf has one kind of lock for the admin and for us.
+    ours = pins(record.current, versions) if database and database.manager == "dnf" else {}
     return {
         "manager": database.manager if database else None,
-        "installed": {name: package.version for name, package in installed.items()},
-        "held": [name for name, package in installed.items() if package.is_held and name not in (*ours, *record.added)],
+        "installed": versions,
+        "held": [name for name, package in installed.items() if package.is_held and name not in ours],
         "offered": offered,
         "kernels": [_describe_kernel(release, offered) for release in releases],
         "headers_to_come": kernels.headers_to_come(releases[0], installed, {it["name"] for it in offered}),
