@@ -20,6 +20,13 @@ MAX_MEMBERS = 200_000  # an archive is unpacked before its checksum is known
 _FLUSH_EVERY = 32 << 20
 
 
+def _flush_and_forget(path: str) -> None:
+    """Gigabytes of libraries would otherwise push the data of running jobs out of the page cache."""
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 class Tree:
     """Links are made last, so that no file is written through one."""
 
@@ -60,7 +67,7 @@ class Tree:
                 digest.update(chunk)
                 size += file.write(chunk)
                 if size % _FLUSH_EVERY < len(chunk):
-                    self._flushes.append(self._flusher.submit(flush, file.name))
+                    self._flushes.append(self._flusher.submit(_flush_and_forget, file.name))
             file.flush()
             os.fchmod(file.fileno(), 0o755 if mode & 0o111 else 0o644)
             self._flushes.append(self._flusher.submit(flush, file.name))
