@@ -89,7 +89,7 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     except ReadOnlyError as error:
         return {**failure(error), "read_only": True}
     if outcome.wanted:  # the controller calls again, with these or with the way to the mirror
-        return {"changed": False, "wanted": outcome.wanted}
+        return {"changed": False, "wanted": outcome.wanted, "shared": outcome.shared}
     if system_wide and os.geteuid() == 0:
         bring_profile_in_line(store, outcome, request.own_files, profile, check_mode=check_mode)
     return {

@@ -96,6 +96,7 @@ class Outcome:
     generation: str | None = None
     notes: list[str] = field(default_factory=list)
     wanted: list[dict[str, Any]] = field(default_factory=list)  # builds that the controller must send first
+    shared: bool = False  # with those: another host may be fetching them for the same store
     toolkit: str | None = None  # the generation that the host is linked to, if it has nvcc
     link: HostLink | None = None  # of a host that cannot write it into the store
     registered: list[str] = field(default_factory=list)  # the hosts among the readers whose links the store now has

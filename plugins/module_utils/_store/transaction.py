@@ -57,9 +57,8 @@ def converge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
             after = _state_after(state, lacking, candidate, request.run)
             if not check_mode:
                 if any(not item.path and (item.build.wheel or not request.access) for item in missing):
-                    return Outcome(
-                        outcome.before, outcome.before, wanted=[_wanted(it) for it in missing if not it.path]
-                    )
+                    wanted = [_wanted(item) for item in missing if not item.path]
+                    return Outcome(outcome.before, outcome.before, wanted=wanted, shared=state.shared)
                 _prepare(store, after, lacking, lenders, request)
                 only_heals = _hold_the_same(state, candidate)
                 note = no_note if only_heals else request.note
