@@ -161,5 +161,15 @@ def as_seen_here(store: Store, state: State, linkage: Linkage | None) -> State:
     )
 
 
+def serving_here(store: Store, state: State) -> Generation | None:
+    """The generation that this host's jobs are meant to get, and whether through the loader."""
+    linkage = read_linkages().get(store.prefix)
+    if not is_shared(store, state, linkage):
+        return state.active
+    linked = state.generation(loaders_generation(store))
+    generation = linked or state.active
+    return generation and replace(generation, system_wide=bool(linked or linkage))
+
+
 def _host_name() -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", os.uname().nodename.partition(".")[0])

@@ -15,6 +15,7 @@ from .evidence import line
 from .finding import ERROR, WARNING, Finding
 from .fixes import Fix
 from .rules import Rules
+from .stores import behind_the_store, loader_leads_nowhere
 
 
 def _as_owner(facts: Facts, path: str, *command: str) -> Fix:
@@ -94,4 +95,4 @@ def _describes(header: Header, library: Library) -> bool:
     return _versions.agree(_versions.shorten(header["version"], 3), library["version"])
 
 
-RULES = Rules(of_the_host=[soname_mismatch, broken_links, header_mismatch])
+RULES = Rules(of_the_host=[soname_mismatch, broken_links, header_mismatch, loader_leads_nowhere, behind_the_store])

@@ -94,6 +94,20 @@ broken-links:
   text: |
     Links dangle, or a copy without `-P` left full files where links belong. ldconfig then cannot keep them current.
 
+store-unreachable:
+  group: libraries
+  summary: the collection's loader file names a folder that is not there
+  text: |
+    The store is not mounted, or it was deleted, so programs lose the libraries that it gave them. Mount it, or run
+    `gpu.yml` or `uninstall.yml` on the host.
+
+store-behind:
+  group: libraries
+  summary: a shared store has changed, and this host has not followed yet
+  text: |
+    It was left out of the run that changed [the store](store.md#a-store-that-hosts-share). It keeps the generation that
+    it has, which is not pruned, so this is only information. Its next run of `gpu.yml` links it to the current one.
+
 known-bad-pair:
   group: libraries
   summary: two versions load together, and are known to fail or miscompute
