@@ -3,7 +3,7 @@
 # records failures, and the second writes the report and then fails those hosts.
 - name: Run the job
   hosts: "{{ undef(hint=__gpu_no_host) if __gpu_is_a_gate and not __gpu_has_a_host else __gpu_pattern }}"
-  serial: "{{ gpu_serial | default('100%') }}"
+  serial: "{{ gpu_serial | default(1 if __gpu_job == 'driver' else '100%') }}"
   gather_facts: false
   ignore_unreachable: true
   vars:
@@ -13,8 +13,8 @@
     __gpu_is_a_gate: "{{ gpu_report_fail_on | default('never') not in ['never', ['never']] }}"
     __gpu_has_a_host: "{{ __gpu_pattern == 'localhost' or __gpu_matching != [] }}"
     __gpu_no_host: No host of the inventory matches {{ __gpu_pattern }}, so nothing was done. Correct -i or gpu_hosts
-    __gpu_role: gpufleet.cuda.{{ 'gpu_deepspeed' if __gpu_job == 'deepspeed' else 'gpu' }}
-    __gpu_entry_point: "{{ 'main' if __gpu_job in ['install', 'deepspeed'] else __gpu_job }}"
+    __gpu_role: gpufleet.cuda.{{ 'gpu_' ~ __gpu_job if __gpu_job in ['deepspeed', 'driver'] else 'gpu' }}
+    __gpu_entry_point: "{{ 'main' if __gpu_job in ['install', 'deepspeed', 'driver'] else __gpu_job }}"
   tasks:
     - name: Run the job and record its failure
       block:

@@ -94,6 +94,8 @@ class ActionModule(JobAction):
 
     def _needs_root(self, *, has_tasks: bool) -> bool:
         """Tasks that drain a host are written for root."""
+        if self._job_name == "driver":
+            return True
         names = ("gpu_system_wide", "gpu_prefix", "gpu_environments", "gpu_rollback_run")
         settings = parse_settings(self.values(names))
         return settings.system_wide if has_tasks else needs_root(self.job(self._job_name, settings))

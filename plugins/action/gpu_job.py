@@ -5,7 +5,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleError
@@ -13,32 +12,16 @@ from ansible.errors import AnsibleError
 from ..module_utils._errors import GpuFleetError
 from ..plugin_utils._ansible.batches import Stage
 from ..plugin_utils._ansible.job_action import JobAction, ending_of
-from ..plugin_utils._jobs.deepspeed import DEEPSPEED_VARIABLES, deepspeed, parse_deepspeed_settings
-from ..plugin_utils._jobs.install import install
+from ..plugin_utils._jobs.by_name import JOBS
 from ..plugin_utils._jobs.job import Job
-from ..plugin_utils._jobs.repair import repair
 from ..plugin_utils._jobs.result import UNCHANGED, UNREACHABLE, blank_result, record_failure
-from ..plugin_utils._jobs.rollback import rollback
-from ..plugin_utils._jobs.stacks import STACKS_VARIABLES, parse_stacks_settings, stacks
-from ..plugin_utils._jobs.uninstall import uninstall
-from ..plugin_utils._jobs.verify import READING_JOBS, audit, verify
+from ..plugin_utils._jobs.verify import READING_JOBS
 from ..plugin_utils._slips import require_no_harmful_slip
-
-_JOBS: dict[str, Callable[[Job], None]] = {
-    "audit": audit,
-    "install": install,
-    "verify": verify,
-    "rollback": rollback,
-    "repair": repair,
-    "uninstall": uninstall,
-}
 
 
 class ActionModule(JobAction):
     SENDS_CODE = True
-    ARGUMENTS: ClassVar[dict[str, Any]] = {
-        "job": {"type": "str", "required": True, "choices": [*_JOBS, "deepspeed", "stacks"]}
-    }
+    ARGUMENTS: ClassVar[dict[str, Any]] = {"job": {"type": "str", "required": True, "choices": [*JOBS]}}
 
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         name, diffs = arguments["job"], []
@@ -52,6 +35,8 @@ class ActionModule(JobAction):
             result, diffs = job.carry_out(work), job.diffs
         if stage and name not in READING_JOBS and result["status"] == UNREACHABLE and result["facts"]:
             stage.batch.hold_later_batches(self.connection.host)  # a host that is down from the start holds up nobody
+        if stage and stage.drains and result["reboot_required"] and not stage.stays_in_service and not stage.is_plan:
+            stage.batch.hold_later_batches(self.connection.host)  # it stays drained, and so would the whole fleet
         answer = {
             **result,
             **ending_of(result),
@@ -70,15 +55,12 @@ class ActionModule(JobAction):
             command_line = self._task.get_variable_manager().extra_vars
             require_no_harmful_slip(command_line, self.variables, is_our_playbook=stage is not None, job=name)
         if stage and stage.is_plan:
-            settings = replace(settings, verify=False)
+            # The jobs that keep the host busy now will have ended once it is drained.
+            settings = replace(settings, verify=False, when_busy="proceed" if stage.drains else settings.when_busy)
         elif stage and stage.stays_in_service and self._had_gpus():  # its GPUs may be busy, and that is no fault
             settings = replace(settings, verify_require_gpu=False)
         job = self.job(name, settings, dry_run=bool(stage and stage.is_plan))
-        if name == "deepspeed":
-            return job, partial(deepspeed, its=parse_deepspeed_settings(self.values(DEEPSPEED_VARIABLES)))
-        if name == "stacks":
-            return job, partial(stacks, its=parse_stacks_settings(self.values(STACKS_VARIABLES)))
-        return job, _JOBS[name]
+        return job, JOBS[name](self.values)
 
     def _had_gpus(self) -> bool:
         facts = self.variables["gpu_result"]["facts"]  # of the plan

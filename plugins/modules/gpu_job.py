@@ -25,10 +25,10 @@ attributes:
     support: full
 options:
   job:
-    description: The job. V(deepspeed) also reads the variables of the role C(gpufleet.cuda.gpu_deepspeed).
+    description: The job. V(deepspeed) and V(driver) also read the variables of their own roles.
     type: str
     required: true
-    choices: [audit, install, verify, rollback, repair, deepspeed, stacks, uninstall]
+    choices: [audit, install, verify, rollback, repair, deepspeed, stacks, uninstall, driver]
 """
 
 EXAMPLES = r"""

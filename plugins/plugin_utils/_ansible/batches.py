@@ -37,6 +37,7 @@ class Stage:
     batch: Batch
     is_plan: bool  # the dry run that tells whether the host must be drained
     stays_in_service: bool  # that has shown that it need not
+    drains: bool  # there are tasks to drain the host
 
     @classmethod
     def of(cls, variables: Mapping[str, Any]) -> Stage | None:
@@ -44,4 +45,4 @@ class Stage:
             return None
         begun, stage = variables["__gpu_begun"], variables.get("__gpu_stage")
         stays_in_service = stage == "job" and not variables["__gpu_will_change"]
-        return cls(Batch(begun["play"], begun["first_host"]), stage == "plan", stays_in_service)
+        return cls(Batch(begun["play"], begun["first_host"]), stage == "plan", stays_in_service, bool(begun["drain"]))
