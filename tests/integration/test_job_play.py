@@ -1,6 +1,8 @@
 """The plays around a job: how many tasks they take, slips on the command line, batches, and the user's own tasks."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -53,6 +55,19 @@ def test_only_hosts_that_will_change_are_drained(local):
 
     assert (local.folder / "log").read_text() == "drain b\nresume b\n"
     assert [entry["outcome"] for entry in hosts.values()] == ["unchanged", "changed"]
+
+
+def test_a_host_that_is_busy_until_it_is_drained_is_drained_and_changed(local):
+    local.play(gpu_components="cudnn==9.3").ok()
+    library = local.folder / "store-here/current/lib64/libcudnn.so.9"
+    hold = f"import ctypes; ctypes.CDLL('{library}'); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        assert str(job.pid) in local.play("playbooks/uninstall.yml").error()
+        drain = tasks_file(local.folder, "drain", {"ansible.builtin.command": f"kill {job.pid}"})
+
+        assert local.play("playbooks/uninstall.yml", gpu_drain_tasks=drain).ok().host["outcome"] == "changed"
+    assert not library.exists()
 
 
 @pytest.mark.parametrize(("content", "said"), [(None, "has no such file"), ("- [broken", "could not be loaded")])

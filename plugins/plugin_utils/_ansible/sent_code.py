@@ -7,6 +7,7 @@ import importlib
 import json
 import marshal
 import re
+import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from importlib.machinery import SourceFileLoader
@@ -22,11 +23,15 @@ from .._jobs.local import STEPS
 from .._run_cache import RunCache
 
 _HOST_CODE = Path(__file__).parents[2] / "module_utils"
+_PACKAGE = "gpufleet_host"  # as the module _step names it
 _RELATIVE_IMPORT = re.compile(r"^ *from (\.[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def step_of(module: str) -> ModuleType:
-    return importlib.import_module(f"...module_utils._steps.{STEPS[module]}", __package__)
+    """Outside the collection's namespace, where Ansible would compile each file anew and keep no bytecode."""
+    package = sys.modules.setdefault(_PACKAGE, ModuleType(_PACKAGE))
+    package.__path__ = [str(_HOST_CODE)]
+    return importlib.import_module(f"{_PACKAGE}._steps.{STEPS[module]}")
 
 
 def to_import(module: str, cache: RunCache) -> dict[str, str]:
@@ -36,7 +41,6 @@ def to_import(module: str, cache: RunCache) -> dict[str, str]:
 
 def to_run(module: str, options: Mapping[str, Any], cache: RunCache) -> dict[str, str]:
     as_sent = json.loads(json.dumps(options, default=str))  # tuples become lists, and dates and vaulted values text
-    # Ansible compiles a collection's code at each import, so only the first host's worker imports the step.
     spec = cache.once(f"options of {module}", lambda: _with_paths_as_text(step_of(module).ARGUMENT_SPEC))
     checked = ArgumentSpecValidator(spec).validate(as_sent)
     if checked.error_messages:
@@ -72,9 +76,9 @@ def _file_of(name: str) -> Path:
 def _imports_in(source: str, name: str) -> Iterator[str]:
     """All that may be a module of ours. Parsing the sources would take longer than running them."""
     for origin, members in _RELATIVE_IMPORT.findall(source):
-        module = resolve_name(origin, f"top.{name}".rpartition(".")[0])
+        module = resolve_name(origin, f"{_PACKAGE}.{name}".rpartition(".")[0])
         for imported in (module, *(f"{module}.{member}" for member in re.findall(r"\w+", members))):
-            yield imported.removeprefix("top.")
+            yield imported.removeprefix(f"{_PACKAGE}.")
 
 
 def _packed(data: bytes) -> str:
