@@ -43,6 +43,10 @@ options:
         poetry, pdm, pipx, uv, pyenv, asdf and mise, conda's lists, Jupyter's kernels, and running processes.
     type: bool
     default: true
+  stacks_root:
+    description: The folder of the stacks, each of which is listed.
+    type: path
+    default: /opt/gpufleet-stacks
   planned:
     description:
       - Trace the host as a plan would leave it. M(gpufleet.cuda.gpu_plan) uses this to see what would break.

@@ -47,6 +47,12 @@ def boolean_or_auto(name: str, value: Any) -> str:
         raise GpuFleetError(f"{name} is {value!r}. Give auto, true or false.") from None
 
 
+def days(name: str, value: Any) -> int:
+    if not str(value).strip().isdecimal():
+        raise GpuFleetError(f"{name} is {value!r}. Give a whole number of days, or 0.")
+    return int(value)
+
+
 def count(name: str, value: Any) -> int:
     if not str(value).strip().isdecimal() or int(value) < 1:
         raise GpuFleetError(f"{name} is {value!r}. Give a whole number of 1 or more.")

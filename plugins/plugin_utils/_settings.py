@@ -49,7 +49,7 @@ class Settings:
     replace_unmanaged: bool = _variable(False, convert.boolean)
     when_busy: str = _variable("refuse", convert.choice("refuse", "proceed"))
     keep_generations: int = _variable(3, convert.count)
-    keep_days: int = _variable(14, convert.count)
+    keep_days: int = _variable(14, convert.days)
     profile: str = _variable("auto", convert.boolean_or_auto)
     stacks_root: str = _variable(DEFAULT_STACKS_ROOT, convert.required_text)
     rollback_run: str | None = _variable(None, convert.optional(convert.required_text))

@@ -14,6 +14,7 @@ ARGUMENT_SPEC = {
     "environments": {"type": "list", "elements": "raw", "default": []},
     "binaries": {"type": "list", "elements": "raw", "default": []},
     "discover": {"type": "bool", "default": True},
+    "stacks_root": {"type": "path", "default": "/opt/gpufleet-stacks"},
     "planned": {"type": "list", "elements": "dict", "default": []},
     "rules": {"type": "dict"},
 }
@@ -29,5 +30,6 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
         binaries,
         discover=options["discover"],
         planned=options["planned"],
+        stacks_root=options["stacks_root"],
     )
     return {"changed": False, "ansible_facts": {"gpufleet": facts}}

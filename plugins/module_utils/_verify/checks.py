@@ -15,6 +15,7 @@ from .._probes.gpus import choose_gpus
 from .._probes.load import load_check
 from .._probes.samples import sample_check
 from .._store.generation import installed_in, integrity_check
+from .._store.linkage import serving_here
 from .._store.store import Store
 from .mnist import mnist_check
 
@@ -25,12 +26,13 @@ def all_checks(options: Mapping[str, Any]) -> Iterator[Check]:
     installed = [_outside_the_store(library) for library in options["libraries"] or ()]
     toolkits, env_script = list(options["toolkits"] or ()), None
     state = store.load()
-    if state.active:
+    generation = serving_here(store, state)
+    if generation:
         store.require_trusted()
-        yield integrity_check(store, state, state.active, thorough=options["checksums"])
-        installed[:0] = installed_in(store, state, state.active, system_wide=state.active.system_wide)
-        toolkits.insert(0, store.generation_folder(state.active.number))
-        env_script = None if state.active.system_wide else f"{toolkits[0]}/env.sh"
+        yield integrity_check(store, state, generation, thorough=options["checksums"])
+        installed[:0] = installed_in(store, state, generation, system_wide=generation.system_wide)
+        toolkits.insert(0, store.generation_folder(generation.number))
+        env_script = None if generation.system_wide else f"{toolkits[0]}/env.sh"
     if not installed:
         yield Check("load", SKIPPED, f"no library is installed on the system or in {store.prefix}")
 

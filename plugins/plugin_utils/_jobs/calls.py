@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from .._catalog.offers import NoBuildError, Platform
 from .._catalog.tarballs import Tarballs
 from .._planning import checks
 from .connection import Connection, Result
+from .readers import Readers
 from .upstream import Upstream
 
 _Copy = tuple[Path, str]  # a file in the controller's cache, and its SHA-256
@@ -26,7 +28,23 @@ _Copy = tuple[Path, str]  # a file in the controller's cache, and its SHA-256
 
 def call_store(connection: Connection, upstream: Upstream, options: Mapping[str, Any], *, check_mode: bool) -> Result:
     """The first call fetches nothing. If the store lacks something, it says so and is called again."""
-    result = connection.call("cuda_archive", options, check_mode=check_mode)
+    module = partial(connection.call, "cuda_archive", check_mode=check_mode)
+    call = partial(Readers(upstream.downloads.folder).carry, module)
+    result = call(options)
+    if result.get("wanted") and result.get("shared"):
+        # One of the hosts that share a store gets the archives. The others then find them there.
+        with upstream.cache.exclusive(f"fetch into {options.get('prefix')}"):
+            return _with_archives(call(options), call, connection, upstream, options)
+    return _with_archives(result, call, connection, upstream, options)
+
+
+def _with_archives(
+    result: Result,
+    call: Callable[[Mapping[str, Any]], Result],
+    connection: Connection,
+    upstream: Upstream,
+    options: Mapping[str, Any],
+) -> Result:
     wanted, start = result.get("wanted"), time.monotonic()
     if not wanted:
         return result
@@ -38,7 +56,7 @@ def call_store(connection: Connection, upstream: Upstream, options: Mapping[str,
     label = "gpufleet-" + hashlib.sha256(f"{connection.host} {options.get('prefix')}".encode()).hexdigest()[:12]
     sent = [_sent(connection, it, copy, label) if copy else it for it, copy in zip(archives, copies, strict=True)]
     access = {} if everything else {"mirror_access": upstream.mirror.access.to_option()}
-    result = connection.call("cuda_archive", {**options, "archives": sent, **access}, check_mode=check_mode)
+    result = call({**options, "archives": sent, **access})
     if result.get("wanted"):
         raise GpuFleetError("Another run changed the store while archives were being sent. Run again.")
     if not result.get("failed"):

@@ -40,7 +40,8 @@ def install(job: Job, tools: Sequence[str] = ()) -> None:
     job.apply(job.machine.store, store if job.check_mode else cautious)
     if removing:
         job.apply(job.machine.packages, removing)
-        if store.archives and not job.check_mode:  # for the toolkit's links, whose places the packages had
+        # For the toolkit's links, whose places the packages had, and for a profile that may name their nvcc.
+        if (store.archives or facts["store"]["profile"]) and not job.check_mode:
             job.apply(job.machine.store, cautious)
     _confirm_or_take_back(job, plan)
     if cautious != store and not job.check_mode and not job.result["error"]:
@@ -69,6 +70,8 @@ def _changes_for(
         archives=plan.archives(INSTALL, KEEP),
         remove=plan.archives(REMOVE),
         keep_generations=settings.keep_generations,
+        keep_days=settings.keep_days,
+        profile=settings.profile,
         download_on=settings.download_on,
     )
     leaving = plan.package_sets(REMOVE)

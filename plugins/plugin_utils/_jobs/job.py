@@ -39,12 +39,14 @@ class Job:
     check_mode: bool = False
     say: Callable[[str], None] = lambda _: None
     diffs: list[dict[str, str]] = field(default_factory=list)
+    waits_for_a_writer: bool = False  # it failed only because it cannot write the store, which another host may
     _has_stale_facts: bool = False
 
     def __post_init__(self) -> None:
         self.result = blank_result(self.name)
+        settings = self.settings
         self.scope = Scope(
-            self.settings.prefix, self.settings.environments, self.settings.binaries, self.settings.discover
+            settings.prefix, settings.environments, settings.binaries, settings.discover, settings.stacks_root
         )
 
     def attempt(self, work: Callable[[Job], None]) -> None:
@@ -64,6 +66,7 @@ class Job:
         return self.result
 
     def fail(self, error: GpuFleetError) -> None:
+        self.waits_for_a_writer = isinstance(error, StepFailed) and error.is_read_only and not self.result["error"]
         record_failure(self.result, str(error), is_unreachable=isinstance(error, HostLost))
 
     def note(self, text: str) -> None:

@@ -32,6 +32,7 @@ class Scope:
     environments: Sequence[NamedPath] = ()
     binaries: Sequence[NamedPath] = ()
     discover: bool = True
+    stacks_root: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,9 @@ class StoreChange(Change):
     archives: Sequence[ArchiveEntry] = ()
     remove: Sequence[ArchiveEntry] = ()
     keep_generations: int = 3
+    keep_days: int = 14
+    profile: str | None = None
+    stack: bool = False
     download_on: str = "host"
 
 
@@ -126,10 +130,13 @@ class Applied:
 
 
 class StepFailed(GpuFleetError):
-    def __init__(self, reason: str, applied: Applied | None = None, *, is_busy: bool = False) -> None:
+    def __init__(
+        self, reason: str, applied: Applied | None = None, *, is_busy: bool = False, is_read_only: bool = False
+    ) -> None:
         super().__init__(reason)
         self.applied = applied or Applied()  # what it had done by then
         self.is_busy = is_busy  # it was refused only because a running process uses the files
+        self.is_read_only = is_read_only  # or because this host cannot write the store
 
 
 class Machine(Protocol):

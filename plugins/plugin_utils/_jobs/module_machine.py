@@ -149,5 +149,7 @@ def _applied(result: Result) -> Applied:
         result.get("reboot_reason"),
     )
     if result.get("failed"):
-        raise StepFailed(reason_of(result), applied, is_busy=bool(result.get("busy")))
+        raise StepFailed(
+            reason_of(result), applied, is_busy=bool(result.get("busy")), is_read_only=bool(result.get("read_only"))
+        )
     return applied

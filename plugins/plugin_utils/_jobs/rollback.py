@@ -112,6 +112,7 @@ def _steps(job: Job, run: str, parts: Sequence[RunPart], facts: Facts) -> Iterat
             prefix=str(part["path"]),
             system_wide=part["system_wide"] and settings.system_wide,
             timeout=settings.verify_timeout,
+            profile=settings.profile,
         )
         for part in reversed(parts)
         if part["kind"] == STORE
