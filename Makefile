@@ -67,8 +67,9 @@ sequences: .venv/.test
 kills: .venv/.test
 	$(LAB) kills $(or $(COUNT),1000)
 
+# SECONDS for each parser of tests/fuzz/targets.py, or for those in NAME.
 fuzz: .venv/.test
-	$(LAB) fuzz $(or $(SECONDS),120)
+	$(LAB) fuzz $(or $(SECONDS),60) $(NAME)
 
 # With the Python at hand, which must have pytest, PyYAML and a framework: it installs nothing.
 test-gpu:

@@ -26,7 +26,7 @@ def reading_record(path: str, newest_format: int, advice: str) -> Iterator[dict[
         yield data
     except PermissionError as error:
         raise RecordError(path, "cannot be read by this user. Run as its owner, or use become.") from error
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
         raise RecordError(
             path, f"is damaged ({cause}), and was left untouched. Restore it from a backup. {advice}".strip()

@@ -1,42 +1,27 @@
-"""`readers.py elf|cache SECONDS`, under atheris: `make fuzz`. An input that it finds belongs in tests/unit/host."""
+"""`python -m fuzz TARGET SECONDS`, under atheris. An input that it finds belongs in tests/unit."""
 
-import os
 import sys
-from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["ansible_collections"], enable_loader_override=False):
-    from ansible_collections.gpufleet.cuda.plugins.module_utils._loader.cache import parse_cache
-    from lab.readers import read_elf
-
-from lab import doubles, venvs
+from lab import doubles
 from lab.cache import CACHE
 
-FILE = os.memfd_create("input")
+from .targets import TARGETS, attempt
 
+# JSON's odd values, which changing single bytes would hardly ever make.
+_WORDS = ["null", "true", "[]", "{}", "-1", "1e999", "NaN", "\\\\u0000", "\\\\ud800", "[[", "9" * 30]
 
-def elf(data):
-    os.ftruncate(FILE, 0)
-    os.pwrite(FILE, data, 0)
-    read_elf(f"/proc/self/fd/{FILE}")
+name, seconds = sys.argv[1:]
+function, samples = TARGETS[name]
+with atheris.instrument_imports(include=["ansible_collections"], enable_loader_override=False):
+    for sample in samples():  # a target imports its parser when it is first called
+        attempt(function, sample)
 
-
-def cache(data):
-    parse_cache(data, "x86_64")
-
-
-def seeds(reader):
-    if reader == "cache":
-        return [Path("/etc/ld.so.cache").read_bytes()]
-    provider = venvs.versioned("libnvJitLink.so.12", "V1", "symbol")
-    sysv = doubles.shared_object("libold.so.1", "int cudnn_graph_version;", "-Wl,--hash-style=sysv")
-    graph = doubles.cudnn("9.3.0.75")["lib/libcudnn_graph.so.9.3.0"]
-    return [provider, venvs.using("libcusparse.so.12", "symbol", provider), sysv, graph]
-
-
-reader, seconds = sys.argv[1:]
-corpus = doubles.write_tree(CACHE / "fuzz" / reader, {f"seed{n}": seed for n, seed in enumerate(seeds(reader))})
-limits = [f"-max_total_time={seconds}", "-timeout=5", "-rss_limit_mb=512", f"-artifact_prefix={corpus}-"]
-atheris.Setup([sys.argv[0], str(corpus), *limits, "-verbosity=0", "-print_final_stats=1"], globals()[reader])
+corpus = doubles.write_tree(CACHE / "fuzz" / name, {f"seed{number}": it for number, it in enumerate(samples())})
+words = corpus.with_name("words")
+words.write_text("".join(f'"{word}"\n' for word in _WORDS))
+limits = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=512", f"-artifact_prefix={corpus}-"]
+options = [*limits, f"-dict={words}", "-verbosity=0", "-print_final_stats=1"]
+atheris.Setup([sys.argv[0], str(corpus), *options], lambda data: attempt(function, data))
 atheris.Fuzz()

@@ -1,6 +1,7 @@
 """The tiers of `make test` that need set-up, and molecule's create and destroy."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -32,14 +33,24 @@ def kill_at_random(count):
     return int(not scenes or any(faults for _, faults in scenes))
 
 
-def fuzz(seconds):
+def fuzz(seconds, *names):
     def create(folder):
         run(sys.executable, "-m", "venv", folder)
-        run(folder / "bin/pip", "install", "atheris")
+        run(folder / "bin/pip", "install", "atheris", "-r", CHECKOUT / "meta/requirements.txt")
 
-    command = [cached("atheris", create) / "bin/python", CHECKOUT / "tests/fuzz/readers.py"]
+    python = cached("fuzzing", create) / "bin/python"
     environment = {**os.environ, "PYTHONPATH": f"{CHECKOUT}/collections:{CHECKOUT}/tests"}
-    return max(subprocess.call([*command, reader, seconds], env=environment) for reader in ("elf", "cache"))
+    names = names or run(python, "-c", "from fuzz.targets import TARGETS; print(*TARGETS)", env=environment).split()
+    failed = []
+    for name in names:
+        command = [python, "-m", "fuzz", name, seconds]
+        finished = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        if finished.returncode:
+            failed.append(name)
+            print(f"{name}: FAILED\n{finished.stdout}{finished.stderr[-2000:]}", flush=True)
+        else:
+            print(f"{name}: {re.findall('executed_units: ([0-9]+)', finished.stderr)[0]} inputs", flush=True)
+    return f"Faults in {', '.join(failed)}" if failed else 0
 
 
 COMMANDS = {

@@ -14,7 +14,7 @@ from .entries import TURNED_OFF
 PACKAGE = "python3-dnf-plugin-versionlock"
 SETTINGS = "/etc/dnf/plugins/versionlock.conf"
 
-_OURS = re.compile(rb"(?m)^# gpufleet\.cuda locks (\S+)\r?\n(?:\1-[0-9]+:\S+(?:\r?\n|\Z))?")
+_OURS = re.compile(rb"(?m)^# gpufleet\.cuda locks ([!-~]+)\r?\n(?:\1-[0-9]+:\S+(?:\r?\n|\Z))?")
 
 
 def is_installed() -> bool:

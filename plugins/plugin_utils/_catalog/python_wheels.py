@@ -5,6 +5,7 @@ from __future__ import annotations
 import email
 import re
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,5 +56,5 @@ def requirements_of(wheel: Path) -> list[str]:
         with zipfile.ZipFile(wheel) as archive:
             name = next(it for it in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", it))
             return email.message_from_bytes(archive.read(name)).get_all("Requires-Dist", [])
-    except (zipfile.BadZipFile, StopIteration) as error:
+    except (zipfile.BadZipFile, zlib.error, StopIteration, OSError, EOFError, ValueError, RuntimeError) as error:
         raise GpuFleetError(f"{wheel} is no sound wheel. Clear gpu_cache_dir.") from error

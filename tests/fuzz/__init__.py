@@ -1,0 +1,1 @@
+"""The fuzzers. `make fuzz` runs them."""

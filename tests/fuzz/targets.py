@@ -1,0 +1,339 @@
+"""The parsers that `make fuzz` runs, each with sound samples to start from.
+
+A target takes bytes. It may return, or raise GpuFleetError; anything else is a fault.
+"""
+
+import contextlib
+import functools
+import importlib
+import io
+import json
+import tempfile
+import zipfile
+from pathlib import Path
+from unittest import mock
+
+from lab import doubles, venvs
+from lab.cache import CHECKOUT
+from lab.readers import read_elf
+
+TARGETS = {}
+_SCRATCH = tempfile.TemporaryDirectory(prefix="gpufleet-fuzz-")
+FOLDER = Path(_SCRATCH.name)
+
+
+def host(name):
+    return importlib.import_module(f"ansible_collections.gpufleet.cuda.plugins.module_utils.{name}")
+
+
+def controller(name):
+    return importlib.import_module(f"ansible_collections.gpufleet.cuda.plugins.plugin_utils.{name}")
+
+
+def target(*samples):
+    """A sample is bytes, text, data to be written as JSON, or a function that makes the bytes."""
+
+    def as_bytes(sample):
+        made = sample() if callable(sample) else sample
+        return made if isinstance(made, bytes) else (made if isinstance(made, str) else json.dumps(made)).encode()
+
+    def register(function):
+        TARGETS[function.__name__] = function, lambda: [as_bytes(sample) for sample in samples]
+        return function
+
+    return register
+
+
+def attempt(function, data):
+    with contextlib.suppress(host("_errors").GpuFleetError):
+        function(data)
+
+
+def file(name, data):
+    path = FOLDER / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return str(path)
+
+
+def text(data):
+    return data.decode("utf-8", "replace")
+
+
+@contextlib.contextmanager
+def every_file_holds(data, module):
+    """For a module that reads fixed paths of the system."""
+    readers = {"read_bytes": lambda *_: data, "read_text": lambda *_: text(data), "list_folder": lambda _: ["a.json"]}
+    with mock.patch.multiple(module, **{name: it for name, it in readers.items() if hasattr(module, name)}):
+        yield module
+
+
+def sample_file(name):
+    return (CHECKOUT / "tests/unit" / name).read_bytes
+
+
+# Binary files
+
+
+@functools.cache
+def _provider():
+    return venvs.versioned("libnvJitLink.so.12", "V1", "symbol")
+
+
+@target(
+    _provider,
+    lambda: venvs.using("libcusparse.so.12", "symbol", _provider()),
+    lambda: doubles.shared_object("libold.so.1", "int cudnn_graph_version;", "-Wl,--hash-style=sysv"),
+    lambda: doubles.cudnn("9.3.0.75")["lib/libcudnn_graph.so.9.3.0"],
+)
+def elf(data):
+    read_elf(file("library", data))
+
+
+@target(Path("/etc/ld.so.cache").read_bytes)
+def loader_cache(data):
+    return host("_loader.cache").parse_cache(data, "x86_64")
+
+
+@target(lambda: venvs.with_gpu_code("libcode.so", [(2, 80, 0), (1, 90, 0)], [(2, 90, 1 << 20)]))
+def gpu_code(data):
+    host("_loader.strings").strings_in(file("library", data), rb"sm_[0-9]+")
+    return host("_loader.fatbin").architectures_in(file("library", data))
+
+
+def _wheel():
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as wheel:
+        wheel.writestr("a-1.dist-info/METADATA", "Name: a\nRequires-Dist: torch>=2\n")
+    return packed.getvalue()
+
+
+@target(_wheel)
+def wheel_requirements(data):
+    return controller("_catalog.python_wheels").requirements_of(Path(file("a.whl", data)))
+
+
+# What package managers, Python and the kernel write
+
+
+@target(
+    """<metadata xmlns="c"><package><name>libcublas-12-6</name><arch>x86_64</arch><size package="1"/>
+    <version epoch="3" ver="12.6.4.1" rel="1"/><checksum type="sha256">00</checksum><location href="a.rpm"/><format>
+    <provides><entry name="libcublas.so.12()(64bit)"/></provides>
+    <requires><entry name="cuda-cudart(x86-64)" flags="GE" ver="12"/></requires></format></package></metadata>""",
+)
+def rpm_index(data):
+    index = controller("_catalog.dnf_index")
+    with index._reading("mirror"):
+        return controller("_catalog.package_index").index_of(index.parse(data))
+
+
+@target("# by hand\n0:kernel-5.14.0-570.el9.*\n# gpufleet.cuda locks libnccl\nlibnccl-0:2.22.3-1+cuda12.6.*\n")
+def version_locks(data):
+    with every_file_holds(data, host("_dnf.versionlock")) as locks:
+        theirs = locks.others_locks()
+        [locks.allows(lock, "kernel", "5.14.0-1") for lock in theirs if locks.is_of("kernel", lock)]
+        rewritten = locks.with_ours({"libcudnn8": "8.9.7.29-1"})
+    assert b"libcudnn8-0:8.9.7.29-1.*" in rewritten
+    return theirs
+
+
+@target("[cuda]\nbaseurl=http://mirror/cuda/repos\nenabled = 1\n# [old]\n[b]\nenabled=0\n")
+def dnf_entries(data):
+    with every_file_holds(data, host("_dnf.entries")) as entries, mock.patch("glob.glob", return_value=["a.repo"]):
+        return entries.enabled_for_cuda()
+
+
+@target("# one\ndeb [signed-by=/k.gpg] http://me:pw@a/b/ /\n", "Types: deb\n# a\nURIs: http://a\nSuites: /\n\n# b\n")
+def apt_sources(data):
+    sources = host("_apt.sources")
+    for name in ("a.list", "a.sources"):
+        turned_off = sources.without(text(data), sources.entries({name: text(data)}))
+        assert sources.turned_on_again(name, turned_off) == text(data) or "gpufleet" in text(data)
+    return True
+
+
+@target(
+    'Name: a\nRequires-Dist: torch (>=2.5,<2.6+cu12) ; python_version < "3.13"\nRequires-Dist: b[c]~=1.2.3\n',
+    {"url": "file:///src/a%20b", "dir_info": {"editable": True}},
+)
+def python_packages(data):
+    for name in ("METADATA", "RECORD", "direct_url.json"):
+        file(f"site/a-1.dist-info/{name}", data)
+    (package,) = host("_discovery.distributions").Site(f"{FOLDER}/site").distributions
+    pins = [{**it._asdict(), "installed": "2.5.1+cu124"} for it in package.requires()]
+    judge, constraints = controller("_diagnosis.pins"), controller("_diagnosis.constraints")
+    for pin in judge.pins_in_force({"pins": pins}, {"os": {"architecture": "x86_64"}}):
+        judge.is_unmet(pin), judge.is_for_another_minor(pin), judge.wants_newer(pin)
+        constraints.for_pip(constraints.specifier_of(pin["specifier"]))
+    return package.libraries(), package.source(), pins
+
+
+@target("[console_scripts]\ntrtexec = tensorrt.tools:main.run\n[other]\na = b:c\n")
+def entry_points(data):
+    return list(host("_repair.scripts").entry_point_scripts(text(data), "/srv/venv/bin/python"))
+
+
+@target("deactivate () {\n    unset A\n}\n")
+def activation_scripts(data):
+    activation = host("_repair.activation")
+    with every_file_holds(data, activation):
+        (script,) = activation.scripts_with("/venv/bin/activate", ["/a b"]).values()
+    assert activation.without_ours(script) == data or b"gpufleet" in data
+    return script
+
+
+@target('envs_dirs:\n  - ~/envs\n  - "/data/envs"\n', {"argv": ["/srv/venv/bin/python3", "-m", "ipykernel"]})
+def lists_of_environments(data):
+    with every_file_holds(data, host("_discovery.search")) as search:
+        return [*search._listed_in("/home/a"), *search._conda_folders("/home/a"), *search._used_by("/no/process")]
+
+
+@target(
+    "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.95.05  Release Build\nCUDA Version: 13.0\n",
+    "    Fabric\n        State    : Completed\n        Status    : Success\n",
+    "Linux version 6.1.0 (a@b) (gcc-12 (Debian 12.2.0-14) 12.2.0, GNU ld 2.40)\n",
+    "[Service]\nExecStart=/usr/bin/nvidia-persistenced --no-persistence-mode\n",
+    "3:580.178.04-1.el9",
+)
+def driver_texts(data):
+    driver = host("_discovery.driver")
+    parsers = [
+        *(driver.parse_kernel_module, driver.parse_max_cuda, driver.parse_gpu_rows),
+        host("_discovery.fabric").parse_fabric_states,
+        host("_driver.kernels").kernel_gcc,
+        host("_driver.services").persistence_drop_in,
+        host("_driver.one_version").driver_version_of,
+    ]
+    return [found for found in (parse(text(data)) for parse in parsers) if found]
+
+
+@target("blacklist nouveau # off\ninstall nvidia /bin/false\n", "quiet module_blacklist=a,nvidia")
+def modprobe_settings(data):
+    with every_file_holds(data, host("_discovery.kernel")) as kernel:
+        return kernel._blocking("nvidia", kernel.config_lines(["a.conf"]))
+
+
+@target({"runtimes": {"nvidia": {"path": "/bin/sh"}}}, "kind: nvidia.com/gpu\nhostPath: /usr/lib/libcuda.so.580.1\n")
+def container_settings(data):
+    with every_file_holds(data, host("_discovery.containers")) as containers:
+        return containers.describe_containers()
+
+
+# Our own records
+
+_OS = {"id": "debian", "version": "12", "architecture": "x86_64", "glibc": "2.36"}
+_PACKAGES = [{"name": "libnccl2", "version": "2.22.3-1", "sha256": None, "pinned": True}]
+_SET = {"component": "nccl", "version": "2.22.3", "cuda": "12", "dev": True, "static": False, "packages": _PACKAGES}
+_DRIVER = {"version": "580.178.04", "source": "nvidia", "packages": _PACKAGES}
+
+
+@contextlib.contextmanager
+def record(data, module):
+    with mock.patch.object(module, "PATH", file("record.json", data)):
+        yield module
+
+
+@target({"format": 1, "changes": [{"run": "a", "time": 1e9, "kind": "store", "path": "/opt/a", "state": "done"}]})
+def runs(data):
+    return host("_runs").read_journal(file("record.json", data))
+
+
+@target(sample_file("host/state-format-1.json"))
+def store_state(data):
+    return host("_store.state").State.read(file("record.json", data))
+
+
+@target({"format": 1, "host": "a-1f", "store": "1f", "generations": [1, 2e0], "seen": 1.5, "time": 1e9})
+def linked_host(data):
+    store = host("_store.store").Store(f"{FOLDER}/store")
+    file(host("_store.hosts").file_of(store, "a"), data)
+    return host("_store.hosts").read_link(store, "a")
+
+
+_TAKEN = {"toolkits": {"a": None}, "displaced": [{"component": "cudnn", "path": "/a", "saved": "displaced/1/a"}]}
+_LINKAGE = {"token": "1f", "on_the_network": False, "generations": {"1": _TAKEN}, "outside": ["/a"], "displaced": []}
+
+
+@target({"format": 1, "stores": {"/opt/a": _LINKAGE}})
+def linked_stores(data):
+    with record(data, host("_store.linkage")) as linkage:
+        return linkage.read_linkages()
+
+
+@target({"format": 1, "name": "a", "os": _OS, "driver": "535.1", "capabilities": ["8.0"]})
+def mounter(data):
+    return host("_mounters").read_mounter(file("record.json", data))
+
+
+@target({"format": 1, "sets": [_SET], "before": {"libnccl2": None}, "extras": ["a"], "last_run": "a"})
+def package_record(data):
+    with record(data, host("_packages.ledger")) as ledger:
+        return ledger.Ledger.load()
+
+
+@target({"format": 1, "current": _DRIVER, "moved": {"a": None}, "added": ["a"], "last_run": "a"})
+def driver_record(data):
+    with record(data, host("_driver.record")) as module:
+        return module.Record.load()
+
+
+@target({"format": 1, "time": 1e9, "going": ["a"], "coming": {"b": [1, 2]}})
+def repair_record(data):
+    file("venv/.gpufleet-repair/run/journal.json", data)
+    return host("_repair.records").repairs_in(f"{FOLDER}/venv")
+
+
+@target({"format": 1, "files": {"/a": {"uid": 1e3, "is_new": True, "ours": {"A": "A=1"}, "theirs": {}}}})
+def deepspeed_record(data):
+    with mock.patch.object(host("_deepspeed_env"), "record_path", return_value=file("record.json", data)):
+        return host("_deepspeed_env")._load()
+
+
+@target(
+    {
+        "format": 1,
+        "targets": {"debian-12-x86_64": {"os": _OS, "builds": [{**_SET, "source": "apt"}]}},
+        "drivers": {"debian-12-x86_64": {"os": _OS, "versions": [_DRIVER]}},
+    }
+)
+def lock_file(data):
+    return controller("_planning.lock").LockFile(file("gpu.lock", data), None)._read()
+
+
+@target(sample_file("controller/report-0.1.json"))
+def report_history(data):
+    for name in ("report.json", "seen.json"):
+        file(f"report/{name}", data)
+    history = controller("_report.history").History
+    with mock.patch.object(history, "_archive"):
+        return history(FOLDER / "report", 5, lambda _: None).memory["runs"]
+
+
+# What users type
+
+
+def _values(data):
+    """As -e gives it, and as YAML would."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return [text(data), json.loads(data)]
+    return [text(data)]
+
+
+@target("cudnn>=9.3,<9.11,toolkit==12.6", "jax[cuda12]", "12.6", "R580", {"compute_capability": [8.0], "driver": 535})
+def variables(data):
+    settings, driver, accepted = controller("_settings"), controller("_driver_settings"), []
+    for parse, names in [
+        (settings.parse_settings, settings.VARIABLES),
+        (driver.parse_driver_settings, driver.DRIVER_VARIABLES),
+    ]:
+        for given in ({name: value} for name in names for value in _values(data)):
+            with contextlib.suppress(host("_errors").GpuFleetError):
+                accepted.append(parse(given))
+    return accepted
+
+
+@target({"dnn": {"components": ["cudnn==9.1", "toolkit==12.6"], "cuda": 12}, "old": {"state": "absent"}})
+def stacks(data):
+    given = controller("_stack_settings").parse_stacks_settings({"gpu_stacks": _values(data)[-1]})
+    return [stack.settings(controller("_settings").Settings()) for stack in given.stacks]
