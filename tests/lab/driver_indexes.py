@@ -9,6 +9,8 @@ import gzip
 import hashlib
 from xml.sax.saxutils import quoteattr
 
+from ansible_collections.gpufleet.cuda.plugins.module_utils._model.records import blank_packages
+
 from .doubles import write_tree
 from .facts import host_facts
 
@@ -83,7 +85,7 @@ def nvidias_packages(system, versions=VERSIONS):
     return rows
 
 
-def publish(mirror, system, rows):
+def publish(mirror, system, rows, with_files=False):
     """Each package's file holds just its name and version."""
     _, repository, manager = SYSTEMS[system]
     files = {f"{row[0]}_{row[1].rpartition(':')[2]}": f"{row[0]} {row[1]}".encode() for row in rows}
@@ -92,7 +94,7 @@ def publish(mirror, system, rows):
         for row, path in zip(rows, files)
     ]
     index = _apt_index(described) if manager == "apt" else _dnf_index(described)
-    write_tree(mirror / "cuda/repos" / repository / "x86_64", {**files, **index})
+    write_tree(mirror / "cuda/repos" / repository / "x86_64", {**files, **index} if with_files else index)
 
 
 def _apt_index(rows):
@@ -187,6 +189,7 @@ def bare_server(system, *gpus, switches=False):
         package_manager=manager,
         gpus=[{"pci": it["pci"], "name": "A GPU", "compute_capability": None} for it in devices],
     )
+    facts[manager] = blank_packages()
     facts["os"].update(described, glibc="2.35")
     headers = f"linux-headers-{KERNEL}" if manager == "apt" else f"kernel-devel-{KERNEL}"
     host = {

@@ -82,8 +82,9 @@ def parse(primary: bytes) -> list[Package]:
             provided = {entry.attrib["name"] for entry in element.iterfind("{*}format/{*}provides/{*}entry")}
             package = _package(element, provided)
             packages.append(package)
-            for name in provided if is_cuda_package(package.name) or is_driver_package(package.name) else ():
-                providers[name].append(package)
+            if is_cuda_package(package.name) or is_driver_package(package.name):
+                for name in provided:
+                    providers[name].append(package)
         element.clear()
     names = {name: _newest_first(its) for name, its in providers.items()}
     real = {package.name for package in packages}

@@ -15,6 +15,7 @@ from .fixes import (
     Fix,
     FixStep,
     InstallComponents,
+    InstallDriver,
     LibraryPath,
     PipInstall,
     PipUninstall,
@@ -84,6 +85,10 @@ def _command(step: FixStep, target: Target) -> str:
             variables |= {} if step.headers else {"gpu_dev": "false"}
             variables |= _store_variables(step.prefix, system_wide=step.system_wide)
             return target.playbook("gpu", target.limit, **variables)
+        case InstallDriver():
+            variables = {"gpu_cuda": step.cuda} if step.cuda else {}
+            variables |= {"gpu_driver_containers": "true"} if step.containers else {}
+            return target.playbook("driver", target.limit, **variables)
         case SystemPackages():
             return shlex.join(["sudo", "apt-get", "install", *step.packages])
         case Shell():

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.machine import Containers
 from .driver_health import has_gpus_for_cuda
+from .driver_playbook import beside_the_driver
 from .evidence import line
 from .finding import WARNING, Finding
 from .fixes import Fix, shell
@@ -25,7 +26,9 @@ def container_runtime_missing(facts: Facts) -> Iterator[Finding]:
     for engine in engines:
         if not _hands_out_gpus(engine, containers):
             yield _not_set_up(facts, engine, containers)
-    for spec in containers["cdi_specs"] if engines else ():
+    if not engines:
+        return
+    for spec in containers["cdi_specs"]:
         if spec["gone"]:
             message = f"containers that get their GPUs through {spec['path']} cannot start: it is for another driver"
             evidence = [line("gone", path) for path in spec["gone"]]
@@ -59,8 +62,10 @@ def _not_set_up(facts: Facts, engine: str, containers: Containers) -> Finding:
         evidence = [line("note", f"the fix restarts {engine}, which may stop its containers")]
     if "nvidia-ctk" not in containers["toolkit"]:
         cause = "NVIDIA's container toolkit is not installed"
-        fix = followed_by(system_install(facts, apt=[_PACKAGE], rpm=[_PACKAGE]), fix)
-        evidence.insert(0, line("from", f"{_PACKAGE}, in NVIDIA's CUDA repository or its libnvidia-container one"))
+        by_hand = followed_by(system_install(facts, apt=[_PACKAGE], rpm=[_PACKAGE]), fix)
+        fix, other_way = beside_the_driver(facts, by_hand, containers=True)
+        source = line("from", f"{_PACKAGE}, in NVIDIA's CUDA repository or its libnvidia-container one")
+        evidence = [source, *evidence, *other_way]
     elif engine == "podman":
         cause = "there is no CDI specification for them"
     elif containers["docker_runtime"]:

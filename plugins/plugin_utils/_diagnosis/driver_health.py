@@ -98,11 +98,13 @@ def _with_the_module_loaded(
     if gpus and left_out == gpus and not working:
         return
     if smi and smi["failure"]:
-        yield from _findings([_smi_failure(driver, install, smi, gpus)], gpus)
+        yield from _findings([_smi_failure(facts, driver, install, smi, gpus)], gpus)
         return
     silent = [gpu for gpu in others if gpu["driver"] == "nvidia"]
     if working and silent:
-        cause = _no_answer(driver, install, silent, "nvidia-smi does not list it, as when one has fallen off the bus")
+        cause = _no_answer(
+            facts, driver, install, silent, "nvidia-smi does not list it, as when one has fallen off the bus"
+        )
         yield from _findings([cause], silent, f"the GPU at {listed(gpu['pci'] for gpu in silent)}")
     if gpus or "nvidia" in machine["kernel"]["loaded"]:
         for cause in (*_no_libcuda(facts, install), *_no_uvm(machine), *_closed_nodes(install), *_modes(smi)):
@@ -114,7 +116,7 @@ def _left_out(
     facts: Facts, driver: DriverFacts, machine: Machine, gpus: Sequence[PciDevice], *, is_all: bool
 ) -> Iterator[Finding]:
     """Beside GPUs that work, an old card or one under nouveau may be there only for the console."""
-    misfits = (misfit(driver["version"], machine["install"]["open_modules"], gpu) for gpu in gpus)
+    misfits = (misfit(facts, driver["version"], machine["install"]["open_modules"], gpu) for gpu in gpus)
     cause = next(filter(None, misfits), None) or next(held_by_another(facts, machine["kernel"], gpus), None)
     if cause and not is_all:
         cause = cause._replace(severity=WARNING)
@@ -127,7 +129,9 @@ def _says(smi: SmiRun) -> str:
     return line("says", f"nvidia-smi {smi['failure']}")
 
 
-def _smi_failure(driver: DriverFacts, install: DriverInstall, smi: SmiRun, gpus: Sequence[PciDevice]) -> Cause:
+def _smi_failure(
+    facts: Facts, driver: DriverFacts, install: DriverInstall, smi: SmiRun, gpus: Sequence[PciDevice]
+) -> Cause:
     if smi["status"] is None:
         cause = Cause("hangs", "nvidia-smi hangs, as it does on a GPU that is stuck", [KERNEL_LOG], severity=WARNING)
     elif smi["status"] == _NOT_RUN:
@@ -143,13 +147,15 @@ def _smi_failure(driver: DriverFacts, install: DriverInstall, smi: SmiRun, gpus:
         text = "/dev/nvidiactl is missing, and there is no setuid nvidia-modprobe to make it"
         cause = Cause("nodes", text, fix=shell("sudo", "nvidia-smi"))
     else:
-        cause = _no_answer(driver, install, gpus, "the kernel module is loaded, but cannot start it")
+        cause = _no_answer(facts, driver, install, gpus, "the kernel module is loaded, but cannot start it")
     return cause._replace(evidence=[_says(smi), *cause.evidence])
 
 
-def _no_answer(driver: DriverFacts, install: DriverInstall, gpus: Sequence[PciDevice], text: str) -> Cause:
+def _no_answer(
+    facts: Facts, driver: DriverFacts, install: DriverInstall, gpus: Sequence[PciDevice], text: str
+) -> Cause:
     """The wrong kind of module binds to a GPU, and fails only when it starts it."""
-    misfits = (misfit(driver["version"], install["open_modules"], gpu) for gpu in gpus)
+    misfits = (misfit(facts, driver["version"], install["open_modules"], gpu) for gpu in gpus)
     return next(filter(None, misfits), Cause("silent", text, [KERNEL_LOG]))
 
 

@@ -9,6 +9,7 @@ from ...module_utils._model.facts import Facts
 from ...module_utils._model.machine import DriverInstall, Fabric
 from .cause import Cause
 from .driver_health import has_gpus_for_cuda, libraries_differ_from_module
+from .driver_playbook import beside_the_driver
 from .evidence import line, listed
 from .finding import WARNING, Finding
 from .fixes import Fix, shell
@@ -55,13 +56,15 @@ def _here(facts: Facts, fabric: Fabric, install: DriverInstall, driver: str) -> 
     version = fabric["manager_version"]
     if version and not _versions.agree(version, driver):
         text = f"Fabric Manager is {version}, and starts only with a driver of that version, not with {driver}"
-        cause = Cause("version", text, fix=_install(facts, install, driver))
+        fix, evidence = beside_the_driver(facts, _install(facts, install, driver))
+        cause = Cause("version", text, evidence, fix)
         return cause._replace(severity=WARNING) if is_done or fabric["manager_running"] else cause
     if is_done:
         return None
     if not (fabric["manager_installed"] or fabric["manager_running"]):
         needs = line("needs", f"nvidia-fabricmanager {driver}, exactly as the driver, from the driver's repository")
-        return Cause("absent", "Fabric Manager is not installed", [needs], _install(facts, install, driver))
+        fix, evidence = beside_the_driver(facts, _install(facts, install, driver))
+        return Cause("absent", "Fabric Manager is not installed", [needs, *evidence], fix)
     if fabric["manager_running"] is False:
         return Cause("stopped", "Fabric Manager is not running", [_LOG], _START)
     if _unfinished(fabric):

@@ -85,6 +85,14 @@ class InstallComponents:
 
 
 @dataclass(frozen=True)
+class InstallDriver:
+    """A run of driver.yml."""
+
+    cuda: str | None = None
+    containers: bool = False
+
+
+@dataclass(frozen=True)
 class SystemPackages:
     packages: tuple[str, ...]
 
@@ -105,6 +113,7 @@ FixStep = (
     | RemoveRecord
     | LibraryPath
     | InstallComponents
+    | InstallDriver
     | SystemPackages
     | Shell
 )
@@ -154,7 +163,7 @@ def into_store(fix: Fix, prefix: str, *, system_wide: bool) -> Fix:
 
 def needs_root(fix: Fix) -> bool:
     return any(
-        isinstance(step, SystemPackages)
+        isinstance(step, InstallDriver | SystemPackages)
         or (isinstance(step, InstallComponents) and step.system_wide)
         or (isinstance(step, PipInstall | PipUninstall) and step.pip[0] == "sudo")
         or (isinstance(step, Shell) and "sudo " in step.command)

@@ -9,6 +9,7 @@ from ...module_utils._model.facts import Facts
 from .._knowledge import architectures, compatibility
 from . import fixes
 from .consumers import Consumer
+from .driver_playbook import new_driver
 from .evidence import line
 from .finding import ERROR, WARNING, Finding
 from .fixes import Fix
@@ -36,6 +37,8 @@ def driver_too_old(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     fix = build_that_suits(consumer, facts)
     if not fix and consumer.subject is None and older:
         fix = fixes.install(["toolkit"], older)
+    upgrade = new_driver(facts, _versions.major(cuda))
+    how = f"with the playbook gpufleet.cuda.driver and gpu_cuda={_versions.major(cuda)}" if upgrade else "and reboot"
     yield Finding(
         "driver-too-old",
         ERROR if consumer.subject else WARNING,
@@ -44,9 +47,9 @@ def driver_too_old(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
         [
             *([line("first", f"use a build for CUDA {older}, which needs no reboot")] if older else []),
             line("or", f"on data centre GPUs, install NVIDIA's {compat}, which needs none either"),
-            line("or", f"upgrade the driver to {floor} or later, and reboot"),
+            line("or", f"upgrade the driver to {floor} or later, {how}"),
         ],
-        fix,
+        fix or upgrade,
     )
 
 

@@ -10,6 +10,7 @@ from ...module_utils._model.facts import Facts
 from ...module_utils._model.machine import COMMAND_LINE, Kernel, Machine, PciDevice
 from .._knowledge.gpu_generations import Generation, generation_of
 from .cause import Cause, comment_out, place_of
+from .driver_playbook import managed_elsewhere, new_driver
 from .evidence import line, listed
 from .fixes import Fix, Shell, shell
 from .system_packages import followed_by, system_install
@@ -25,16 +26,19 @@ def why_not_loaded(facts: Facts, machine: Machine, gpus: Sequence[PciDevice]) ->
     is_installed = install["version"] or install["packages"] or install["from_run_file"] or install["smi"]
     if not (is_installed or kernel["module_files"]):
         needs = dict.fromkeys(_what_it_takes(generation_of(gpu["device_id"])) for gpu in gpus)
-        absent = Cause("absent", "no NVIDIA driver is installed", [line("needs", text) for text in needs])
-        return [absent, *(cause._replace(fix=()) for cause in held_by_another(facts, kernel, gpus))]
-    misfits = [misfit(install["version"], install["open_modules"], gpu) for gpu in gpus]
+        evidence, fix = [line("needs", text) for text in needs], new_driver(facts)
+        if not fix and (elsewhere := managed_elsewhere(machine)):
+            evidence.append(line("next", " ".join([f"{elsewhere[0]}.", elsewhere[1]])))
+        rivals = (cause._replace(fix=fix) for cause in held_by_another(facts, kernel, gpus))
+        return [Cause("absent", "no NVIDIA driver is installed", evidence, fix), *rivals]
+    misfits = [misfit(facts, install["version"], install["open_modules"], gpu) for gpu in gpus]
     if all(misfits):
         return [cause for cause in misfits if cause][:1]
     causes = [*_not_built(facts, machine), *_blocked(kernel), *_refused(kernel), *held_by_another(facts, kernel, gpus)]
     return causes or [Cause("unloaded", "the kernel module is built, but not loaded", [KERNEL_LOG], LOAD)]
 
 
-def misfit(version: str | None, has_open_modules: bool | None, gpu: PciDevice) -> Cause | None:
+def misfit(facts: Facts, version: str | None, has_open_modules: bool | None, gpu: PciDevice) -> Cause | None:
     generation, branch = generation_of(gpu["device_id"]), int(_versions.major(version) or 0)
     if branch and generation.last_branch and branch > generation.last_branch:
         text = f"driver {version} has dropped GPUs of its generation ({generation.name})"
@@ -44,7 +48,7 @@ def misfit(version: str | None, has_open_modules: bool | None, gpu: PciDevice) -
         text = f"the {_flavour(has_open_modules)} kernel modules do not run its generation ({generation.name})"
     else:
         return None
-    return Cause("misfit", text, [line("needs", _what_it_takes(generation))])
+    return Cause("misfit", text, [line("needs", _what_it_takes(generation))], new_driver(facts))
 
 
 def _flavour(is_open: bool | None) -> str:
@@ -101,7 +105,7 @@ def _not_built(facts: Facts, machine: Machine) -> Iterator[Cause]:
         yield Cause("unbuilt", text, [*evidence, advice])
     else:
         advice = line("next", "install the driver's DKMS package, or its modules for this kernel")
-        yield Cause("unbuilt", text, [*evidence, advice])
+        yield Cause("unbuilt", text, [*evidence, advice], new_driver(facts))
 
 
 def _prebuilt_packages(installed: Sequence[str], release: str) -> list[str]:
@@ -159,13 +163,3 @@ def _refused(kernel: Kernel) -> Iterator[Cause]:
         evidence.append(line("next", "use modules that the distribution signs, or sign these and enrol the key"))
         fix = ()
     yield Cause("refused", f"{who} loads only modules that are signed with an enrolled key", evidence, fix)
-
-
-def loads_built_modules(kernel: Kernel) -> bool | None:
-    """Whether the kernel will take a module that DKMS signs. None where the list of enrolled keys cannot be read."""
-    boot = kernel["secure_boot"]
-    # One that is loaded proves it, also of a key that is in the firmware's own list.
-    has_loaded_one = "nvidia" in kernel["loaded"] and any(kernel["release"] in it["built_for"] for it in kernel["dkms"])
-    if not boot["signatures_enforced"] or boot["key_enrolled"] or (boot["enabled"] and has_loaded_one):
-        return True
-    return None if boot["enabled"] and boot["key"] and boot["key_enrolled"] is None else False

@@ -32,6 +32,7 @@ class System:
     key: str
     fingerprint: str | None = None
     key_sha256: str | None = None  # of the key's file, where no fingerprint is published
+    first_driver: int = 515  # the oldest branch that its repository is taken to have
     clones: Sequence[str] = ()  # IDs of the same system by other makers. Any that names it in ID_LIKE counts too
 
     def folder(self, architecture: str) -> str:

@@ -1,5 +1,5 @@
 ---
-- name: Bring the driver in line
+- name: Bring the driver in line  # noqa: var-naming[no-role-prefix]
   gpufleet.cuda.gpu_job:
     job: driver
   register: gpu_result

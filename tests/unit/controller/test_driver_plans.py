@@ -11,6 +11,7 @@ import pytest
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import BusyError, GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.access import Access
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose import diagnose
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._driver_settings import parse_driver_settings
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs import mirror, planning_driver
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.job import Job
@@ -57,6 +58,7 @@ class Server:
 
     def go_offline(self, **variables):
         """From here on it has only what mirror.yml fetched."""
+        lab.publish(self.mirror, self.system, lab.nvidias_packages(self.system), with_files=True)
         its, settings, upstream = self._given({**variables, "mirror_dir": str(self.folder / "offline")})
         mirror.fill_mirror(settings, upstream, check_mode=False, driver=its if "driver_version" in variables else None)
         self.mirror = self.folder / "offline"
@@ -350,6 +352,7 @@ def test_a_host_that_would_be_harmed_is_refused_with_the_way_out(server, system,
         ([T4], {"driver_source": "distribution"}, "need contrib, non-free and non-free-firmware"),
         ([V100, B200], {}, "No driver suits all GPUs"),
         ([K80, H100], {}, "bind it to vfio-pci"),
+        ([K80, T4], {}, "To use it all the same, set gpu_driver_version=470"),
         ([T4], {"driver_version": "12.6"}, "That looks like a CUDA"),
         ([T4], {"driver_version": "latest"}, "Give auto, a branch such as 580"),
         ([T4], {"driver_fabric_manager": "maybe"}, "Give auto, true or false"),
@@ -441,6 +444,22 @@ def test_anothers_driver_stays_while_it_works_and_serves(server):
     assert its.plan(driver_state="absent").action == "leave"
     its.facts["driver"]["version"] = "535.183.01"
     assert summary(its.plan())[:2] == ("install", NEWEST_580)
+
+
+def test_an_old_card_for_the_console_does_not_pull_a_working_driver_back(server):
+    its = server("debian", T4, K80)
+    its.has_driver("595.112.07")
+    its.machine["install"]["smi"] = {"listed": [its.machine["devices"][0]["pci"]]}
+
+    assert its.plan().change["version"] == "595.112.07"
+
+
+def test_the_pins_follow_our_driver_if_it_was_upgraded_by_hand_and_works(server):
+    its = server("debian", T4)
+    its.install()
+    its.has_driver("595.112.07")
+
+    assert summary(its.plan())[:2] == ("install", "595.112.07")
 
 
 def test_anothers_driver_gets_the_fabric_manager_of_its_own_version_and_source(server):
@@ -552,6 +571,49 @@ def test_a_mirror_for_a_target_serves_every_kind_of_server_and_holds_one_version
         its.mirror = filler.mirror
         assert its.plan(driver_containers=True).change == online
     assert {it.name.split("_")[1][:10] for it in filler.mirror.glob("**/*_[56][0-9][0-9].*")} == {NEWEST_580}
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("gpus", [[K80], [V100], [H100], [B200], [V100, B200]])
+@pytest.mark.parametrize(
+    "case", [None, "a .run install", "a vGPU slice", "Secure Boot with no key", "a key that is not enrolled"]
+)
+def test_the_audit_prints_the_playbook_just_where_it_would_not_be_refused(server, system, gpus, case):
+    its = server(system, *gpus)
+    its.host["offered"] += ubuntus_own() if system == "ubuntu" else []
+    if case:
+        REFUSALS[case][0](its)
+    try:
+        is_accepted = its.plan().action == "install"
+    except GpuFleetError:
+        is_accepted = False
+
+    (finding,) = diagnose(its.facts)
+
+    command = "ansible-playbook -i hosts gpufleet.cuda.driver --limit=gpu01"
+    assert finding.entry(Target("gpu01", ["hosts"]))["fix"] == (command if is_accepted else None)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "version", "finding_id", "variables"),
+    [
+        (V100, "595.112.07", "driver-not-working", {}),
+        (H100, "580.178.04", "fabric-not-ready", {}),
+        (T4, "580.178.04", "container-runtime-missing", {"driver_containers": "true"}),
+    ],
+)
+def test_the_playbook_that_a_finding_prints_installs_what_is_missing(server, gpu, version, finding_id, variables):
+    its = server("rocky", gpu, switches=gpu == H100)
+    its.has_driver(version, nvidia_persistenced=f"3:{version}-1.el9")
+    its.machine["devices"][0]["driver"] = None if gpu == V100 else "nvidia"
+    its.machine["containers"]["engines"] = ["docker"] * bool(variables)
+
+    (finding,) = (it for it in diagnose(its.facts) if it.id == finding_id)
+
+    options = "".join(f" -e gpu_{name}={value}" for name, value in variables.items())
+    assert finding.entry(Target("gpu01"))["fix"] == f"ansible-playbook gpufleet.cuda.driver --limit=gpu01{options}"
+    missing = {V100: "kmod-nvidia-latest-dkms", H100: "nvidia-fabricmanager", T4: TOOLKIT[0]}[gpu]
+    assert missing in names(its.plan(**variables))
 
 
 def test_a_misspelt_variable_of_the_driver_stops_only_the_drivers_job():

@@ -204,7 +204,7 @@ driver-not-working:
 
     | cause | fix |
     |---|---|
-    | no driver; a branch that has dropped the GPU or predates it | none; the evidence names the driver that fits |
+    | no driver; a branch that has dropped the GPU or predates it | [`driver.yml`](driver.md), unless it would refuse this host. The evidence names the driver that fits |
     | open modules before Turing, or proprietary ones from Blackwell on | the same |
     | no module for the running kernel | its headers and DKMS, or Ubuntu's prebuilt module. A failed build names its log |
     | the module is blacklisted | comment out the line |
@@ -240,6 +240,7 @@ driver-too-old:
     - "The NVIDIA driver on your system is too old"
   text: |
     The driver cannot run this CUDA major. The fix that needs no reboot, a build for an earlier CUDA, comes first.
+    Where there is none, the fix is [`driver.yml`](driver.md).
 
 gpu-unsupported:
   group: the driver and the GPUs
@@ -279,7 +280,8 @@ fabric-not-ready:
     - "Error 802: system not yet initialized"
   text: |
     The GPUs are behind NVSwitches, and Fabric Manager is absent, stopped, not of the driver's exact version, or has not
-    finished. The fix installs the matching version and starts it. If another version is on disk while the fabric still
+    finished. The fix, [`driver.yml`](driver.md) where that can be used, installs the matching version and starts it.
+    If another version is on disk while the fabric still
     works, that is a warning: it will not start again.
 
 container-runtime-missing:
@@ -291,7 +293,8 @@ container-runtime-missing:
   text: |
     Docker, Podman, containerd or CRI-O is on a GPU host and cannot hand out GPUs: NVIDIA's container toolkit is absent,
     Podman has no CDI specification, or the specification names an earlier driver's files. It is a warning, since jobs
-    outside containers run. The toolkit's package needs one of NVIDIA's repositories.
+    outside containers run. [`driver.yml`](driver.md) installs the toolkit and sets up the engines. By hand, its package
+    needs one of NVIDIA's repositories.
 
 nvcc-mismatch:
   group: compiling

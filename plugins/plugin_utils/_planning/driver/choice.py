@@ -15,9 +15,9 @@ from ....module_utils._model.records import PackageEntry
 from ..._catalog.package_index import Package
 from ..._driver_settings import AUTO
 from ..._knowledge.drivers import LONG_TERM, Naming, branch_of, driver_table, namings, support_of
-from .companions import Fabric, fabric_packages, persistence_packages
-from .needs import Needs
-from .sources import IncompleteError, Source, newest_first
+from .companions import FabricNeeds, fabric_packages, persistence_packages
+from .needs import DriverNeeds
+from .sources import DriverSource, IncompleteError, newest_first
 
 _AREAS = {"debian": "contrib, non-free and non-free-firmware", "ubuntu": "restricted"}
 
@@ -25,11 +25,11 @@ _AREAS = {"debian": "contrib, non-free and non-free-firmware", "ubuntu": "restri
 class Candidate(NamedTuple):
     version: str
     modules: str
-    source: Source
+    source: DriverSource
     naming: Naming
 
 
-class Choice(NamedTuple):
+class DriverChoice(NamedTuple):
     candidate: Candidate
     packages: list[PackageEntry]  # with Fabric Manager's and the persistence daemon's
     passed_over: str | None  # why a driver that would have come first could not be taken
@@ -39,24 +39,24 @@ class Choice(NamedTuple):
 class Wish:
     family: str
     today: date
-    needs: Needs
+    needs: DriverNeeds
     version: str
-    fabric: Fabric
+    fabric: FabricNeeds
     persistence: bool
     kernels: Sequence[str] = ()
     unsigned_refusal: str | None = None  # set where the kernel takes only modules that come signed
     present_modules: str | None = None  # the kind that the host has, which stays if it may
 
 
-def choose(wish: Wish, sources: Sequence[Source]) -> Choice:
+def choose(wish: Wish, sources: Sequence[DriverSource]) -> DriverChoice:
     """A later source is read only if the earlier ones have neither what is asked for nor a long-term branch."""
-    choices: list[Choice] = []
+    choices: list[DriverChoice] = []
     lacks: list[str] = []
     for source in sources:
         loadable = (it for it in _suitable(wish, source) if it.naming.signed or not wish.unsigned_refusal)
         for candidate in sorted(loadable, key=lambda it: _rank(it, wish)):
             try:
-                choices.append(Choice(candidate, _packages(candidate, wish), next(iter(lacks), None)))
+                choices.append(DriverChoice(candidate, _packages(candidate, wish), next(iter(lacks), None)))
                 break
             except IncompleteError as error:
                 lacks.append(str(error))
@@ -67,7 +67,7 @@ def choose(wish: Wish, sources: Sequence[Source]) -> Choice:
     return min(choices, key=lambda it: _standing(it.candidate.version, wish.today))
 
 
-def why_chosen(choice: Choice, wish: Wish) -> str:
+def why_chosen(choice: DriverChoice, wish: Wish) -> str:
     version, modules, source, _ = choice.candidate
     branch = branch_of(version)
     support = support_of(branch, wish.today)
@@ -89,7 +89,7 @@ def why_chosen(choice: Choice, wish: Wish) -> str:
     return "; ".join([*parts, *passed_over])
 
 
-def _on_offer(family: str, source: Source) -> Iterator[Candidate]:
+def _on_offer(family: str, source: DriverSource) -> Iterator[Candidate]:
     for naming in namings(family, source.name):
         for modules in (OPEN, PROPRIETARY):
             for version in source.versions_of(naming.of_modules(modules)):
@@ -97,7 +97,7 @@ def _on_offer(family: str, source: Source) -> Iterator[Candidate]:
                     yield Candidate(version, modules, source, naming)
 
 
-def _suitable(wish: Wish, source: Source) -> Iterator[Candidate]:
+def _suitable(wish: Wish, source: DriverSource) -> Iterator[Candidate]:
     for candidate in _on_offer(wish.family, source):
         is_asked_for = wish.version == AUTO or _versions.agree(wish.version, candidate.version)
         if is_asked_for and not wish.needs.objection(candidate.version, candidate.modules):
@@ -156,7 +156,7 @@ def _prebuilt_modules(candidate: Candidate, kernels: Sequence[str]) -> Iterator[
         yield from (package, of_later_kernels if is_of_this_series else None)
 
 
-def _refusal(wish: Wish, sources: Sequence[Source], lacks: Sequence[str]) -> str:
+def _refusal(wish: Wish, sources: Sequence[DriverSource], lacks: Sequence[str]) -> str:
     asked = "driver" if wish.version == AUTO else f"driver {wish.version}"
     if wish.unsigned_refusal and any(not it.naming.signed for source in sources for it in _suitable(wish, source)):
         signed = f"Signed ones cannot be had: {lacks[0]}." if lacks else "None that suits comes signed."
@@ -174,7 +174,7 @@ def _refusal(wish: Wish, sources: Sequence[Source], lacks: Sequence[str]) -> str
     return f"There is no {asked}{suits}: {has}. {advice}"
 
 
-def _in_brief(wish: Wish, source: Source) -> str:
+def _in_brief(wish: Wish, source: DriverSource) -> str:
     """The newest of each branch, but all of the one that is asked for."""
     kind = wish.needs.modules.value if wish.needs.modules else None
     versions = newest_first(it.version for it in _on_offer(wish.family, source) if kind in (None, it.modules))

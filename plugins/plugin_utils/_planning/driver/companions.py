@@ -10,13 +10,13 @@ from ....module_utils._model.machine import Machine, PciDevice
 from ..._catalog.package_index import Package
 from ..._driver_settings import DriverSettings
 from ..._knowledge.drivers import branch_of, driver_table
-from .sources import IncompleteError, Source
+from .sources import DriverSource, IncompleteError
 
 _FIRST_BLACKWELL = "2900"
 _SUBNET_MANAGER = "nvlsm"
 
 
-class Fabric(NamedTuple):
+class FabricNeeds(NamedTuple):
     """What a board's NVLink takes."""
 
     manager: bool = False
@@ -25,26 +25,28 @@ class Fabric(NamedTuple):
     imex: bool = False  # the GPUs are linked to those of other nodes
 
 
-def fabric_of(its: DriverSettings, machine: Machine, gpus: Sequence[PciDevice]) -> Fabric:
+def fabric_of(its: DriverSettings, machine: Machine, gpus: Sequence[PciDevice]) -> FabricNeeds:
     ids = {gpu["device_id"] for gpu in gpus}
     has_switches = machine["fabric"] and machine["fabric"]["switches"]
     if its.fabric_manager is None and ids & {*driver_table().in_nvlink_racks}:
         note = "In an NVLink rack, Fabric Manager runs on the switches. List the nodes for IMEX in /etc/nvidia-imex."
-        return Fabric(why=note, imex=True)
+        return FabricNeeds(why=note, imex=True)
     if has_switches and its.fabric_manager is False:
-        return Fabric(why="This board has NVSwitches, so CUDA starts only if something else runs Fabric Manager.")
+        return FabricNeeds(why="This board has NVSwitches, so CUDA starts only if something else runs Fabric Manager.")
     if has_switches or its.fabric_manager:
         why = "CUDA starts on a board with NVSwitches only once it has set them up"
-        return Fabric(True, why if has_switches else "gpu_driver_fabric_manager is true", max(ids) >= _FIRST_BLACKWELL)
+        return FabricNeeds(
+            True, why if has_switches else "gpu_driver_fabric_manager is true", max(ids) >= _FIRST_BLACKWELL
+        )
     if its.fabric_manager is None and ids & {*driver_table().on_switched_boards}:
-        return Fabric(
+        return FabricNeeds(
             why="No network card shows the mark of this board's NVSwitches, so Fabric Manager is left out. Unless "
             "this is a guest whose host runs it, load mlx5_ib, or set gpu_driver_fabric_manager=true."
         )
-    return Fabric()
+    return FabricNeeds()
 
 
-def fabric_packages(fabric: Fabric, source: Source, version: str) -> list[Package]:
+def fabric_packages(fabric: FabricNeeds, source: DriverSource, version: str) -> list[Package]:
     """Fabric Manager refuses to start beside a driver of any other version."""
     names = driver_table().companions
     if not fabric.manager:
@@ -63,7 +65,7 @@ def fabric_packages(fabric: Fabric, source: Source, version: str) -> list[Packag
     return [manager, *filter(None, kin)]
 
 
-def persistence_packages(source: Source, version: str) -> list[Package]:
+def persistence_packages(source: DriverSource, version: str) -> list[Package]:
     names = driver_table().companions["persistence"]
     package = source.find(names, version) or source.nearest(names[0], version)
     return [package] if package else []
@@ -77,7 +79,7 @@ def is_of_the_fabric(name: str, version: str) -> bool:
     return name == _SUBNET_MANAGER or any(has_part(it, [name], version) for it in ("fabric_manager", "nscq", "nvsdm"))
 
 
-def toolkit_packages(sources: Iterable[Source]) -> list[Package]:
+def toolkit_packages(sources: Iterable[DriverSource]) -> list[Package]:
     """The newest release of which a source has every package."""
     names = driver_table().container_toolkit
     for source in sources:

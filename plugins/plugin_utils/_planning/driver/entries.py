@@ -9,14 +9,16 @@ from ....module_utils._model.records import PackageEntry
 from ..._diagnosis.evidence import listed
 from ..._knowledge.drivers import driver_table
 from ..plan import INSTALL, KEEP, REMOVE
-from .companions import Fabric, has_part, is_of_the_fabric
+from .companions import FabricNeeds, has_part, is_of_the_fabric
 from .plan import DriverEntry
 
 DRIVER, FABRIC_MANAGER, CONTAINER_TOOLKIT = "driver", "fabric-manager", "container-toolkit"
 HEADERS, PERSISTENCE = "kernel-headers", "persistence"
 
 
-def entries_for(change: DriverSet, why: str, fabric: Fabric, host: DriverHost, *, is_new: bool) -> list[DriverEntry]:
+def entries_for(
+    change: DriverSet, why: str, fabric: FabricNeeds, host: DriverHost, *, is_new: bool
+) -> list[DriverEntry]:
     manager, installed, parts = str(host["manager"]), host["installed"], _by_component(change)
     recorded = host["record"]["current"]["packages"] if host["record"]["current"] else []
     # The host lists only the driver's kinds of packages, so for others the record has to tell.

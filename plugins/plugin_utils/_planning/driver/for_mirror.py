@@ -17,7 +17,7 @@ from ..._knowledge.drivers import family_of
 from ..._knowledge.gpu_generations import generation_of
 from ..._settings import Settings
 from .choice import Wish, choose
-from .companions import Fabric, toolkit_packages
+from .companions import FabricNeeds, toolkit_packages
 from .needs import Bound, needs_of
 from .sources import as_entry, sources_for
 
@@ -38,8 +38,10 @@ def packages_for_any_host(
         ceiling = Bound(str(generation_of(_A_V100).last_branch), "older GPUs need an older branch")
         for_older_gpus = replace(needs, ceilings=[ceiling], modules=Bound(PROPRIETARY, "older GPUs need them"))
         kinds += [replace(needs, modules=Bound(OPEN, "newer GPUs need them")), for_older_gpus]
-    with_manager = [Fabric(manager=True), Fabric(manager=True, over_infiniband=True)]
-    boards = {None: [Fabric(imex=True), *with_manager], True: with_manager, False: [Fabric()]}[its.fabric_manager]
+    with_manager = [FabricNeeds(manager=True), FabricNeeds(manager=True, over_infiniband=True)]
+    boards = {None: [FabricNeeds(imex=True), *with_manager], True: with_manager, False: [FabricNeeds()]}[
+        its.fabric_manager
+    ]
     wishes = [Wish(family, today, kind, its.version, board, its.persistence) for kind in kinds for board in boards]
     packages = [*toolkit, *choose(wishes[0], [source]).packages]
     for wish in wishes[1:]:

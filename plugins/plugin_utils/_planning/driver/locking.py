@@ -9,7 +9,7 @@ from ....module_utils._model.driver import DriverSet
 from ..._catalog.package_index import Index, Package, index_of
 from ..._knowledge.drivers import driver_table
 from ..lock import LockedDriver
-from .sources import Source, driver_version
+from .sources import DriverSource, driver_version
 
 
 class DriverLock:
@@ -23,7 +23,7 @@ class DriverLock:
     def has(self, driver: DriverSet) -> bool:
         return any((it["version"], it["source"]) == (driver["version"], driver["source"]) for it in self._drivers)
 
-    def narrowed(self, source: Source) -> Source:
+    def narrowed(self, source: DriverSource) -> DriverSource:
         versions = {driver["version"] for driver in self._drivers if driver["source"] == source.name}
         packages = [package for driver in self._drivers for package in driver["packages"]]
         hashes = {(it["name"], it["version"]): it["sha256"] for it in packages}

@@ -21,6 +21,9 @@ from ..demands import named_demands
 from ..host import Host
 from ..limits import OVERRULE, require_cuda_runs
 
+_LAST_FOR_KEPLER = 470
+_SET_ASIDE = "Take the older card out, or bind it to vfio-pci, which sets it aside."
+
 
 class Bound(NamedTuple):
     value: str  # a version, a branch, or a kind of modules
@@ -29,7 +32,7 @@ class Bound(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Needs:
+class DriverNeeds:
     floors: Sequence[Bound] = ()
     ceilings: Sequence[Bound] = ()  # the lowest first
     modules: Bound | None = None
@@ -47,10 +50,24 @@ class Needs:
         return [it.why for it in (floor, *self.ceilings[:1]) if it]
 
 
-def needs_of(its: DriverSettings, settings: Settings, facts: Facts, gpus: Sequence[PciDevice]) -> Needs:
+def left_out_for_their_age(facts: Facts, gpus: Sequence[PciDevice]) -> list[PciDevice]:
+    """Old cards that the working driver does without. They are there for the console, and must not pull it back."""
+    smi = facts["machine"]["install"]["smi"] if facts["machine"] else None
+    if not (facts["driver"] and smi and smi["listed"]):
+        return []
+    return [gpu for gpu in gpus if gpu["pci"] not in smi["listed"] and generation_of(gpu["device_id"]).last_branch]
+
+
+def needs_of(its: DriverSettings, settings: Settings, facts: Facts, gpus: Sequence[PciDevice]) -> DriverNeeds:
     """Raises where no driver at all could meet them, or not the one that is asked for."""
     floors, ceilings, kinds = _of_the_gpus(gpus)
     _require_one_driver_for_all(floors, ceilings, kinds)
+    generations = {generation_of(gpu["device_id"]).last_branch for gpu in gpus}
+    if its.version == AUTO and _LAST_FOR_KEPLER in generations and len(generations) > 1:
+        raise GpuFleetError(
+            f"One old card would hold the other GPUs to a driver that runs no current CUDA: {ceilings[0].why}. "
+            f"{_SET_ASIDE} To use it all the same, set gpu_driver_version={_LAST_FOR_KEPLER}."
+        )
     modules = next(iter(kinds), None)
     if modules and its.modules not in (AUTO, modules.value):
         raise GpuFleetError(f"gpu_driver_modules is {its.modules}, but {modules.why}. Set it to auto.")
@@ -59,7 +76,7 @@ def needs_of(its: DriverSettings, settings: Settings, facts: Facts, gpus: Sequen
     if its.modules == PROPRIETARY:
         last = driver_table().last_proprietary
         ceilings.append(Bound(str(last), f"the proprietary modules end with branch {last}"))
-    needs = Needs([*floors, *_of_cuda(settings, facts, gpus)], ceilings, modules)
+    needs = DriverNeeds([*floors, *_of_cuda(settings, facts, gpus)], ceilings, modules)
     objection = None if its.version == AUTO else needs.objection(its.version)
     if objection:
         raise GpuFleetError(
@@ -89,10 +106,7 @@ def _require_one_driver_for_all(floors: Sequence[Bound], ceilings: Sequence[Boun
     clashes += [(kinds[0], other) for other in kinds if other.value != kinds[0].value]
     if clashes:
         one, other = clashes[0]
-        raise GpuFleetError(
-            f"No driver suits all GPUs of this host: {one.why}, and {other.why}. "
-            "Take one of them out, or bind it to vfio-pci, which sets it aside."
-        )
+        raise GpuFleetError(f"No driver suits all GPUs of this host: {one.why}, and {other.why}. {_SET_ASIDE}")
 
 
 def _of_cuda(settings: Settings, facts: Facts, gpus: Sequence[PciDevice]) -> Iterator[Bound]:
@@ -106,7 +120,9 @@ def _of_cuda(settings: Settings, facts: Facts, gpus: Sequence[PciDevice]) -> Ite
             require_cuda_runs(cuda, reason, without_driver)
             yield Bound(floor, f"CUDA {cuda} ({reason}) needs driver {floor} or later")
     # A change of driver must not break what runs today.
-    for consumer in consumers_of(facts, FRAMEWORK) if host.driver and not settings.allow_breakage else ():
+    if not (host.driver and not settings.allow_breakage):
+        return
+    for consumer in consumers_of(facts, FRAMEWORK):
         cuda = consumer.built_with["cuda"]
         if cuda and (floor := compatibility.oldest_driver(cuda)) and host.runs(cuda):
             yield Bound(floor, f"{consumer.title} runs here today, and needs driver {floor} or later", OVERRULE)

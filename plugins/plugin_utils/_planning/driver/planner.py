@@ -14,8 +14,8 @@ from ....module_utils._model.machine import Machine, PciDevice
 from ....module_utils._model.records import PackageEntry
 from ..._catalog.package_index import Index, Package
 from ..._diagnosis.containers import container_runtime_missing, engines_of
+from ..._diagnosis.driver_playbook import loads_built_modules
 from ..._diagnosis.fabric import fabric_not_ready
-from ..._diagnosis.kernel_module import loads_built_modules
 from ..._driver_settings import AUTO, DriverSettings
 from ..._knowledge.drivers import branch_of, driver_table, family_of, support_of
 from ..._settings import Settings
@@ -25,10 +25,10 @@ from .choice import Wish, choose, why_chosen
 from .companions import has_part
 from .entries import entries_for, removal_entries
 from .locking import DriverLock
-from .needs import Needs, needs_of
+from .needs import DriverNeeds, left_out_for_their_age, needs_of
 from .plan import LEAVE, DriverPlan
 from .present import Present, present_driver, why_it_must_go
-from .sources import IncompleteError, Source, as_entry, sources_for
+from .sources import DriverSource, IncompleteError, as_entry, sources_for
 
 
 def plan_driver(
@@ -51,8 +51,11 @@ def plan_driver(
         return DriverPlan(LEAVE, notes=[f"This host {found}, so it is left alone."], request=request)
     sources = sources_for(host["offered"], host["installed"], read_index)
     sources = {name: lock.narrowed(source) for name, source in sources.items()} if lock else sources
+    old = left_out_for_their_age(facts, gpus)
+    notes = [f"The old card at {gpu['pci']} has no say, since the present driver does without it." for gpu in old]
+    gpus = [gpu for gpu in gpus if gpu not in old] or gpus
     plan = _Planner(its, settings, facts, machine, host, gpus, sources, today, lock).plan()
-    return replace(plan, request=request)
+    return replace(plan, request=request, notes=[*notes, *plan.notes])
 
 
 def _removal(settings: Settings, facts: Facts, host: DriverHost) -> DriverPlan:
@@ -73,7 +76,7 @@ class _Planner:
     machine: Machine
     host: DriverHost
     gpus: Sequence[PciDevice]
-    sources: dict[str, Source]
+    sources: dict[str, DriverSource]
     today: date
     lock: DriverLock | None
 
@@ -88,7 +91,7 @@ class _Planner:
     def plan(self) -> DriverPlan:
         needs = needs_of(self.its, self.settings, self.facts, self.gpus)
         reason = self._why_install(needs)
-        if not_ours := refusals.not_for_packages(self.machine, self.host, self.gpus):
+        if not_ours := refusals.not_for_packages(self.machine, self.host):
             return self._left_alone(*not_ours, may_stay=reason is None)
         if self.present and reason is None:
             change, why = self._kept(self.present), "it is installed, and serves"
@@ -106,7 +109,7 @@ class _Planner:
         busy = refusals.in_use(self.host) if reason and self.settings.when_busy == "refuse" else None
         return DriverPlan(action, change, entries, self.notes, busy=busy)
 
-    def _why_install(self, needs: Needs) -> str | None:
+    def _why_install(self, needs: DriverNeeds) -> str | None:
         """None if the present driver stays."""
         if self.present is None:
             return "there is none"
@@ -122,18 +125,20 @@ class _Planner:
             raise GpuFleetError(f"{cause}, so nothing was changed. {way_out}")
         return DriverPlan(LEAVE, notes=[f"{cause}. The driver works and serves, so it is left alone."])
 
-    def _in_order(self, first: str | None) -> list[Source]:
+    def _in_order(self, first: str | None) -> list[DriverSource]:
         names = [first, NVIDIA, DISTRIBUTION] if self.its.source == AUTO else [self.its.source]
         return [self.sources[name] for name in dict.fromkeys(names) if name]
 
-    def _chosen(self, needs: Needs) -> tuple[DriverSet, str]:
+    def _chosen(self, needs: DriverNeeds) -> tuple[DriverSet, str]:
         present, kernel = self.present, self.machine["kernel"]
-        loads_ours = loads_built_modules(kernel)
+        loads_ours, version = loads_built_modules(kernel), self.its.version
+        if present and present.was_moved and version == AUTO and not (self.lock or needs.objection(present.version)):
+            version = present.version  # it works and serves, so the pins move to it
         wish = Wish(
             family_of(self.facts["os"], str(self.host["manager"])),
             self.today,
             needs,
-            self.its.version,
+            version,
             self.fabric,
             self.its.persistence,
             [its["release"] for its in self.host["kernels"]],
@@ -172,15 +177,16 @@ class _Planner:
         """The record's packages. Unpinned ones may have been upgraded since, or have gone with an old kernel."""
         installed = self.host["installed"]
         packages: list[PackageEntry] = []
-        for package in self.recorded["packages"] if self.recorded else ():
-            name, is_settled = package["name"], not (package["pinned"] or self.host["record"]["is_unfinished"])
-            if is_settled and installed.get(name, package["version"]) != package["version"]:
-                packages.append({**package, "version": installed[name], "sha256": None})
-            elif not (is_settled and name.startswith("linux-modules-") and name not in installed):
-                packages.append(package)
+        if self.recorded:
+            for package in self.recorded["packages"]:
+                name, is_settled = package["name"], not (package["pinned"] or self.host["record"]["is_unfinished"])
+                if is_settled and installed.get(name, package["version"]) != package["version"]:
+                    packages.append({**package, "version": installed[name], "sha256": None})
+                elif not (is_settled and name.startswith("linux-modules-") and name not in installed):
+                    packages.append(package)
         return packages
 
-    def _addition(self, present: Present, find: Callable[[Source], list[Package]]) -> list[PackageEntry]:
+    def _addition(self, present: Present, find: Callable[[DriverSource], list[Package]]) -> list[PackageEntry]:
         """From the driver's own source, if that is known. The packages that the driver has stay as they are."""
         lacks = []
         for source in [self.sources[present.source]] if present.source else self._in_order(None):

@@ -10,7 +10,7 @@ from ....module_utils._model.facts import Facts
 from ....module_utils._model.machine import Machine
 from ..._diagnosis.driver_health import libraries_differ_from_module
 from ..._driver_settings import AUTO, DriverSettings
-from .needs import Needs
+from .needs import DriverNeeds
 from .sources import driver_version, is_nvidias
 
 
@@ -20,6 +20,7 @@ class Present(NamedTuple):
     source: str | None
     ours: DriverSet | None  # its record, if we installed it
     fault: str | None = None  # of those that a new install mends. A GPU that has fallen off the bus is none
+    was_moved: bool = False  # ours was upgraded by hand, and works
 
 
 def present_driver(facts: Facts, machine: Machine, host: DriverHost) -> Present | None:
@@ -32,6 +33,7 @@ def present_driver(facts: Facts, machine: Machine, host: DriverHost) -> Present 
     if version is None:
         return None
     fault: str | None
+    was_moved = bool(ours and loaded and not libraries_differ_from_module(loaded))
     if loaded is None:
         fault = "is not loaded"
     elif libraries_differ_from_module(loaded):
@@ -41,7 +43,7 @@ def present_driver(facts: Facts, machine: Machine, host: DriverHost) -> Present 
     else:
         fault = "has no libcuda" if install["has_nvml"] and not install["libcuda"] else None
     modules = {True: OPEN, False: PROPRIETARY, None: None}[install["open_modules"]]
-    return Present(version, modules, _source_of(version, host), None, fault)
+    return Present(version, modules, _source_of(version, host), None, fault, was_moved)
 
 
 def _source_of(version: str, host: DriverHost) -> str | None:
@@ -53,7 +55,7 @@ def _source_of(version: str, host: DriverHost) -> str | None:
     return None if len(found) != 1 else NVIDIA if found.pop() else DISTRIBUTION
 
 
-def why_it_must_go(present: Present, its: DriverSettings, needs: Needs) -> str | None:
+def why_it_must_go(present: Present, its: DriverSettings, needs: DriverNeeds) -> str | None:
     """None if it stays. Any version of a branch that is asked for will do, so that a later run changes nothing."""
     if its.version != AUTO and not _versions.agree(its.version, present.version):
         return f"it replaces {present.version}"

@@ -2,49 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ....module_utils._errors import GpuFleetError
 from ....module_utils._model.driver import DriverHost, DriverSet
-from ....module_utils._model.machine import Machine, PciDevice
+from ....module_utils._model.machine import Machine
+from ..._diagnosis.driver_playbook import managed_elsewhere
 from ..._diagnosis.evidence import listed
-from ..._knowledge.drivers import driver_table, is_vgpu_slice
+from ..._knowledge.drivers import driver_table
 from .sources import driver_version
 
 _NAMED_HOLDERS = 3
 
 
-def not_for_packages(machine: Machine, host: DriverHost, gpus: Sequence[PciDevice]) -> tuple[str, str] | None:
+def not_for_packages(machine: Machine, host: DriverHost) -> tuple[str, str] | None:
     """The cause and the way out, where the driver is another's to manage."""
-    cases = [
-        (
-            machine["confinement"] in ("container", "wsl"),
-            "This is a container or WSL, or a node whose driver is the GPU Operator's",
-            "Change the driver where it is installed.",
-        ),
-        (
-            host["is_dgx"],
-            "This host runs DGX OS, whose driver goes with its release",
-            "Upgrade it as DGX OS's guide says.",
-        ),
-        (
-            host["is_vgpu_guest"] or any(map(is_vgpu_slice, gpus)),
-            "This is a vGPU guest, which works only with the GRID driver that matches its hypervisor's",
-            "Get that driver from the cloud or from NVIDIA's licensing portal: no repository has it.",
-        ),
-        (
-            "nvidia_vgpu_vfio" in machine["kernel"]["loaded"],
-            "This host serves vGPUs, with NVIDIA's vGPU Manager",
-            "Upgrade that with the hypervisor's own packages.",
-        ),
-        (
-            machine["install"]["from_run_file"],
-            "This host's driver came from a .run file, and packages laid over one leave a mixture of both",
-            "To go over to packages, run nvidia-uninstall --silent as root, and then this again.",
-        ),
-        (host["manager"] is None, "This host has neither apt nor dnf", "Install the driver with its own manager."),
-    ]
-    return next(((cause, way_out) for holds, cause, way_out in cases if holds), None)
+    if host["manager"] is None:
+        return "This host has neither apt nor dnf", "Install the driver with its own package manager."
+    return managed_elsewhere(machine, is_dgx=host["is_dgx"], is_vgpu_guest=host["is_vgpu_guest"])
 
 
 def require_no_hold(host: DriverHost, change: DriverSet) -> None:

@@ -42,7 +42,7 @@ def as_entry(package: Package, version: str) -> PackageEntry:
 
 
 @dataclass
-class Source:
+class DriverSource:
     name: str  # nvidia or distribution
     read: Callable[[], Index | None]  # called only if it is needed, since NVIDIA's may be out of reach
     elsewhere: Mapping[str, Sequence[str]]  # the versions that the host has, or can get from its own sources
@@ -116,13 +116,16 @@ def _nearest(packages: Sequence[Package], version: str) -> Package | None:
 
 def sources_for(
     offered: Sequence[OfferedPackage], installed: Mapping[str, str], read_index: Callable[[], Index | None]
-) -> dict[str, Source]:
+) -> dict[str, DriverSource]:
     theirs = [it for it in offered if not (is_nvidias(it) or _is_transitional(it))]
     index = index_of(Package(it["name"], it["version"], (), None, 0, "") for it in theirs)
     elsewhere = {name: [it.version for it in packages] for name, packages in index.items()}
     for name, version in installed.items():
         elsewhere.setdefault(name, []).append(version)
-    return {NVIDIA: Source(NVIDIA, read_index, elsewhere), DISTRIBUTION: Source(DISTRIBUTION, lambda: index, {})}
+    return {
+        NVIDIA: DriverSource(NVIDIA, read_index, elsewhere),
+        DISTRIBUTION: DriverSource(DISTRIBUTION, lambda: index, {}),
+    }
 
 
 def _is_transitional(package: OfferedPackage) -> bool:

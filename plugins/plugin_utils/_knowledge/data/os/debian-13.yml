@@ -6,3 +6,4 @@ architectures: [x86_64, aarch64]
 glibc: "2.41"
 key: 8793F200.pub
 fingerprint: 02182E60104FCDC26EAE1B8597A5D4CB8793F200
+first_driver: 590
