@@ -11,6 +11,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._settings import par
 from lab.cache import CHECKOUT
 from lab.cases import Host
 from lab.facts import host_facts
+from lab.manifests import write_manifests
 
 DEFAULTS = yaml.safe_load((CHECKOUT / "roles/gpu/defaults/main.yml").read_text())
 
@@ -39,14 +40,21 @@ def planner(settings, tmp_path):
     return at
 
 
-@pytest.fixture
-def nvidia_plan(planner, nvidia_data, tmp_path):
-    """Plans from NVIDIA's real manifests."""
-    for file in nvidia_data.glob("redist/**/redistrib_*.json"):
+@pytest.fixture(params=["made-up", "NVIDIA's"])
+def manifests(request, tmp_path):
+    """A mirror's folder with only manifests: our own, and then the real ones where they are at hand."""
+    if request.param == "made-up":
+        return write_manifests(tmp_path / "nvidia")
+    for file in request.getfixturevalue("nvidia_data").glob("redist/**/redistrib_*.json"):
         folder = tmp_path / "nvidia" / file.parent.name.split("-")[0] / "redist"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / file.name).symlink_to(file)
-    return planner((tmp_path / "nvidia").as_uri())
+    return tmp_path / "nvidia"
+
+
+@pytest.fixture
+def nvidia_plan(planner, manifests):
+    return planner(manifests.as_uri())
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.offers impo
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.pip import platform_tags
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.systems import system_for
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import components, toolkit_versions
+from lab.doubles import write_tree
 from lab.facts import host_facts
 from lab.mirror import Mirror
 
@@ -24,10 +25,10 @@ def mirror(tmp_path):
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_every_archive_in_nvidias_manifests_can_be_asked_for(nvidia_plan, nvidia_data, architecture):
+def test_every_archive_in_nvidias_manifests_can_be_asked_for(nvidia_plan, manifests, architecture):
     by_key = {key: row for row in components().values() if not row.part and row.name != "ptxas" for key in row.archive}
     count = 0
-    for file in nvidia_data.glob("redist/**/redistrib_*.json"):
+    for file in manifests.glob("*/redist/redistrib_*.json"):
         for key, item in json.loads(file.read_text()).items():
             entry = item.get(ARCHITECTURES[architecture]) if key in by_key else None
             if entry is None:
@@ -197,6 +198,20 @@ def test_an_nccl_newer_than_our_tables_is_found_with_no_listing(planner, mirror)
     mirror.add("nccl", "2.99.1-cuda12.9", "nccl", "2.99.1", b"a")
     with mirror.served(listing=False):
         assert planner(mirror.url)("nccl==2.99.1", cuda=12)[0].source == "tarball"
+
+
+def test_of_builds_that_share_an_address_only_the_one_that_is_there_is_taken(planner, tmp_path):
+    """NCCL has a manifest for each CUDA, and both name one file."""
+    folder = tmp_path / "nccl/redist"
+    write_tree(folder, {"nccl.tar.xz": b"x" * 12})
+    for cuda in (12, 13):
+        build = {"relative_path": "nccl.tar.xz", "sha256": str(cuda) * 32, "size": str(cuda)}
+        manifest = {"nccl": {"version": "2.32.6", "linux-x86_64": build}}
+        (folder / f"redistrib_2.32.6-cuda{cuda}.5.json").write_text(json.dumps(manifest))
+    plan = planner(tmp_path.as_uri())
+    assert plan("nccl", cuda=12)[0].archive["sha256"] == "12" * 32
+    with pytest.raises(GpuFleetError, match="share the address"):
+        plan("nccl", cuda=13)
 
 
 @pytest.mark.parametrize(("size", "cuda", "sha256"), [(425909424, 12, "32f933a2"), (393373988, 13, "a46fcfbc")])

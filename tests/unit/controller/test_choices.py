@@ -1,6 +1,5 @@
 """Versions that follow from frameworks and hardware, planned from NVIDIA's real manifests where those are at hand."""
 
-import json
 import random
 import re
 
@@ -10,9 +9,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFl
 from ansible_collections.gpufleet.cuda.plugins.module_utils._versions import parse
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import (
-    known_labels,
     table,
-    toolkit_versions,
 )
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.lock import LockFile
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.planner import make_plan
@@ -20,7 +17,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.suggestion
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._requests import parse_request
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
 from lab.facts import after, environment, host_facts, library, load, toolkit, with_gpu
-from lab.mirror import Mirror
+from lab.manifests import write_manifests
 
 
 def cudnn(steps):
@@ -55,27 +52,7 @@ def test_cuda_12_6_0_is_what_databricks_lists(nvidia_plan):
 
 @pytest.fixture
 def plan(planner, tmp_path):
-    """A mirror of every release in the tables, with entries that lead to no archive."""
-    mirror = Mirror(tmp_path / "mirror")
-    manifests = {}
-
-    def entry(name):
-        return {"relative_path": f"{name}.tar.xz", "sha256": "0" * 64, "size": "1"}
-
-    for label in known_labels("cudnn"):
-        majors = [11] if parse(label) < (8, 8) else [11, 12] if parse(label) < (9, 11) else [12, 13]
-        builds = {f"cuda{major}": entry(f"{label}-{major}") for major in majors}
-        manifests["cudnn", label] = {"cudnn": {"version": f"{label}.1", "linux-x86_64": builds}}
-    for name, row in table("components").items():
-        for label, version in toolkit_versions(name).items():
-            its = {"version": version, "linux-x86_64": entry(f"{name}-{version}")}
-            manifests.setdefault(("cuda", label), {})[row["archive"][0]] = its
-    builds = {f"cuda{major}": entry("nccl") for major in (11, 12, 13)}
-    manifests["nccl", "2.28.3"] = {"libnccl": {"version": "2.28.3", "linux-x86_64": builds}}
-    for (product, label), manifest in manifests.items():
-        (mirror.root / product / "redist").mkdir(parents=True, exist_ok=True)
-        (mirror.root / product / f"redist/redistrib_{label}.json").write_text(json.dumps(manifest))
-    return planner(mirror.url)
+    return planner(write_manifests(tmp_path / "mirror").as_uri())
 
 
 TF_2_16 = {"environments": [environment("tensorflow", "2.16.1", "12.3", "8.9.6")]}
@@ -115,15 +92,15 @@ def test_what_cannot_work_is_refused_with_both_sides(plan, components, variables
         ("cudnn", {"cuda": 13}, with_gpu("9.0"), ["9.22.0.1"]),
         ("cudnn", {"cuda": 12}, {}, ["9.10.2.1"]),
         ("cudnn", {"cuda": 12, "assume": {"compute_capability": ["sm_90", 8.0]}}, {}, ["9.28.1.1"]),
-        ("cudnn", {}, host_facts(**TF_2_16), ["8.9.7.1"]),
+        ("cudnn", {}, host_facts(**TF_2_16), ["8.9.7.29"]),
         ("cudnn==9.1", {"allow_breakage": True}, host_facts(**TF_2_16), ["9.1.1.1"]),
-        ("", {"frameworks": "tensorflow==2.18,torch==2.5"}, {}, ["9.3.0.1"]),
-        ("", {"frameworks": "tensorflow==2.16,torch==2.5"}, {}, ["8.9.7.1", "9.1.1.1"]),
-        ("cudnn==9.1,cudnn==8.9", {"frameworks": "tensorflow==2.16"}, {}, ["9.1.1.1", "8.9.7.1"]),
-        ("", {"frameworks": "tensorflow==2.10"}, with_gpu("7.5"), ["8.9.7.1"]),
+        ("", {"frameworks": "tensorflow==2.18,torch==2.5"}, {}, ["9.3.0.75"]),
+        ("", {"frameworks": "tensorflow==2.16,torch==2.5"}, {}, ["8.9.7.29", "9.1.1.1"]),
+        ("cudnn==9.1,cudnn==8.9", {"frameworks": "tensorflow==2.16"}, {}, ["9.1.1.1", "8.9.7.29"]),
+        ("", {"frameworks": "tensorflow==2.10"}, with_gpu("7.5"), ["8.9.7.29"]),
         ("", {"frameworks": "pytorch==2.9", "cuda": 13}, {}, ["9.13.1.1"]),
-        ("", {"frameworks": "tensorflow[and-cuda]==2.16.*"}, {}, ["8.9.7.1"]),
-        ("", {"frameworks": "tensorflow"}, with_gpu("7.5", "470.82.01"), ["8.7.0.1"]),
+        ("", {"frameworks": "tensorflow[and-cuda]==2.16.*"}, {}, ["8.9.7.29"]),
+        ("", {"frameworks": "tensorflow"}, with_gpu("7.5", "470.82.01"), ["8.7.0.84"]),
     ],
 )
 def test_the_cudnn_that_is_chosen(plan, components, variables, facts, versions):
@@ -260,7 +237,7 @@ def test_a_bad_pair_that_is_asked_for_is_said_or_refused(plan, settings):
 @pytest.mark.parametrize(
     ("variables", "facts", "note"),
     [
-        ({"frameworks": "tensorflow==2.16"}, with_gpu("10.0"), "cuDNN 8.9.7.1 has no kernels for this host's GPU"),
+        ({"frameworks": "tensorflow==2.16"}, with_gpu("10.0"), "cuDNN 8.9.7.29 has no kernels for this host's GPU"),
         ({"components": "cudnn==8", "cuda": 12}, with_gpu("12.0"), "capability 12.0: they came with 9.7"),
         ({"frameworks": "jax"}, with_python(host_facts()), "JAX 0.12, of 2026-11-18, is the last release in"),
         ({"components": "cudnn", "cuda": 12}, with_gpu("9.0"), "cudnn 9.28.1, of 2026-"),
@@ -367,10 +344,10 @@ def test_a_lock_file_outlives_newer_releases_and_refuses_another_request(plan, s
     later = make_plan(settings(components="cudnn", cuda=12), facts, locked).steps
     assert [(it.component, it.version) for it in later] == [(it.component, it.version) for it in first.steps]
     assert len(later) == 3
-    assert later[0].archive["url"] == "https://moved/cudnn/redist/9.3.0-12.tar.xz"
+    assert later[0].archive["url"].startswith("https://moved/cudnn/redist/cudnn/")
 
     drifted = {**facts, "store": after(plan("cudnn==9.5", facts, cuda=12))["store"]}
-    assert cudnn(make_plan(settings(components="cudnn", cuda=12), drifted, locked).steps) == [("9.3.0.1", "12")]
+    assert cudnn(make_plan(settings(components="cudnn", cuda=12), drifted, locked).steps) == [("9.3.0.75", "12")]
     with pytest.raises(GpuFleetError, match=r"lock file .* has 9\.3\.0\.1"):
         make_plan(settings(components="cudnn==9.5", cuda=12), facts, locked)
 

@@ -56,6 +56,14 @@ def test_a_broken_driver_is_not_no_gpu(with_smi_double, script, note):
     assert note in found.notes[0]
 
 
+def test_the_shapes_of_the_drivers_texts():
+    open_module = "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.95.05  Release Build  (a@b)\n"
+    assert driver.parse_kernel_module(open_module) == "580.95.05"
+    assert driver.parse_max_cuda("Driver Version    : 580.95.05\nCUDA Version      : 13.0\n") == "13.0"
+    gpus = [f"    Fabric\n        State   : {it}\n        Status  : N/A\n" for it in ("N/A", "In Progress")]
+    assert fabric.parse_fabric_states("".join(gpus)) == ["In Progress"]
+
+
 def test_nvidias_real_output_across_driver_generations(nvidia_data):
     samples = nvidia_data / "samples"
     for name, expected in {"h100": "13.1", "l40s": "13.2", "rtx2080s": "13.3", "k80": "11.4"}.items():
