@@ -10,6 +10,7 @@ import pytest
 
 from lab import apt, doctor, doubles, hosts, venvs
 from lab.cache import CHECKOUT, cached, run
+from lab.checkouts import copy_of_the_checkout, git_url_of
 from lab.doctor import User
 from lab.playbooks import LOCAL, Controller, validate
 from lab.venvs import SITE, cuda_wheels, cudnn, cudnn_wheel, put_environment, torch
@@ -48,9 +49,10 @@ def test_the_wheel_has_the_collections_own_files_and_nothing_of_ansibles(built):
     assert shared == {str(path.relative_to(CHECKOUT / "plugins")): path.read_bytes() for path in files}
 
 
-@pytest.mark.parametrize("form", ["wheel", "one file"])
+@pytest.mark.parametrize("form", ["wheel", "git", "one file"])
 def test_doctor_fix_and_undo_outside_the_checkout(built, tmp_path, form):
-    program = [doctor.install(tmp_path / "tool", built[0])] if form == "wheel" else [doctor.oldest_python(), built[1]]
+    source = git_url_of(copy_of_the_checkout(tmp_path / "source")) if form == "git" else built[0]
+    program = [doctor.oldest_python(), built[1]] if form == "one file" else [doctor.install(tmp_path / "tool", source)]
     assert not list(tmp_path.glob("tool/lib/*/site-packages/ansible*"))
     user = User(tmp_path / "home", program)
     user.variables["PATH"] = "/nowhere"  # so that it finds no other pip

@@ -6,6 +6,7 @@ import pytest
 
 from lab import doubles
 from lab.cache import CHECKOUT, run
+from lab.checkouts import copy_of_the_checkout, git_url_of
 from lab.hosts import free_port
 from lab.playbooks import LOCAL, ansible_tool
 
@@ -27,16 +28,12 @@ def from_package(source, folder):
 
 
 def from_git(source, _):
-    run("git", "init", "-q", source)
-    run("git", "add", "-A", cwd=source)
-    run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "test", cwd=source)
-    return f"git+file://{source}"
+    return git_url_of(source)
 
 
 @pytest.mark.parametrize("origin", [from_package, from_git])
 def test_the_installed_collection_works_outside_the_checkout(local, tmp_path, origin):
-    source, local.cwd = tmp_path / "source", tmp_path / "elsewhere"
-    shutil.copytree(CHECKOUT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    source, local.cwd = copy_of_the_checkout(tmp_path / "source"), tmp_path / "elsewhere"
     local.cwd.mkdir()
     local.environment["ANSIBLE_COLLECTIONS_PATH"] = f"{tmp_path}/installed"
     install = [ansible_tool("ansible-galaxy"), "collection", "install", "--no-deps", origin(source, tmp_path)]
@@ -47,6 +44,12 @@ def test_the_installed_collection_works_outside_the_checkout(local, tmp_path, or
     (local.cwd / "own.yml").write_text(OWN_PLAY)
     local.play("own.yml").ok()
     assert (tmp_path / "store-here/current/lib64/libcudnn.so.8").exists()
+
+    local.variables.update(gpu_stacks_root=f"{tmp_path}/stacks", gpu_stacks={"dnn": {"components": "cudnn==9.1"}})
+    local.environment["XDG_STATE_HOME"] = f"{tmp_path}/state"
+    assert list(local.play("gpufleet.cuda.stacks").ok().host["stacks"]) == ["dnn"]
+    local.play("gpufleet.cuda.uninstall").ok()
+    assert not {"store-here", "stacks"} & {path.name for path in tmp_path.iterdir()}
 
 
 def test_with_no_request_nothing_changes(local, mirror):

@@ -12,6 +12,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables im
 )
 
 _PLATFORMS = ("linux-x86_64", "linux-sbsa")
+_CUDNN_FOR = {11: ((8,), (9, 11)), 12: ((8, 8), (99,)), 13: ((9, 12), (99,))}
 _FULL_VERSIONS = {"8.7.0": "8.7.0.84", "8.9.7": "8.9.7.29", "9.3.0": "9.3.0.75"}
 
 
@@ -35,7 +36,7 @@ def write_manifests(root):
         ("cutensor", "2.2.0"): _item("libcutensor", "2.2.0.0"),
     }
     for label in known_labels("cudnn"):
-        cudas = [11] if parse(label) < (8, 8) else [11, 12] if parse(label) < (9, 11) else [12, 13]
+        cudas = [cuda for cuda, (first, end) in _CUDNN_FOR.items() if first <= parse(label) < end]
         manifests["cudnn", label] = _item("cudnn", _FULL_VERSIONS.get(label, f"{label}.1"), cudas)
     for name, component in components().items():
         for label, version in toolkit_versions(name).items():

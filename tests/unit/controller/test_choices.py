@@ -348,7 +348,7 @@ def test_a_lock_file_outlives_newer_releases_and_refuses_another_request(plan, s
 
     drifted = {**facts, "store": after(plan("cudnn==9.5", facts, cuda=12))["store"]}
     assert cudnn(make_plan(settings(components="cudnn", cuda=12), drifted, locked).steps) == [("9.3.0.75", "12")]
-    with pytest.raises(GpuFleetError, match=r"lock file .* has 9\.3\.0\.1"):
+    with pytest.raises(GpuFleetError, match=r"lock file .* has 9\.3\.0\.75"):
         make_plan(settings(components="cudnn==9.5", cuda=12), facts, locked)
 
 
@@ -356,7 +356,7 @@ def test_a_lock_file_outlives_newer_releases_and_refuses_another_request(plan, s
     ("old", "new", "cause"),
     [
         ('"format": 1', '"format": "1"', "no whole number"),
-        ('"format": 1', '"format": 2', "Upgrade the collection"),
+        ('"format": 1', '"format": 99', "Upgrade the collection"),
         ('"cuda": "12"', '"cuda": 12', "must be text"),
         ('"sha256"', '"sha"', "has no hash"),
     ],
