@@ -4,6 +4,7 @@ import re
 
 import yaml
 
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis import failures
 from lab.cache import CHECKOUT
 from tools import manual
 
@@ -41,3 +42,10 @@ def test_every_variable_of_every_role_is_specified_and_in_the_manual():
         defaults = yaml.safe_load((role / "defaults/main.yml").read_text())
         assert {name: option.get("default") for name, option in options.items()} == defaults
         assert [name for name in options if f"| `{name}` |" not in page] == []
+
+
+def test_an_error_that_the_checks_recognise_is_listed_under_the_same_finding():
+    findings = yaml.safe_load(manual.FINDINGS.read_text())
+    for name, (pattern, _) in failures._KNOWN.items():
+        for wording in re.split(r"\|(?![^(]*\))", pattern or ""):
+            assert re.search(wording, "\n".join(findings[name]["messages"])), (name, wording)

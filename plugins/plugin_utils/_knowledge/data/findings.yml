@@ -52,6 +52,7 @@ mixed-install:
   summary: one process would take parts of cuDNN from two versions
   messages:
     - "CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH"
+    - "CUDNN_STATUS_VERSION_MISMATCH"
     - "Could not load library libcudnn_cnn_train.so.8. Error: ... undefined symbol"
   text: |
     cuDNN opens its parts late, each by a search of its own, so one process can take them from two versions. It may fail
@@ -228,6 +229,7 @@ driver-mismatch:
   summary: the driver's libraries and its loaded kernel module differ
   messages:
     - "Failed to initialize NVML: Driver/library version mismatch"
+    - "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"
   text: |
     An upgrade replaced the driver's libraries while the old kernel module is loaded. Reload it or reboot, when jobs allow.
     Or a `libcuda` that an earlier driver left comes before the driver's own.
@@ -237,6 +239,7 @@ driver-too-old:
   summary: the driver cannot run this CUDA major
   messages:
     - "CUDA driver version is insufficient for CUDA runtime version"
+    - "CUDA_ERROR_INSUFFICIENT_DRIVER"
     - "The NVIDIA driver on your system is too old"
   text: |
     The driver cannot run this CUDA major. The fix that needs no reboot, a build for an earlier CUDA, comes first.
@@ -247,6 +250,8 @@ gpu-unsupported:
   summary: the build has no code for this GPU
   messages:
     - "no kernel image is available for execution on the device"
+    - "CUDA_ERROR_NO_BINARY_FOR_GPU"
+    - "CUDNN_STATUS_ARCH_MISMATCH"
     - "with CUDA capability sm_120 is not compatible with the current PyTorch installation"
   text: |
     The build has no code for this GPU, which is older or newer than all of its architectures, or its CUDA or cuDNN has
