@@ -56,7 +56,7 @@ def managed_elsewhere(machine: Machine, *, is_dgx: bool = False, is_vgpu_guest: 
         )
     if is_dgx:
         return "This host runs DGX OS, whose driver goes with its release", "Upgrade it as DGX OS's guide says."
-    if is_vgpu_guest or any(map(is_vgpu_slice, machine["devices"])):
+    if is_vgpu_guest or any(is_vgpu_slice(it) for it in machine["devices"] if not it["set_aside"]):
         return (
             "This is a vGPU guest, which works only with the GRID driver that matches its hypervisor's",
             "Get that driver from the cloud or from NVIDIA's licensing portal: no repository has it.",

@@ -45,7 +45,7 @@ class DriverTable(NamedTuple):
     companions: Mapping[str, Names]
     of_any_version: Sequence[str]
     container_toolkit: Sequence[str]
-    vgpu_slices: Mapping[str, Sequence[str]]
+    vgpu_slices: Mapping[str, str]
     on_switched_boards: Sequence[str]
     in_nvlink_racks: Sequence[str]
 
@@ -79,4 +79,5 @@ def support_of(branch: int, today: date) -> Support | None:
 
 
 def is_vgpu_slice(device: PciDevice) -> bool:
-    return device["subsystem_id"] in driver_table().vgpu_slices.get(device["device_id"], ())
+    ranges = (it.split("-") for it in driver_table().vgpu_slices.get(device["device_id"], "").split())
+    return any(ends[0] <= (device["subsystem_id"] or "") <= ends[-1] for ends in ranges)

@@ -318,7 +318,7 @@ REFUSALS = {
     "no systemd": (lambda it: it.host.update(has_systemd=False), "gpu_driver_fabric_manager=false"),
     "GPUs in use": (
         lambda it: it.host.update(holders=[{"pid": 7, "name": "python", "in_container": True}]),
-        r"python \(7, in a container\).*gpu_when_busy=proceed",
+        r"python \(pid 7, in a container\).*gpu_when_busy=proceed",
     ),
     "an admin's hold": (
         lambda it: it.host.update(installed={"libcuda1": "535.261.03-1"}, held=["libcuda1"]),
@@ -452,6 +452,38 @@ def test_an_old_card_for_the_console_does_not_pull_a_working_driver_back(server)
     its.machine["install"]["smi"] = {"listed": [its.machine["devices"][0]["pci"]]}
 
     assert its.plan().change["version"] == "595.112.07"
+
+
+def test_a_gpu_that_has_fallen_off_the_bus_still_has_its_say(server):
+    its = server("debian", T4, V100)
+    its.has_driver(NEWEST_580, is_open=False)
+    its.machine["install"]["smi"] = {"listed": [its.machine["devices"][0]["pci"]]}
+
+    assert "have dropped the GPU 10de:1db4" in its.refusal(driver_version=620)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "of_the_card", "of_a_slice"), [("2236", "1482", "14bb"), ("27b8", "16ca", "1737"), (T4, "12a2", "130a")]
+)
+def test_a_slice_is_told_from_its_card_by_the_subsystem_id(server, gpu, of_the_card, of_a_slice):
+    its = server("ubuntu", gpu)
+    its.machine["devices"][0]["subsystem_id"] = of_the_card
+    assert its.plan().action == "install"
+    its.machine["devices"][0]["subsystem_id"] = of_a_slice
+    assert "vGPU guest" in its.refusal()
+
+
+def test_small_kernels_get_the_modules_that_they_keep_apart(server):
+    amazon, b200 = server("rocky", T4), server("ubuntu", B200, switches=True)
+    amazon.facts["os"].update(id="amzn", version="2023", like=[])
+    (amazon.mirror / "cuda/repos/rhel9").rename(amazon.mirror / "cuda/repos/amzn2023")
+    amazon.host["kernels"][0]["release"] = "6.12.40-64.114.amzn2023.x86_64"
+    for version in ("1:6.12.40-64.114.amzn2023", "1:6.12.55-74.119.amzn2023"):
+        amazon.host["offered"] += offers(version, "kernel6.12-modules-extra")
+    b200.host["offered"] += offers("5.15.0-160.170", f"linux-modules-extra-{KERNEL}")
+
+    assert amazon.plan().change["tools"][-2:] == ["make", "kernel6.12-modules-extra-6.12.40-64.114.amzn2023"]
+    assert b200.plan().change["tools"][-2:] == [f"linux-modules-extra-{KERNEL}", "infiniband-diags"]
 
 
 def test_the_pins_follow_our_driver_if_it_was_upgraded_by_hand_and_works(server):

@@ -75,9 +75,54 @@ of_any_version: [nvidia-modprobe, nvidia-persistenced, nvidia-settings, nvidia-x
 # All at one version. Source: NVIDIA/nvidia-container-toolkit 1.20.0.
 container_toolkit: [nvidia-container-toolkit, nvidia-container-toolkit-base, libnvidia-container-tools, libnvidia-container1]
 
-# By PCI device id. Sources: pci.ids of 2025-07-11; awslabs/amazon-eks-ami, nvidia-kmod-load.sh, for the subsystem ids
-# of vGPU slices; Azure/azhpc-images for GB200.
+# By PCI device id. Sources: the names and ids in NVIDIA/open-gpu-kernel-modules 595.45.04; Azure/azhpc-images for racks.
 devices:
-  vgpu_slices: {"27b8": ["1733", "1735", "1737"]}
-  on_switched_boards: ["2901"]
-  in_nvlink_racks: ["2941"]
+  on_switched_boards: ["2901", "3182"]  # B200 and B300
+  in_nvlink_racks: ["2941", "31c2"]  # GB200 and GB300
+  # A vGPU guest shows the card's own device id. These are the subsystem ids of its profiles, such as A10-4Q.
+  vgpu_slices:
+    "1eb8": "1309-1315 1345 1375 139a-139b"
+    "20b0": "146f-1479 160c 1840"
+    "20b2": "1523-152e 160d 1841"
+    "20b5": "1591-159c 160f 183e"
+    "20b7": "1589-1590 1610 183c"
+    "20f1": "1493-149d 160e 183d"
+    "20f3": "17b2-17be 1842"
+    "20f5": "17bf-17cb 183f"
+    "20f6": "17cc-17d7 1843"
+    "2230": "14fa-150f 1514-151a 2203"
+    "2231": "1562-1573 1578-157c 2205"
+    "2233": "165c-166d 1672-1676 2204"
+    "2235": "14d5-14ea 14f3-14f9 2206"
+    "2236": "14b6-14c7 14d0-14d4 2207"
+    "2237": "162a-163b"
+    "2238": "16a3-16b0 16b6-16b9 2208"
+    "2321": "1853-1860"
+    "2322": "17e2-17ef 1845"
+    "2324": "18d5-18e3"
+    "2329": "2028-2035 2047-2048"
+    "232c": "2108-2117"
+    "2330": "187a-1888"
+    "2331": "16d3-16de 1798 17f0 1844"
+    "2335": "206e-207b 207e-207f"
+    "2337": "18f2-18fd"
+    "2339": "18e4-18f1"
+    "233a": "1861-186e"
+    "233b": "2081-2090"
+    "2342": "18c2-18c9"
+    "2348": "20c2-20c9"
+    "25b6": "159d-159f 1600-160b 1646-1651 1655-1657 2209-220a"
+    "26b1": "1708-171d 1728-172e 21fa"
+    "26b2": "1821-182e 1835-1838 21fc"
+    "26b3": "1958-196d 1978-197e 21fb"
+    "26b5": "176d-1782 178d-1793 21fd"
+    "26b8": "174e-175f 1768-176c 21ff"
+    "26b9": "1889-189e 18ab-18b1 21fe"
+    "26ba": "1909-191e 192b-1931 2200"
+    "27b6": "1938-1949 1952-1956 2202"
+    "27b8": "172f-1740 1749-174d 2201"
+    "2901": "21d7-21dd 21ea"
+    "2941": "20cb-20d2"
+    "2bb5": "2160-21a5 21f8-21f9"
+    "2bb9": "2233-2235 2243-2245 226c-226e"
+    "3182": "22cb-22d2"

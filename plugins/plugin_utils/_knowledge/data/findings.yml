@@ -286,8 +286,7 @@ fabric-not-ready:
   text: |
     The GPUs are behind NVSwitches, and Fabric Manager is absent, stopped, not of the driver's exact version, or has not
     finished. The fix, [`driver.yml`](driver.md) where that can be used, installs the matching version and starts it.
-    If another version is on disk while the fabric still
-    works, that is a warning: it will not start again.
+    If another version is on disk while the fabric still works, that is a warning: it will not start again.
 
 container-runtime-missing:
   group: the driver and the GPUs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 from ....module_utils._errors import GpuFleetError
@@ -24,6 +25,19 @@ def build_tools(host: DriverHost, kernel: Kernel, packages: Collection[str]) -> 
     headers = [its["headers_package"] for its in host["kernels"] if not its["has_headers"]]
     tools = [*filter(None, headers), *host["headers_to_come"], *(name for name in helpers if name in known)]
     return [name for name in dict.fromkeys(tools) if name not in packages]
+
+
+def extra_modules(host: DriverHost, *, is_amazon: bool, needs_infiniband: bool) -> list[str]:
+    """Small kernels keep some modules in a package apart: Amazon's the drm that the driver needs, Ubuntu's ib_umad."""
+    found = []
+    for release in (its["release"] for its in host["kernels"]):
+        for package in host["offered"]:
+            name, version = package["name"], package["version"].rpartition(":")[2]
+            if needs_infiniband and name == f"linux-modules-extra-{release}":
+                found.append(name)
+            elif is_amazon and re.fullmatch(r"kernel[0-9.]*-modules-extra", name) and release.startswith(f"{version}."):
+                found.append(f"{name}-{version}")
+    return list(dict.fromkeys(found))
 
 
 def _no_headers(its: KernelToServe, host: DriverHost, *, is_running: bool) -> str:

@@ -12,6 +12,7 @@ from ....module_utils._model.facts import Facts
 from ....module_utils._model.machine import PciDevice
 from ..._converters import Assumptions
 from ..._diagnosis.consumers import FRAMEWORK, consumers_of
+from ..._diagnosis.kernel_module import misfit
 from ..._driver_settings import AUTO, DriverSettings
 from ..._knowledge import compatibility
 from ..._knowledge.drivers import branch_of, driver_table
@@ -52,10 +53,11 @@ class DriverNeeds:
 
 def left_out_for_their_age(facts: Facts, gpus: Sequence[PciDevice]) -> list[PciDevice]:
     """Old cards that the working driver does without. They are there for the console, and must not pull it back."""
-    smi = facts["machine"]["install"]["smi"] if facts["machine"] else None
-    if not (facts["driver"] and smi and smi["listed"]):
+    install, driver = facts["machine"]["install"] if facts["machine"] else None, facts["driver"]
+    if not (driver and install and install["smi"] and install["smi"]["listed"]):
         return []
-    return [gpu for gpu in gpus if gpu["pci"] not in smi["listed"] and generation_of(gpu["device_id"]).last_branch]
+    old = [gpu for gpu in gpus if generation_of(gpu["device_id"]).last_branch]
+    return [gpu for gpu in old if misfit(facts, driver["version"], install["open_modules"], gpu)]
 
 
 def needs_of(its: DriverSettings, settings: Settings, facts: Facts, gpus: Sequence[PciDevice]) -> DriverNeeds:

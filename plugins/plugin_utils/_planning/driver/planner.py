@@ -208,6 +208,8 @@ class _Planner:
     ) -> DriverSet:
         names = [package["name"] for package in packages]
         tools = kernels.build_tools(self.host, self.machine["kernel"], names) if is_built else []
+        is_amazon, needs_infiniband = is_built and self.facts["os"]["id"] == "amzn", self.fabric.over_infiniband
+        tools += kernels.extra_modules(self.host, is_amazon=is_amazon, needs_infiniband=needs_infiniband)
         has_daemon = has_part("persistence", [*names, *self.host["installed"]], version)
         if self.its.persistence and not has_daemon:
             self.notes.append(f"No source has nvidia-persistenced for driver {version}, so persistence mode is off.")
@@ -217,11 +219,11 @@ class _Planner:
             "source": source,
             "is_ours": is_ours,
             "packages": packages,
-            "tools": tools + (["infiniband-diags"] if self.fabric.over_infiniband else []),
+            "tools": [*tools, "infiniband-diags"] if needs_infiniband else tools,
             "fabric_manager": self.fabric.manager,
             "persistence": self.its.persistence and has_daemon,
             "engines": [],
-            "also_load": ["ib_umad"] if self.fabric.over_infiniband else [],
+            "also_load": ["ib_umad"] if needs_infiniband else [],
         }
 
     def _add_containers(self, change: DriverSet) -> None:

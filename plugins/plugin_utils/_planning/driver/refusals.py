@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ....module_utils._driver.holders import in_words
 from ....module_utils._errors import GpuFleetError
 from ....module_utils._model.driver import DriverHost, DriverSet
 from ....module_utils._model.machine import Machine
@@ -9,8 +10,6 @@ from ..._diagnosis.driver_playbook import managed_elsewhere
 from ..._diagnosis.evidence import listed
 from ..._knowledge.drivers import driver_table
 from .sources import driver_version
-
-_NAMED_HOLDERS = 3
 
 
 def not_for_packages(machine: Machine, host: DriverHost) -> tuple[str, str] | None:
@@ -46,12 +45,9 @@ def require_systemd_for_fabric(host: DriverHost, change: DriverSet) -> None:
 
 
 def in_use(host: DriverHost) -> str | None:
-    holders = host["holders"]
-    if not holders:
+    if not host["holders"]:
         return None
-    names = [f"{it['name']} ({it['pid']}{', in a container' * it['in_container']})" for it in holders[:_NAMED_HOLDERS]]
-    more = [f"{len(holders) - _NAMED_HOLDERS} more"] if len(holders) > _NAMED_HOLDERS else []
     return (
-        f"The GPUs are in use by {listed([*names, *more])}, and no new job could start between a change of the driver "
-        "and its reload. Wait, drain the host with gpu_drain_tasks, or set gpu_when_busy=proceed."
+        f"The GPUs are in use by {in_words(host['holders'])}, and no new job could start between a change of the "
+        "driver and its reload. Wait, drain the host with gpu_drain_tasks, or set gpu_when_busy=proceed."
     )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ....module_utils import _versions
+from ....module_utils._driver.one_version import driver_version_of
 from ....module_utils._model.driver import DISTRIBUTION, NVIDIA, OfferedPackage
 from ....module_utils._model.records import PackageEntry
 from ..._catalog.package_index import Dependency, Index, Package, index_of
@@ -23,8 +24,7 @@ class IncompleteError(Exception):
 
 def driver_version(package_version: str) -> str:
     """The 580.178.04 of 3:580.178.04-1.el9, with its zeros. Empty for a package that is numbered otherwise."""
-    found = re.match(r"(?:[0-9]+:)?([3-9][0-9]{2}(?:\.[0-9]+)+)", package_version)
-    return found[1] if found else ""
+    return driver_version_of(package_version) or ""
 
 
 def newest_first(versions: Iterable[str]) -> list[str]:
