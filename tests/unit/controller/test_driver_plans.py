@@ -280,6 +280,21 @@ def test_under_secure_boot_ubuntu_gets_its_signed_modules_and_no_dkms(server):
     assert f"no signed modules of branch 580 for the kernel {NEXT_KERNEL}" in its.refusal()
 
 
+def test_a_new_kernel_takes_the_signed_driver_that_ubuntu_has_for_it(server):
+    its = server("ubuntu", T4)
+    its.host["offered"] += ubuntus_own()
+    its.secure_boot()
+    its.install()
+    assert its.plan().action == "keep"
+    its.host["kernels"].append({"release": NEXT_KERNEL, **NO_HEADERS})
+    module = f"linux-modules-nvidia-580-server-open-{NEXT_KERNEL}"
+    its.host["offered"] += ubuntus_own(NEWEST_580) + offers("5.15.0-163.173", module)
+
+    plan = its.plan()
+
+    assert (plan.action, plan.change["version"], module in names(plan)) == ("install", NEWEST_580, True)
+
+
 def test_under_secure_boot_an_enrolled_key_is_enough(server):
     its = server("debian", T4)
     its.secure_boot("/var/lib/dkms/mok.pub", key_enrolled=True)

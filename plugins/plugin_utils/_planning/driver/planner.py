@@ -27,7 +27,7 @@ from .entries import entries_for, removal_entries
 from .locking import DriverLock
 from .needs import DriverNeeds, left_out_for_their_age, needs_of
 from .plan import LEAVE, DriverPlan
-from .present import Present, present_driver, why_it_must_go
+from .present import PER_KERNEL, Present, present_driver, why_it_must_go
 from .sources import DriverSource, IncompleteError, as_entry, sources_for
 
 
@@ -182,7 +182,7 @@ class _Planner:
                 name, is_settled = package["name"], not (package["pinned"] or self.host["record"]["is_unfinished"])
                 if is_settled and installed.get(name, package["version"]) != package["version"]:
                     packages.append({**package, "version": installed[name], "sha256": None})
-                elif not (is_settled and name.startswith("linux-modules-") and name not in installed):
+                elif not (is_settled and name.startswith(PER_KERNEL) and name not in installed):
                     packages.append(package)
         return packages
 

@@ -13,6 +13,8 @@ from ..._driver_settings import AUTO, DriverSettings
 from .needs import DriverNeeds
 from .sources import driver_version, is_nvidias
 
+PER_KERNEL = "linux-modules-nvidia-"
+
 
 class Present(NamedTuple):
     version: str
@@ -28,7 +30,7 @@ def present_driver(facts: Facts, machine: Machine, host: DriverHost) -> Present 
     ours = record["current"] if record["current"] and record["current"]["is_ours"] else None
     # Ours may be waiting for a reboot, or for a module for a new kernel. Applying the same set again mends that.
     if ours and (record["is_unfinished"] or _versions.agree(install["version"] or ours["version"], ours["version"])):
-        return Present(ours["version"], ours["modules"], ours["source"], ours)
+        return Present(ours["version"], ours["modules"], ours["source"], ours, _lacking_signed_module(ours, host))
     version = install["version"] or (loaded["version"] if loaded else None)
     if version is None:
         return None
@@ -44,6 +46,15 @@ def present_driver(facts: Facts, machine: Machine, host: DriverHost) -> Present 
         fault = "has no libcuda" if install["has_nvml"] and not install["libcuda"] else None
     modules = {True: OPEN, False: PROPRIETARY, None: None}[install["open_modules"]]
     return Present(version, modules, _source_of(version, host), None, fault, was_moved)
+
+
+def _lacking_signed_module(ours: DriverSet, host: DriverHost) -> str | None:
+    """Ubuntu's are a package for each kernel, which our pins hold back once Ubuntu has moved to a later driver."""
+    if not any(package["name"].startswith(PER_KERNEL) for package in ours["packages"]):
+        return None
+    served = [name for name in host["installed"] if name.startswith(PER_KERNEL)]
+    lacking = [it["release"] for it in host["kernels"] if not any(name.endswith(it["release"]) for name in served)]
+    return f"has no signed module for the kernel {lacking[0]}" if lacking else None
 
 
 def _source_of(version: str, host: DriverHost) -> str | None:
