@@ -44,7 +44,8 @@ class Catalog:
         return self._sources[name].find(query)
 
     def _next_step(self, query: Query, source: str) -> str:
-        for name in () if source == "auto" else [name for name in self._sources if name != source]:
+        others = [name for name in self._sources if source not in ("auto", name)]
+        for name in others:
             try:
                 return f"gpu_source={name} has {self._ask(name, query).build}."
             except GpuFleetError:

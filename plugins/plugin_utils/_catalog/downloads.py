@@ -57,9 +57,10 @@ class Downloads:
         if source:
             return self._wheel_for_python(requirement, platform, source)
         project, _, version = requirement.partition("==")
-        for its_version, url, sha256 in pip.on_mirror(self.mirror, project, platform) if self.mirror else ():
-            if its_version == version:
-                return self.archive(url, sha256)
+        if self.mirror:
+            for its_version, url, sha256 in pip.on_mirror(self.mirror, project, platform):
+                if its_version == version:
+                    return self.archive(url, sha256)
 
         def fill(draft: Path) -> Path:
             with self._progress.watching(requirement, draft, None):

@@ -101,7 +101,8 @@ class Tarballs:
 
     def _why_not(self, query: Query, available: list[str], seen: dict[str, list[str]]) -> str:
         component, folder = query.component, self._mirror.folder(query.component.product)
-        for version, majors in seen.items():
+        if seen:
+            version, majors = next(iter(seen.items()))
             if majors:
                 return f"{component.name} {version} is built for CUDA {' and '.join(sorted(majors))} only"
             return f"{component.name} {version} is not built for {query.platform.architecture}"

@@ -84,9 +84,10 @@ def _of_environment(consumers: Sequence[Consumer], facts: Facts) -> Iterator[Fin
                 item.id for item in the_others if item.id == "mixed-install"
             }
             findings += [_caused_by(finding, other) for finding in then if finding.id not in known]
-        for call in rule_of(consumer.framework).get("calls", ()) if consumer.framework else ():
-            if later := consumer.after(call):
-                findings = _with_cures(findings, _of(later, facts), f"{call} is called")
+        if consumer.framework:
+            for call in rule_of(consumer.framework).get("calls", ()):
+                if later := consumer.after(call):
+                    findings = _with_cures(findings, _of(later, facts), f"{call} is called")
         yield from findings
 
 

@@ -25,13 +25,13 @@ _ANY_MACHINES_NAMES = ("localhost", "127.0.0.1", "::1")
 _MOST_NAMED = 5
 
 
-class Survey(TypedDict):
+class HostSurvey(TypedDict):
     host: str  # in the inventory
     mount: Mount
     definitions: dict[str, str]  # a digest for each stack that the host's variables define
 
 
-class Written(TypedDict):
+class StackOutcome(TypedDict):
     """What the host that writes a stack has done to it."""
 
     result: HostResult
@@ -48,17 +48,17 @@ class Board:
         for topic in ("survey", "written", "rehearsed"):
             self._file(topic, host).unlink(missing_ok=True)
 
-    def post_survey(self, survey: Survey) -> None:
+    def post_survey(self, survey: HostSurvey) -> None:
         replace_text(str(self._file("survey", survey["host"])), json.dumps(survey))
 
-    def survey(self, host: str) -> Survey | None:
+    def survey(self, host: str) -> HostSurvey | None:
         file = self._file("survey", host)
-        return cast("Survey", json.loads(file.read_text())) if file.exists() else None
+        return cast("HostSurvey", json.loads(file.read_text())) if file.exists() else None
 
-    def post_written(self, host: str, stacks: Mapping[str, Written], *, check_mode: bool) -> None:
+    def post_written(self, host: str, stacks: Mapping[str, StackOutcome], *, check_mode: bool) -> None:
         replace_text(str(self._file("rehearsed" if check_mode else "written", host)), json.dumps(stacks))
 
-    def written(self, host: str, *, check_mode: bool) -> dict[str, Written]:
+    def written(self, host: str, *, check_mode: bool) -> dict[str, StackOutcome]:
         file = self._file("rehearsed" if check_mode else "written", host)
         return dict(json.loads(file.read_text())) if file.exists() else {}
 
@@ -66,7 +66,7 @@ class Board:
         return self._folder / f"{topic}-{hashlib.sha256(host.encode()).hexdigest()}"
 
 
-def survey(job: Job, its: StacksSettings) -> Survey:
+def survey(job: Job, its: StacksSettings) -> HostSurvey:
     """A host with no stack to install leaves no mark, and still counts for those that others write."""
     settings, host = job.settings, job.target.host
     definitions = {stack.name: stack.settings(settings) for stack in its.stacks}
@@ -83,7 +83,7 @@ def _digest(settings: Settings) -> str:
     return hashlib.sha256(repr([getattr(settings, key) for key in KEYS]).encode()).hexdigest()[:16]
 
 
-class Tree:
+class StacksFolder:
     """One host's folder of stacks, with the hosts of the play that share it."""
 
     def __init__(self, job: Job, its: StacksSettings, board: Board) -> None:

@@ -18,7 +18,7 @@ from .._stack_settings import Stack
 from .connection import HostLost
 from .job import Job
 from .machine import ROLLBACK, StoreChange
-from .mounters import Tree, Written
+from .mounters import StackOutcome, StacksFolder
 from .result import TAKEN_BACK
 from .verify import ChecksFailed, confirm
 
@@ -41,7 +41,7 @@ class _StackJob(Job):
         except GpuFleetError as error:
             self.fail(error)
 
-    def written(self) -> Written:
+    def written(self) -> StackOutcome:
         facts = self.result["facts"]
         generation = facts["store"]["generation"] if facts else None
         number = generation and generation.rpartition("/")[2]  # hosts may mount the folder in different places
@@ -50,19 +50,23 @@ class _StackJob(Job):
 
 def _job_for(job: Job, stack: Stack) -> _StackJob:
     settings = stack.settings(job.settings)
-    return _StackJob(job.name, job.machine, settings, job.run, job.target, job.upstream, job.check_mode, job.say)
+    its = _StackJob(job.name, job.machine, settings, job.run, job.target, job.upstream, job.check_mode, job.say)
+    facts = job.result["facts"]
+    if facts and stack.name in facts["stacks"]:  # this spares a look at the host for each stack
+        its.result["facts"] = stack_facts(facts["stacks"][stack.name], facts["os"])
+    return its
 
 
-def write_stack(job: Job, stack: Stack, tree: Tree) -> Written:
+def write_stack(job: Job, stack: Stack, folder: StacksFolder) -> StackOutcome:
     its = _job_for(job, stack)
-    its.attempt_while_connected(lambda: _write(its, stack.name, tree))
+    its.attempt_while_connected(lambda: _write(its, stack.name, folder))
     return its.written()
 
 
-def check_stack(job: Job, stack: Stack, done: Written, writer: str) -> Written:
+def check_stack(job: Job, stack: Stack, done: StackOutcome, writer: str) -> StackOutcome:
     """What the writer did to the stack, it did for this host too. Only the checks are this host's own."""
     its = _job_for(job, stack)
-    its.result = {**done["result"], "checks": []}
+    its.result = {**done["result"], "checks": [], "facts": its.result["facts"]}
     its.diffs = done["diffs"]
     is_only_planned = job.check_mode and its.result["changed"]
     if not (its.result["error"] or is_only_planned):
@@ -71,7 +75,7 @@ def check_stack(job: Job, stack: Stack, done: Written, writer: str) -> Written:
 
 
 def _check(job: _StackJob, generation: str | None, writer: str) -> None:
-    store = job.observe()["store"]
+    store = job.facts()["store"]
     seen = job.written()["generation"]
     if seen != generation:
         raise GpuFleetError(
@@ -82,13 +86,11 @@ def _check(job: _StackJob, generation: str | None, writer: str) -> None:
         confirm(job, [])
 
 
-def _write(job: _StackJob, name: str, tree: Tree) -> None:
-    facts, settings = job.observe(), job.settings
+def _write(job: _StackJob, name: str, folder: StacksFolder) -> None:
+    facts, settings = job.facts(), job.settings
     if settings.state == "present":
-        tree.require_a_place()
-    plan = _plan(job, name, facts, tree)
-    if not plan.steps:
-        return
+        folder.require_a_place()
+    plan = _plan(job, name, facts, folder)
     change = StoreChange(
         job.run,
         when_busy=settings.when_busy,
@@ -99,10 +101,12 @@ def _write(job: _StackJob, name: str, tree: Tree) -> None:
         remove=plan.archives(REMOVE),
         keep_generations=max(settings.keep_generations, _KEPT_FOR_A_TAKE_BACK),
         download_on=settings.download_on,
+        keep_days=settings.keep_days,
+        stack=True,
     )
     job.apply(job.machine.store, change)
     if not change.archives:
-        job.facts()
+        job.facts()  # for the other hosts, which compare the generation
         return
     try:
         confirm(job, [])
@@ -114,24 +118,26 @@ def _write(job: _StackJob, name: str, tree: Tree) -> None:
         job.result["outcome"] = TAKEN_BACK
     else:
         if job.result["changed"] and not job.check_mode:
-            job.note(f"To use it: module use {shlex.quote(f'{tree.root}/modulefiles')} && module load gpufleet/{name}")
+            job.note(
+                f"To use it: module use {shlex.quote(f'{folder.root}/modulefiles')} && module load gpufleet/{name}"
+            )
 
 
-def _plan(job: Job, name: str, facts: Facts, tree: Tree) -> Plan:
+def _plan(job: Job, name: str, facts: Facts, folder: StacksFolder) -> Plan:
     settings, upstream = job.settings, job.upstream()
     if settings.state == "absent":
         plan = plan_stack_removal(facts)
     else:
-        mounters = tree.mounters
+        mounters = folder.mounters
         system = oldest_system(mounters)
         facts = {**facts, "os": system}
-        lock = LockFile(settings.lock_file, upstream.cache) if settings.lock_file else None
+        lock = LockFile(settings.lock_file, upstream.cache, name) if settings.lock_file else None
         locked = lock.catalog(system, settings.mirror_url) if lock else None
         try:
             plan = plan_stack(settings, facts, mounters, locked or upstream.catalog(facts))
         except GpuFleetError as error:
-            raise GpuFleetError(" ".join([str(error), *tree.remarks()])) from error
-        plan.notes += tree.remarks() if any(step.action == INSTALL for step in plan.steps) else []
+            raise GpuFleetError(" ".join([str(error), *folder.remarks()])) from error
+        plan.notes += folder.remarks() if any(step.action == INSTALL for step in plan.steps) else []
         if lock and not locked and not job.check_mode:
             lock.record(system, plan, lambda wheel: upstream.downloads.wheel(wheel, Host(facts).platform)[1])
             plan.notes.append(f"These builds are now locked in {lock.path}.")

@@ -11,7 +11,7 @@ from ...module_utils._model.check import CheckEntry
 from .._stack_settings import STACKS_VARIABLES, StacksSettings, parse_stacks_settings
 from .job import Job
 from .machine import Applied
-from .mounters import Board, Tree, Written, survey
+from .mounters import Board, StackOutcome, StacksFolder, survey
 from .one_stack import check_stack, write_stack
 from .result import TAKEN_BACK
 
@@ -30,10 +30,12 @@ def write_shared_stacks(job: Job, its: StacksSettings) -> None:
     board, host, written = Board(job.upstream().cache), job.target.host, {}
     if board.survey(host) is None:  # it could not be reached
         return
-    tree = Tree(job, its, board)
-    for stack in its.stacks if len(tree.sharers) > 1 else ():
-        if tree.writer_of(stack.name) == host:
-            written[stack.name] = write_stack(job, stack, tree)
+    folder = StacksFolder(job, its, board)
+    if not (len(folder.sharers) > 1):
+        return
+    for stack in its.stacks:
+        if folder.writer_of(stack.name) == host:
+            written[stack.name] = write_stack(job, stack, folder)
             board.post_written(host, written, check_mode=job.check_mode)
 
 
@@ -46,12 +48,12 @@ def stacks(job: Job, its: StacksSettings) -> None:
         )
         return
     board = Board(job.upstream().cache)
-    tree, errors, outcomes = Tree(job, its, board), [], set()
+    folder, errors, outcomes = StacksFolder(job, its, board), [], set()
     for stack in its.stacks:
-        writer = tree.writer_of(stack.name)
+        writer = folder.writer_of(stack.name)
         done = board.written(writer, check_mode=job.check_mode).get(stack.name)
         if done is None:  # nobody shares it, or its writer was lost
-            done = write_stack(job, stack, tree)
+            done = write_stack(job, stack, folder)
         elif writer != job.target.host:
             done = check_stack(job, stack, done, writer)
         _include(job, stack.name, done)
@@ -70,7 +72,7 @@ def _require_no_global_removal(job: Job) -> None:
         )
 
 
-def _include(job: Job, name: str, done: Written) -> None:
+def _include(job: Job, name: str, done: StackOutcome) -> None:
     its, result = done["result"], job.result
     result["request"] = "; ".join(filter(None, [result["request"], its["request"] and f"{name}: {its['request']}"]))
     result["plan"] += [{**step, "stack": name} for step in its["plan"]]

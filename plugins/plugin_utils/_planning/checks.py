@@ -67,7 +67,8 @@ def cudnn_with_headers(facts: Facts, outside_the_store: Sequence[LibraryEntry]) 
     """Its version as the checks name it, and its CUDA major where that is known."""
     checked: list[StoredBuild | LibraryEntry] = [*facts["store"]["builds"], *outside_the_store]
     for library in facts["libraries"]:
-        for item in checked if library["component"] == "cudnn" and library["headers"] else ():
-            if item["component"] == "cudnn" and _versions.agree(item["version"], library["version"]):
-                return item["version"], library["cuda"]
+        if library["component"] == "cudnn" and library["headers"]:
+            for item in checked:
+                if item["component"] == "cudnn" and _versions.agree(item["version"], library["version"]):
+                    return item["version"], library["cuda"]
     return None

@@ -69,11 +69,11 @@ def refusal(errors: Sequence[Finding]) -> str:
     )
 
 
-def in_vain(plan: Plan, facts: Facts, target: Target) -> Iterator[str]:
+def frameworks_not_helped(plan: Plan, facts: Facts, target: Target) -> Iterator[str]:
     """`facts` are those of the host as the plan leaves it."""
-    for consumer in (
-        consumers_of(facts, FRAMEWORK, PROGRAM) if any(step.component == "cudnn" for step in plan.steps) else ()
-    ):
+    if not any(step.component == "cudnn" for step in plan.steps):
+        return
+    for consumer in consumers_of(facts, FRAMEWORK, PROGRAM):
         load = consumer.too_old_cudnn()
         if load and load["origin"] in ("pip", "conda"):
             yield (

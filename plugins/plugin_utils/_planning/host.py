@@ -111,10 +111,11 @@ class Host:
             if library["origin"] == "manual" and has_same_name and is_near and is_in_the_way:
                 return f"{library['path']} was not installed by {manager}, and is in its way"
         installed = packages_of(self.facts)["installed"]
-        for toolkit in self.toolkits if component.name == "nvcc" else ():
-            is_its_own = component.package(manager, "runtime", toolkit["version"]) in installed
-            if toolkit["nvcc"] and _versions.agree(toolkit["version"], cuda) and not is_its_own:
-                return f"the nvcc in {toolkit['path']} was not installed by {manager}, and is in its way"
+        if component.name == "nvcc":
+            for toolkit in self.toolkits:
+                is_its_own = component.package(manager, "runtime", toolkit["version"]) in installed
+                if toolkit["nvcc"] and _versions.agree(toolkit["version"], cuda) and not is_its_own:
+                    return f"the nvcc in {toolkit['path']} was not installed by {manager}, and is in its way"
         return None
 
     def default_cuda(self) -> tuple[str, str]:

@@ -59,7 +59,8 @@ def cautions(cuda: str, host: Host) -> Iterator[Limit]:
 
 def for_newest_gpu(component: str, cuda: str, host: Host) -> Iterator[Limit]:
     """What an open request reaches up to, so that it has code for every GPU here."""
-    for capability in host.capabilities[-1:]:
+    if host.capabilities:
+        capability = host.capabilities[-1]
         first = compatibility.first_cudnn_for(capability) if component == "cudnn" else None
         if component == "ptxas" and _versions.agree(compatibility.first_cuda_for(capability), _versions.major(cuda)):
             first = compatibility.first_cuda_for(capability)
@@ -77,14 +78,16 @@ def end_of_table(title: str, date: str | None) -> str:
 def age_of_choice(component: Component, version: str, cuda: str) -> Iterator[str]:
     """For what an open request took."""
     rows = label_rows(component.product)
-    for label in [*rows][-1:]:
+    if rows:
+        label = [*rows][-1]
         if _versions.parse(cuda if component.in_toolkit else version)[:3] == _versions.parse(label)[:3]:
             title = f"CUDA {cuda}" if component.in_toolkit else f"{component.name} {_versions.shorten(version, 3)}"
             yield end_of_table(title, rows[label]["date"])
 
 
 def cudnn_lacks_gpu(version: str, host: Host) -> Iterator[str]:
-    for capability in host.capabilities[-1:]:
+    if host.capabilities:
+        capability = host.capabilities[-1]
         first = compatibility.first_cudnn_for(capability)
         if first and not is_at_least(version, first):
             yield (

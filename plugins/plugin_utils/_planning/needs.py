@@ -60,7 +60,7 @@ class Needs:
             self._require_given_cuda(demand.cuda, f"{demand.title} is built for CUDA {demand.cuda}", parts=1)
             limits.require_cuda_runs(demand.cuda, f"for {demand.title}", self._host)
         needs = [need for request in requests for need in self._asked(_narrowed(request, requests))]
-        self._require_no_vain_major([need for need in needs if need.component.name == "cudnn"])
+        self._require_a_usable_major([need for need in needs if need.component.name == "cudnn"])
         return needs + [need for demand in self._named for need in self._wanted_by(demand)] + self._for_xla()
 
     def _asked(self, request: Request) -> Iterator[Need]:
@@ -150,7 +150,7 @@ class Needs:
         why = "; ".join([need.why, *(limit.why for limit in hard[1:] if limit.specifier.has_ceiling)])
         return replace(need, specifier=specifier, why=why, preferences=preferences)
 
-    def _require_no_vain_major(self, asked: Sequence[Need]) -> None:
+    def _require_a_usable_major(self, asked: Sequence[Need]) -> None:
         """Asking for cuDNN 9 where only 8 is missed is a mistake, and installing it would hide that."""
         demands = [demand for demand in self.demands if demand.cudnn]
         if not asked or any(_may_serve(need, demand) for need in asked for demand in demands):

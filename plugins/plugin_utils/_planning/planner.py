@@ -24,7 +24,6 @@ from .._knowledge.compatibility import is_at_least
 from .._knowledge.tables import Component, components
 from .._settings import Settings
 from .._specifier import Specifier
-from .displacement import in_same_slot, package_set_of, with_displaced
 from .headers import moves_of_headers
 from .host import Host, PackagedBuild, is_packaged, version_of
 from .limits import Limit, age_of_choice, combined, cudnn_lacks_gpu, for_newest_gpu, remarks
@@ -32,6 +31,7 @@ from .needs import BROUGHT, NAMED, NEEDED, OPENED, WANTED, Need, Needs
 from .pairing import Pairing
 from .plan import INSTALL, KEEP, Plan, Step
 from .removal import removal_plan, require_named
+from .replaced_builds import in_same_slot, package_set_of, with_displaced
 from .whole_toolkit import what_it_lacks
 
 _ORDER = {NAMED: 0, BROUGHT: 1, WANTED: 2, NEEDED: 3, OPENED: 3}

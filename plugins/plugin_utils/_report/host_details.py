@@ -15,7 +15,7 @@ from .stacks import stacks_in
 from .text import gpu_names, os_name, printable
 
 
-class Row(NamedTuple):
+class DetailRow(NamedTuple):
     name: str
     value: str
     reasons: tuple[str, ...] = ()
@@ -24,7 +24,7 @@ class Row(NamedTuple):
 
 class Section(NamedTuple):
     title: str
-    rows: list[Row]
+    rows: list[DetailRow]
     framework: str | None = None  # by which two hosts' sections are paired when their paths differ
     path: str | None = None
 
@@ -47,9 +47,10 @@ class Profile(TypedDict):
 def profile(entry: HostEntry, *, check_mode: bool) -> Profile:
     facts = entry["facts"]
     frameworks = defaultdict(list)
-    for environment in facts["environments"] if facts else ():
-        for framework in environment["frameworks"]:
-            frameworks[framework["name"]].append(framework["version"])
+    if facts:
+        for environment in facts["environments"]:
+            for framework in environment["frameworks"]:
+                frameworks[framework["name"]].append(framework["version"])
     sections = [_job(entry, check_mode=check_mode), _plan(entry), _checks(entry), *(_of_facts(facts) if facts else ())]
     return {
         "status": entry["status"],
@@ -67,7 +68,7 @@ def profile(entry: HostEntry, *, check_mode: bool) -> Profile:
     }
 
 
-def _numbered(rows: list[Row]) -> Iterator[Row]:
+def _numbered(rows: list[DetailRow]) -> Iterator[DetailRow]:
     """Two hosts are compared by their rows' names, so each is unique."""
     seen: Counter[str] = Counter()
     for row in rows:
@@ -77,19 +78,19 @@ def _numbered(rows: list[Row]) -> Iterator[Row]:
 
 def _job(entry: HostEntry, *, check_mode: bool) -> Section:
     rows = [
-        Row("health", entry["status"], tone=entry["status"]),
-        Row(entry["job"] or "job", entry["headline"]),
-        Row("request", entry["request"]),
-        Row(changes_label(entry, check_mode=check_mode), "\n".join(entry["changes"])),
-        Row("verdict", entry["verdict"] or ""),
-        Row("notes", "\n".join(entry["notes"])),
+        DetailRow("health", entry["status"], tone=entry["status"]),
+        DetailRow(entry["job"] or "job", entry["headline"]),
+        DetailRow("request", entry["request"]),
+        DetailRow(changes_label(entry, check_mode=check_mode), "\n".join(entry["changes"])),
+        DetailRow("verdict", entry["verdict"] or ""),
+        DetailRow("notes", "\n".join(entry["notes"])),
     ]
     return Section("This run", [row for row in rows if row.value])
 
 
 def _plan(entry: HostEntry) -> Section:
     rows = [
-        Row(
+        DetailRow(
             it["component"] + (f" in {it['stack']}" if "stack" in it else ""),
             f"{it['action']} {it['version']} ({it['source']}" + (f", {it['modules']})" if it.get("modules") else ")"),
             reasons_for(it),
@@ -100,23 +101,25 @@ def _plan(entry: HostEntry) -> Section:
 
 
 def _checks(entry: HostEntry) -> Section:
-    return Section("Checks", [Row(it["name"], it["status"], (it["detail"],), it["status"]) for it in entry["checks"]])
+    return Section(
+        "Checks", [DetailRow(it["name"], it["status"], (it["detail"],), it["status"]) for it in entry["checks"]]
+    )
 
 
 def _of_facts(facts: Facts) -> Iterator[Section]:
     machine = [
-        Row("OS", os_name(facts), (f"{facts['os']['architecture']}, glibc {facts['os']['glibc']}",)),
-        Row("driver", facts["driver"]["version"] if facts["driver"] else "none"),
-        Row("GPUs", ", ".join(gpu_names(facts)) or "none"),
-        *(Row(it["path"], f"CUDA {it['version']}", ("the default",) * it["default"]) for it in facts["toolkits"]),
+        DetailRow("OS", os_name(facts), (f"{facts['os']['architecture']}, glibc {facts['os']['glibc']}",)),
+        DetailRow("driver", facts["driver"]["version"] if facts["driver"] else "none"),
+        DetailRow("GPUs", ", ".join(gpu_names(facts)) or "none"),
+        *(DetailRow(it["path"], f"CUDA {it['version']}", ("the default",) * it["default"]) for it in facts["toolkits"]),
     ]
     yield Section("Machine", machine)
     yield from map(_loads, consumers_of(facts))
     for name, stack in stacks_in(facts).items():
-        builds = [Row(it["component"], it["version"], (f"for CUDA {it['cuda']}",)) for it in stack["builds"]]
-        yield Section(f"Stack {name}", [Row("module", f"gpufleet/{name}", (stack["modulefile"],)), *builds])
+        builds = [DetailRow(it["component"], it["version"], (f"for CUDA {it['cuda']}",)) for it in stack["builds"]]
+        yield Section(f"Stack {name}", [DetailRow("module", f"gpufleet/{name}", (stack["modulefile"],)), *builds])
     copies = [
-        Row(f"{it['soname']} from {it['origin']}", it["version"] or "unknown", (it["path"],))
+        DetailRow(f"{it['soname']} from {it['origin']}", it["version"] or "unknown", (it["path"],))
         for it in facts["libraries"]
     ]
     yield Section("Libraries on disk", copies)
@@ -124,14 +127,16 @@ def _of_facts(facts: Facts) -> Iterator[Section]:
 
 def _loads(consumer: Consumer) -> Section:
     rows = [
-        Row(soname, load["version"] or "found", (consumer.why_loaded(load), *consumer.why_searched(load["entry"])))
+        DetailRow(
+            soname, load["version"] or "found", (consumer.why_loaded(load), *consumer.why_searched(load["entry"]))
+        )
         if load["path"] is not None
-        else Row(soname, "not found")
+        else DetailRow(soname, "not found")
         for soname, load in consumer.loads.items()
     ]
     if not consumer.framework:
         return Section(consumer.subject or "Programs that use the system's libraries", rows)
     name, built = consumer.framework["name"], consumer.built_with
     with_what = ", ".join(f"{key} {built[key]}" for key in ("cuda", "cudnn") if built[key])
-    version = Row("version", consumer.framework["version"], (f"built with {with_what}",) if with_what else ())
+    version = DetailRow("version", consumer.framework["version"], (f"built with {with_what}",) if with_what else ())
     return Section(f"{name} in {consumer.subject}", [version, *rows], name, consumer.subject)

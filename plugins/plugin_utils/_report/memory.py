@@ -9,7 +9,7 @@ from .._jobs.result import NOT_ATTEMPTED
 from .._planning.plan import KEEP
 from .outcome import ROLLBACK, left_changed
 from .rollback import runs_on
-from .schema import Change, HostEntry, RunSummary, Since
+from .schema import HostChange, HostEntry, RunSummary, Since
 from .snapshot import HOST, STORE, Item, Snapshot, snapshot
 
 US, OTHERS = "gpufleet", "others"
@@ -58,7 +58,7 @@ def since(memory: Memory, run: str, hosts: Mapping[str, HostEntry], *, check_mod
     previous = next((it for it in reversed(memory["runs"]) if it["run"] != run), None)
     if previous is None:
         return None
-    changes: list[Change] = []
+    changes: list[HostChange] = []
     for name, entry in hosts.items():
         before = _before(memory, run, name)
         if before and entry["outcome"] != NOT_ATTEMPTED:
@@ -80,7 +80,7 @@ def _sighting(run: str, entry: HostEntry) -> Sighting:
     }
 
 
-def _changes(before: Sighting, now: Sighting, entry: HostEntry, *, check_mode: bool) -> Iterator[Change]:
+def _changes(before: Sighting, now: Sighting, entry: HostEntry, *, check_mode: bool) -> Iterator[HostChange]:
     host = entry["name"]
     if before["status"] != now["status"]:
         old, new = before["status"], now["status"]

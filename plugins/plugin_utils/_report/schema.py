@@ -85,7 +85,7 @@ class RunSummary(TypedDict):
     left_changed: int
 
 
-class Change(TypedDict):
+class HostChange(TypedDict):
     host: str
     what: str
     before: str | None
@@ -97,7 +97,7 @@ class Change(TypedDict):
 class Since(TypedDict):
     run: str
     time: str
-    changes: list[Change]
+    changes: list[HostChange]
 
 
 class Report(TypedDict):

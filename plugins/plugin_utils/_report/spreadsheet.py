@@ -60,8 +60,9 @@ def _library_cells(facts: Facts | None) -> Iterator[dict[str, Any]]:
         return
     users = defaultdict(list)
     for consumer in consumers_of(facts):
-        for load in consumer.loads.values() if consumer.subject else ():
-            users[load["path"]].append(consumer.title)
+        if consumer.subject:
+            for load in consumer.loads.values():
+                users[load["path"]].append(consumer.title)
     for library in facts["libraries"]:
         yield {**library, "loaded_by": ", ".join(users[library["path"]])}
     for name, stack in stacks_in(facts).items():
