@@ -10,6 +10,7 @@ from ..plugin_utils._driver_settings import DRIVER_VARIABLES, parse_driver_setti
 from ..plugin_utils._jobs.mirror import fill_mirror
 from ..plugin_utils._paths import controller_path
 from ..plugin_utils._settings import Settings
+from ..plugin_utils._stack_settings import parse_stacks_settings
 
 
 class ActionModule(JobAction):
@@ -21,7 +22,8 @@ class ActionModule(JobAction):
         driver = (
             parse_driver_settings(self.values(DRIVER_VARIABLES)) if "gpu_driver_version" in self.variables else None
         )
-        written = fill_mirror(settings, self.upstream(), check_mode=self.check_mode, driver=driver)
+        stacks = parse_stacks_settings(self.values(["gpu_stacks"])).stacks
+        written = fill_mirror(settings, self.upstream(), check_mode=self.check_mode, driver=driver, stacks=stacks)
         path = controller_path("gpu_mirror_dir", settings.mirror_dir)
         self.say(f"{len(written)} new files for {path}. Serve that folder, and give its address as gpu_mirror_url.")
         return {"changed": bool(written), "changes": written, "diff": {"prepared": "\n".join(written)}}

@@ -39,7 +39,7 @@ timeout 60 sh -c 'until sinfo --noheader --format=%T | grep -qx idle; do sleep 0
 """
 
 
-def _layer(name, *packages):
+def layer(name, *packages):
     """The files of these packages and of what they need. No script of theirs is run."""
 
     def unpack(folder):
@@ -55,13 +55,13 @@ def _layer(name, *packages):
 
 
 def with_prometheus():
-    return hosts.started("debian13", _layer("prometheus", "promtool", "prometheus-node-exporter"))
+    return hosts.started("debian13", layer("prometheus", "promtool", "prometheus-node-exporter"))
 
 
 @contextlib.contextmanager
 def with_slurm():
     """A cluster of one node, gpu01."""
-    with hosts.started("debian13", _layer("slurm", "slurmctld", "slurmd", "slurm-client", "munge", "iproute2")) as host:
+    with hosts.started("debian13", layer("slurm", "slurmctld", "slurmd", "slurm-client", "munge", "iproute2")) as host:
         host.write("/etc/slurm/slurm.conf", _SLURM_CONF)
         host.write("/etc/slurm/cgroup.conf", "CgroupPlugin=disabled\n")
         host.sh(_START_SLURM)

@@ -30,7 +30,7 @@ class _AllMounters(Host):
 
 def stack_facts(store: StoreFacts, system: Os) -> Facts:
     """Of a host that has this stack and nothing else."""
-    return {**blank_facts(system), "store": store, "apt": None}
+    return {**blank_facts(system), "store": store, "apt": None, "dnf": None}
 
 
 def oldest_system(mounters: Sequence[Mounter]) -> Os:

@@ -18,6 +18,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs import stacks 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.install import install
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.job import Job
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.local import LocalConnection
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.mirror import fill_mirror
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.module_machine import ModuleMachine
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.rollback import rollback
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.upstream import Upstream
@@ -211,6 +212,20 @@ def test_each_stack_has_its_own_entry_in_the_lock_file(cluster):
     cluster.root = cluster.folder / "elsewhere"
     cluster.on_head(stacks={"a": OPEN, "b": OPEN}, lock_file=str(lock))
     assert cluster.held() == {"a": ["9.1.0"], "b": ["8.9.7"]}
+
+
+def test_a_mirror_that_is_filled_for_the_stacks_serves_them(cluster):
+    offline, stacks = cluster.folder / "offline", {"a": OLD, "b": NEW, "c": {"state": "absent"}}
+    settings = parse_settings(
+        {"gpu_mirror_dir": str(offline), "gpu_mirror_targets": "debian-12", "gpu_dependencies": False}
+    )
+    upstream = Upstream(
+        access_from({"url": cluster.mirror.url}), RunCache(cluster.folder), f"{cluster.folder}/cache", print
+    )
+    fill_mirror(settings, upstream, check_mode=False, stacks=parse_stacks_settings({"gpu_stacks": stacks}).stacks)
+    cluster.mirror = Mirror(offline)
+    cluster.on_head(stacks=stacks)
+    assert cluster.held() == {"a": ["8.9.7"], "b": ["9.3.0"]}
 
 
 def test_a_plain_audit_shows_every_stack_in_every_output(cluster):
