@@ -31,9 +31,9 @@ print(",", end="")
 
 class Cluster:
     def __init__(self, folder, nodes, variables):
-        self.nodes = nodes
+        self.nodes, self.root = nodes, folder / "apps/cuda"
         inventory = {name: {**node.variables, "ansible_user": "alice"} for name, node in nodes.items()}
-        self.controller = Controller(folder, inventory, **{**EXAMPLE, "gpu_discover": False, **variables})
+        self.controller = Controller(folder / "work", inventory, **{**EXAMPLE, "gpu_discover": False, **variables})
 
     def as_a_user(self, name, script):
         """In a shell that has the command `module`."""
@@ -68,6 +68,13 @@ class Cluster:
         return json.loads((work / "report/report.json").read_text())
 
 
+def let_days_pass(store, days):
+    """For the generations that have been replaced."""
+    state = json.loads((store / "state.json").read_text())
+    state["replaced"] = {number: when - days * 24 * 3600 for number, when in state.get("replaced", {}).items()}
+    (store / "state.json").write_text(json.dumps(state))
+
+
 @contextlib.contextmanager
 def cluster(folder, *layers, **variables):
     apps = folder / "apps"
@@ -80,4 +87,4 @@ def cluster(folder, *layers, **variables):
                 hosts.started("debian13", layer(package, package), *layers, shared=[mount])
             )
         nodes["head"].sh("chown alice /apps")
-        yield Cluster(folder / "work", nodes, variables)
+        yield Cluster(folder, nodes, variables)

@@ -91,6 +91,8 @@ def _write(job: _StackJob, name: str, folder: StacksFolder) -> None:
     if settings.state == "present":
         folder.require_a_place()
     plan = _plan(job, name, facts, folder)
+    # The generations of a stack that was removed stay for gpu_keep_days, and no longer.
+    kept = 1 if settings.state == "absent" else max(settings.keep_generations, _KEPT_FOR_A_TAKE_BACK)
     change = StoreChange(
         job.run,
         when_busy=settings.when_busy,
@@ -99,7 +101,7 @@ def _write(job: _StackJob, name: str, folder: StacksFolder) -> None:
         timeout=settings.verify_timeout,
         archives=plan.archives(INSTALL, KEEP),
         remove=plan.archives(REMOVE),
-        keep_generations=max(settings.keep_generations, _KEPT_FOR_A_TAKE_BACK),
+        keep_generations=kept,
         download_on=settings.download_on,
         keep_days=settings.keep_days,
         stack=True,

@@ -35,6 +35,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._stack_settings impo
 from lab import doubles
 from lab.facts import with_gpu
 from lab.mirror import Mirror
+from lab.modules import let_days_pass
 from lab.playbooks import validate
 
 OLD, NEW = {"components": "cudnn==8", "cuda": 12}, {"components": "cudnn==9.3", "cuda": 12}
@@ -54,7 +55,7 @@ class Node(LocalConnection):
         self.writes += module == "cuda_archive"
         if "mount" in result:
             result["mount"].update(self.mount)
-            result["mount"]["host"].update({"driver": None, "capabilities": [], **self.hardware})
+            result["mount"]["host"].update({"driver": None, "capabilities": ["8.0"], **self.hardware})
             result["mount"]["host"]["os"].update(self.system)
         return result
 
@@ -189,6 +190,9 @@ def test_a_removed_stack_keeps_its_files_for_running_jobs(cluster):
     assert cluster.on_head(Node("gpu01"), stacks=gone)["headline"] == "removed cudnn 8.9.7.29 in a"
     assert (cluster.held(), loaded.exists()) == ({"b": ["9.3.0"]}, True)
     assert cluster.on_head(stacks=gone)["outcome"] == "unchanged"
+    let_days_pass(cluster.root / "a", 15)
+    cluster.on_head(stacks=gone)
+    assert not list(cluster.root.glob("a/**/libcudnn*"))
 
 
 def test_a_stack_that_fails_its_checks_is_taken_back_and_the_others_go_on(cluster):
