@@ -28,7 +28,7 @@ PROJECT = {
         target_link_libraries(probe CUDA::cublas)
         if(TARGET CUDA::cuda_driver)
             add_executable(driver driver.cpp)
-            target_link_libraries(driver CUDA::cuda_driver CUDA::nvml)
+            target_link_libraries(driver CUDA::cuda_driver)
         endif()
     """,
     "probe.cu": """
@@ -38,7 +38,7 @@ PROJECT = {
         __global__ void twice(float *x) { x[threadIdx.x] *= 2; }
         int main() { int major; cublasGetProperty(MAJOR_VERSION, &major); printf("cuBLAS %d", major); }
     """,
-    "driver.cpp": "#include <cuda.h>\n#include <nvml.h>\nint main() { return cuInit(0) + nvmlInit(); }\n",
+    "driver.cpp": "#include <cuda.h>\nint main() { return cuInit(0); }\n",
 }
 
 
@@ -107,7 +107,7 @@ def test_a_cmake_project_builds_with_cuda_13_and_again_after_five_other_changes(
         build = "cmake --build build --clean-first >&2; build/probe"
         assert cluster.as_a_user("gpu01", f"{load}; cmake -S /tmp/project -B build >&2; {build}") == "cuBLAS 13"
         if source == "auto":
-            with_the_driver = "nvcc /tmp/project/driver.cpp -lcuda -lnvidia-ml; test -x build/driver"
+            with_the_driver = "nvcc /tmp/project/driver.cpp -lcuda; test -x build/driver"
             listing = cluster.as_a_user("gpu01", f"{load}; {with_the_driver}; cuobjdump -sass build/probe; ldd a.out")
             assert "Function : _Z5twicePf" in listing
             assert "libcuda.so.1 => not found" in listing  # the stub is for the linker alone

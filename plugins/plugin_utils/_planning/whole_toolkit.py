@@ -8,17 +8,21 @@ from .._diagnosis.evidence import listed
 from .._knowledge.tables import Component
 from .plan import Step
 
-_STUB = "the driver's stub libcuda.so, without which nvcc -lcuda and CMake's CUDA::cuda_driver need a driver"
+_NOT_IN_THE_WHEEL = {
+    "nvml_dev": "NVML's stub libnvidia-ml.so",
+    "cudart": "the driver's stub libcuda.so, without which nvcc -lcuda and CMake's CUDA::cuda_driver need a driver",
+}
 
 
 def what_it_lacks(steps: Sequence[Step], missing: Sequence[Component]) -> Iterator[str]:
-    sources = {step.component: step.source for step in steps if step.is_ours}
+    wheels = {step.component for step in steps if step.source == "wheel"}
     nvcc = next((step for step in steps if step.component == "nvcc" and step.is_ours), None)
-    lacking = [str(part.extra) for part in missing] + ([_STUB] if sources.get("cudart") == "wheel" else [])
-    if nvcc and lacking:
+    stubs = [stub for name, stub in _NOT_IN_THE_WHEEL.items() if name in wheels]
+    if nvcc and (missing or stubs):
         advice = (
-            "NVIDIA's tarballs have them: set gpu_source=tarball."
-            if "wheel" in (nvcc.source, sources.get("cudart"))
+            "NVIDIA's tarballs have them: set gpu_source=tarball, or source: tarball in a stack."
+            if stubs or "nvcc" in wheels
             else "The next run adds them once the mirror, and the lock file if there is one, has them."
         )
-        yield f"CUDA {nvcc.cuda} from {nvcc.source} lacks {listed(lacking)}. {advice}"
+        lacking = listed([*(str(part.extra) for part in missing), *stubs])
+        yield f"CUDA {nvcc.cuda} from {nvcc.source} lacks {lacking}. {advice}"

@@ -185,5 +185,6 @@ def test_a_toolkit_from_wheels_says_that_it_has_no_stub_of_the_driver(planner, s
     catalog = planner(tmp_path.as_uri(), index).catalog
     plan = make_plan(settings(components="toolkit==13.0.2"), host_facts(), catalog)
     (note,) = [note for note in plan.notes if "lacks" in note]
-    assert note.startswith("CUDA 13.0.2 from wheel lacks cuobjdump, nvprune and the driver's stub libcuda.so")
+    assert note.startswith("CUDA 13.0.2 from wheel lacks cuobjdump, nvprune, NVML's stub")
+    assert "the driver's stub libcuda.so" in note
     assert "nvml_dev" in {step.component for step in plan.steps}
