@@ -20,6 +20,9 @@ while IFS= read -r folder; do
     n=$((n + 1)) && mkdir -p "root$folder" upper$n work$n
     mount -t overlay overlay -o "lowerdir=$folder,upperdir=$1/upper$n,workdir=$1/work$n" "root$folder"
 done < borrowed
+while read -r mode inside folder; do
+    mkdir -p "root$inside" && mount --bind -o "$mode" "$folder" "root$inside"
+done < shared
 mount --rbind /dev root/dev
 mount -t proc proc root/proc
 mount -t sysfs -o ro sysfs root/sys
@@ -82,10 +85,11 @@ def free_port():
 
 
 @contextlib.contextmanager
-def started(system, *extra_layers, borrowed=()):
+def started(system, *extra_layers, borrowed=(), shared=()):
     """`extra_layers` are folders laid over the system's, the topmost first.
 
     `borrowed` folders of this machine appear under the same path, and what the host writes there is thrown away.
+    Each of `shared` is a folder of this machine, where the host mounts it, and whether read-only.
     """
     stack, description = layers(system)
     stack = [*extra_layers, *stack]
@@ -94,6 +98,8 @@ def started(system, *extra_layers, borrowed=()):
         (folder / name).mkdir()
     (folder / "upper").chmod(0o755)
     (folder / "borrowed").write_text("".join(f"{path}\n" for path in borrowed))
+    mounts = [f"{'ro' if read_only else 'rw'} {inside} {path}\n" for path, inside, read_only in shared]
+    (folder / "shared").write_text("".join(mounts))
     run(tool("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", folder / "key")
     boot = ["sh", "-c", _BOOT, "boot", folder, ":".join(map(str, stack)), str(port)]
     with open(folder / "log", "w") as log:
