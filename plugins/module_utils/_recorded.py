@@ -141,9 +141,9 @@ class Records:
         self._records[PACKAGES, None] = Record(package_record.PATH, runs, True, os.geteuid() == 0, lost)
 
     def _read_driver(self) -> None:
-        record, lost = driver_record.Record(), cast("str | None", UNREADABLE)
+        record, lost = driver_record.DriverLedger(), cast("str | None", UNREADABLE)
         with self._reading(DRIVER):
-            record, lost = driver_record.Record.load(), None
+            record, lost = driver_record.DriverLedger.load(), None
         runs = _known(driver_record.PATH, record.last_run, record.undone_run)
         self._records[DRIVER, None] = Record(driver_record.PATH, runs, True, os.geteuid() == 0, lost)
 

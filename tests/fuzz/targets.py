@@ -275,7 +275,7 @@ def package_record(data):
 @target({"format": 1, "current": _DRIVER, "moved": {"a": None}, "added": ["a"], "last_run": "a"})
 def driver_record(data):
     with record(data, host("_driver.record")) as module:
-        return module.Record.load()
+        return module.DriverLedger.load()
 
 
 @target({"format": 1, "time": 1e9, "going": ["a"], "coming": {"b": [1, 2]}})

@@ -200,8 +200,6 @@ def bare_server(system, *gpus, switches=False):
         "kernels": [{"release": KERNEL, "has_headers": False, "headers_package": headers}],
         "headers_to_come": ["linux-headers-generic" if manager == "apt" else "kernel-devel-matched"],
         "kernel_gcc": "12",
-        "is_dgx": False,
-        "is_vgpu_guest": False,
         "has_systemd": True,
         "holders": [],
         "record": {"last_run": None, "undone_run": None, "current": None, "earlier": None, "is_unfinished": False},

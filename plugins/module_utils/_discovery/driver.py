@@ -121,7 +121,6 @@ def _as_the_kernel_has_it(device: PciDevice, root: str) -> GpuFacts:
 
 def driver_library_version(cache: Mapping[str, Sequence[str]]) -> str | None:
     """That of NVML, which must equal the kernel module's. libcuda may be a newer one from cuda-compat."""
-    for path in cache.get("libnvidia-ml.so.1", [])[:1]:
-        suffix = split_name(os.path.basename(os.path.realpath(path)))[1]
-        return suffix if "." in suffix else None
-    return None
+    paths = cache.get("libnvidia-ml.so.1")
+    suffix = split_name(os.path.basename(os.path.realpath(paths[0])))[1] if paths else ""
+    return suffix if "." in suffix else None

@@ -72,6 +72,8 @@ def _describe_install(hardware: Hardware, kernel: Kernel, cache: Mapping[str, Se
             name for name, package in packages.items() if package.state.startswith(("half-", "unpacked"))
         ],
         "from_run_file": bool(find_program("nvidia-uninstall") or os.path.exists("/var/lib/nvidia/log")),
+        "is_dgx": os.path.exists("/etc/dgx-release"),
+        "is_vgpu_guest": bool(find_program("nvidia-gridd")),
         "has_nvml": "libnvidia-ml.so.1" in cache,
         "libcuda": libcuda,
         "libcuda_link": any(

@@ -10,7 +10,7 @@ from .._discovery.containers import describe_containers
 from .._errors import GpuFleetError
 from .._files import read_text, remove_if_present, sha256_of
 from .commands import has_systemd, required
-from .record import Record
+from .record import DriverLedger
 
 CDI = "cdi"
 _OUR_SPEC = "/etc/cdi/nvidia.yaml"
@@ -32,7 +32,7 @@ def not_set_up(engines: Sequence[str]) -> list[str]:
     ]
 
 
-def no_longer_wanted(engines: Sequence[str], record: Record) -> list[str]:
+def no_longer_wanted(engines: Sequence[str], record: DriverLedger) -> list[str]:
     return [name for name, paths in _FILES.items() if name not in engines and record.edited.keys() & set(paths)]
 
 
@@ -45,7 +45,7 @@ def specs_to_generate(*, is_needed: bool) -> list[str]:
     return [spec["path"] for spec in specs if spec["gone"]] if specs or not is_needed else [_OUR_SPEC]
 
 
-def generate_spec(path: str, record: Record) -> None:
+def generate_spec(path: str, record: DriverLedger) -> None:
     is_ours = path in record.edited or not os.path.exists(path)
     os.makedirs(os.path.dirname(path), exist_ok=True)
     required("nvidia-ctk", "cdi", "generate", f"--output={path}")
@@ -54,7 +54,7 @@ def generate_spec(path: str, record: Record) -> None:
         record.save()
 
 
-def set_up(engine: str, record: Record) -> None:
+def set_up(engine: str, record: DriverLedger) -> None:
     before = {path: _digest(path) for path in _FILES[engine]}
     os.makedirs(_ORIGINALS, 0o700, exist_ok=True)  # an engine's settings may hold a proxy's password
     for path in filter(os.path.exists, before):
@@ -73,7 +73,7 @@ def set_up(engine: str, record: Record) -> None:
         raise
 
 
-def put_back(engine: str, record: Record, verb: str | None = None) -> list[str]:
+def put_back(engine: str, record: DriverLedger, verb: str | None = None) -> list[str]:
     """Returns the files that someone has edited since, which stay as they are."""
     theirs = []
     for path in [path for path in _FILES[engine] if path in record.edited]:

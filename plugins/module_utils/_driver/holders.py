@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import Sequence
 
@@ -22,13 +21,18 @@ def find_holders() -> list[Holder]:
             continue
         # An idle container counts too: it has the old libraries mounted, and loses its devices when systemd reloads.
         in_container = bool(_CONTAINER.search(group)) and _has_a_root_of_its_own(pid)
-        if _has_a_gpu_open(pid) or (in_container and os.path.exists(f"/proc/{pid}/root/dev/nvidiactl")):
+        if _has_a_gpu_open(pid) or (in_container and _was_given_a_gpu(pid)):
             holders.append({"pid": pid, "name": name, "in_container": in_container})
     return holders
 
 
 def _has_a_root_of_its_own(pid: int) -> bool:
     return link_target(f"/proc/{pid}/ns/mnt") != link_target("/proc/self/ns/mnt")
+
+
+def _was_given_a_gpu(pid: int) -> bool:
+    """The toolkit mounts the driver's libraries. Devices are no sign, since a privileged container has them all."""
+    return bool(re.search(r"/lib(cuda|nvidia-ml)\.so", read_text(f"/proc/{pid}/mountinfo")))
 
 
 def _has_a_gpu_open(pid: int) -> bool:

@@ -18,7 +18,7 @@ from .._processes import run
 _QUICK = 60
 
 
-class Module(NamedTuple):
+class KernelModule(NamedTuple):
     version: str
     kind: str  # open or proprietary
 
@@ -30,9 +30,20 @@ def kernels_to_serve() -> list[str]:
     """The running one, and then the one that will boot if that is another."""
     running = os.uname().release
     bootable = [name for name in list_folder("/lib/modules") if os.path.exists(f"/boot/vmlinuz-{name}")]
-    default = run(["grubby", "--default-kernel"], _QUICK).stdout.strip().partition("vmlinuz-")[2]
-    coming = default if default in bootable else max(bootable, key=_numbers_in, default=running)
-    return list(dict.fromkeys([running, coming]))
+    settings = "\n".join(map(read_text, ["/etc/default/grub", *sorted(glob.glob("/etc/default/grub.d/*.cfg"))]))
+    entry = run(["grubby", "--default-kernel"], _QUICK).stdout or grubs_entry(settings, read_text("/boot/grub/grubenv"))
+    return list(dict.fromkeys([running, to_boot(bootable or [running], entry)]))
+
+
+def grubs_entry(settings: str, environment: str) -> str:
+    default = "".join(re.findall(r"(?m)^GRUB_DEFAULT=(.*)", settings)[-1:])
+    return "".join(re.findall(r"(?m)^saved_entry=(.*)", environment)) if "saved" in default else default
+
+
+def to_boot(bootable: Sequence[str], entry: str) -> str:
+    """An entry that is only a number is taken for the newest, as 0 is."""
+    named = [release for release in bootable if release in entry]
+    return max(named, key=len) if named else max(bootable, key=_numbers_in)
 
 
 def _numbers_in(release: str) -> list[int]:
@@ -70,18 +81,20 @@ def kernel_gcc(banner: str) -> str | None:
     return found[1] if found else None
 
 
-def built_modules(release: str) -> list[Module]:
+def built_modules(release: str) -> list[KernelModule]:
     """By file, since Debian's is not called nvidia."""
     found = []
     for path in module_files(release):
         fields = dict(re.findall(r"(?m)^(version|license): +(.*)", run(["modinfo", path], _QUICK).stdout))
         if "version" in fields:
-            found.append(Module(fields["version"], OPEN if "GPL" in fields.get("license", "") else PROPRIETARY))
+            found.append(KernelModule(fields["version"], OPEN if "GPL" in fields.get("license", "") else PROPRIETARY))
     return found
 
 
 def lacking_the_module(driver: DriverSet) -> list[str]:
-    return [it for it in kernels_to_serve() if Module(driver["version"], driver["modules"]) not in built_modules(it)]
+    return [
+        it for it in kernels_to_serve() if KernelModule(driver["version"], driver["modules"]) not in built_modules(it)
+    ]
 
 
 def require_module(driver: DriverSet) -> None:
@@ -89,7 +102,9 @@ def require_module(driver: DriverSet) -> None:
     for release in lacking_the_module(driver):
         if has_headers(release) and find_program("dkms"):
             run(["dkms", "autoinstall", "-k", release], LONGEST_RUN)
-    for release in lacking_the_module(driver)[:1]:
+    lacking = lacking_the_module(driver)
+    if lacking:
+        release = lacking[0]
         which = "the running kernel" if release == os.uname().release else "the kernel that will boot"
         cause = build_failure(driver) or (
             "Check that the driver's packages are meant for that kernel."

@@ -11,15 +11,15 @@ from .._files import list_folder, read_text
 from .._model.driver import OPEN, PROPRIETARY
 from .._processes import run
 from .commands import TIMEOUT
-from .kernels import Module
+from .kernels import KernelModule
 
 RIVALS = ("nouveau", "nova_core")
 
 
-def loaded_module() -> Module | None:
+def loaded_module() -> KernelModule | None:
     banner = read_text("/proc/driver/nvidia/version")
     version = parse_kernel_module(banner)
-    return Module(version, OPEN if "Open Kernel Module" in banner else PROPRIETARY) if version else None
+    return KernelModule(version, OPEN if "Open Kernel KernelModule" in banner else PROPRIETARY) if version else None
 
 
 def is_loaded(name: str) -> bool:

@@ -9,7 +9,10 @@ from .._model.driver import OPEN, DriverSet, OfferedPackage
 from .._nvidia_names import is_driver_package
 from .record import named_versions
 
-_MODULES = re.compile(r"-dkms|^a?kmod-nvidia|^linux-modules-nvidia|-kmod$")
+_MODULES = re.compile(  # the driver's own, and not those of GPUDirect, such as nvidia-fs-dkms
+    r"^nvidia-(dkms|headless|open-kmod|(.*-)?kernel-(.*-)?dkms)|^linux-modules-nvidia-[0-9]"
+    r"|^a?kmod-nvidia($|-open|-latest|-[0-9])"
+)
 # These always have the driver's version. Debian's nvidia-modprobe and nvidia-persistenced have one of their own.
 _CORE = re.compile(
     rf"{_MODULES.pattern}|^libcuda1|^cuda-drivers|^nvidia-(driver(?!-pinning|-assistant)|open|smi|fabric|imex)"

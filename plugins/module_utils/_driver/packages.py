@@ -21,13 +21,13 @@ from .._runs import Note, no_note
 from . import boot, kernels, one_version
 from .holders import find_holders, require_none
 from .loading import loaded_module
-from .record import PATH, Record, named_versions
+from .record import PATH, DriverLedger, named_versions
 
-_TOOLKIT = re.compile("(lib)?nvidia-container")
+_FABRIC_MANAGER = re.compile("nvidia-fabric-?manager")
 
 
 @dataclass(frozen=True)
-class Request:
+class DriverRequest:
     state: str
     run: str
     driver: DriverSet | None = None
@@ -37,19 +37,19 @@ class Request:
     note: Note = no_note
 
 
-def converge(manager: Manager, request: Request, *, check_mode: bool) -> list[str]:
+def converge(manager: Manager, request: DriverRequest, *, check_mode: bool) -> list[str]:
     with manager.exclusive():
-        change = _Change(manager, request, Record.load(), check_mode)
+        change = _PackageWork(manager, request, DriverLedger.load(), check_mode)
         return change.carry_out() if change.has_a_target else []
 
 
-class _Change:
-    def __init__(self, manager: Manager, request: Request, record: Record, check_mode: bool) -> None:
+class _PackageWork:
+    def __init__(self, manager: Manager, request: DriverRequest, record: DriverLedger, check_mode: bool) -> None:
         self._manager, self._request, self._record, self._check_mode = manager, request, record, check_mode
         self._is_rollback = request.state == "rollback"
         self._packages = manager.database.packages()
         self._installed = {name: it.version for name, it in self._packages.items() if goes_with_driver(name)}
-        self._driver = record.earlier if self._is_rollback else _with_our_toolkit(request.driver, record.current)
+        self._driver = record.earlier if self._is_rollback else request.driver
 
     @property
     def has_a_target(self) -> bool:
@@ -91,10 +91,12 @@ class _Change:
         if self._is_rollback:
             versions = dict(record.moved)
         elif driver:
-            versions = {**one_version.leftovers(driver, self._installed, {}), **named_versions(driver)}
+            unwanted = [] if driver["fabric_manager"] else filter(_FABRIC_MANAGER.match, named_versions(record.current))
+            leaving = {**dict.fromkeys(unwanted), **one_version.leftovers(driver, self._installed, {})}
+            versions = {**leaving, **named_versions(driver)}
         else:
             ours = {**one_version.pins(record.current, self._installed), **named_versions(record.current, pinned=False)}
-            versions = dict.fromkeys([*ours, *filter(goes_with_driver, record.added)])
+            versions = dict.fromkeys(filter(goes_with_driver, [*ours, *record.added]))  # other modules may need dkms
         # dnf does not record which packages an interrupted transaction left with some files of each version.
         doubtful = record.moved if record.is_unfinished and not self._manager.records_interruptions else {}
         wanted = {
@@ -124,13 +126,15 @@ class _Change:
             versions = one_version.preferred(driver, offered) if driver and not self._is_rollback else {}
             if driver and not self._is_rollback:
                 wanted = {**wanted, **one_version.leftovers(driver, self._installed, versions)}
-            session.prefer({**versions, **{name: version for name, version in wanted.items() if version}})
+            versions.update({name: version for name, version in wanted.items() if version})
+            session.prefer(versions)
             moves = session.simulate(wanted)
             self._require_harmless(moves, wanted)
-            self._require_way_back(moves, offered)
             self._require_planned_files(session, wanted)
             self._require_idle(moves)
+            self._require_way_back(session, moves, offered)
             if moves and not self._check_mode:
+                session.prefer(versions)
                 session.download(wanted)
                 self._require_idle(moves)  # the download may have taken minutes
                 self._begin(moves)
@@ -144,24 +148,31 @@ class _Change:
                 raise GpuFleetError(
                     f"{start}, which is no part of the driver, so no package was changed. Remove it yourself first."
                 )
-            is_unasked = self._driver and move.new and move.name not in wanted
-            if self._driver and is_unasked and one_version.is_misfit(move.name, str(move.new), self._driver):
+            is_unasked = move.name not in wanted
+            if self._driver and is_unasked and move.new and one_version.is_misfit(move.name, move.new, self._driver):
                 raise GpuFleetError(
                     f"{start}, which does not belong to the {self._driver['modules']} driver "
                     f"{self._driver['version']}, so no package was changed. Choose a version that the source has whole."
                 )
 
-    def _require_way_back(self, moves: Sequence[Move], offered: Sequence[OfferedPackage]) -> None:
-        if self._request.state != "present" or self._request.replace_unmanaged:
+    def _require_way_back(self, session: Session, moves: Sequence[Move], offered: Sequence[OfferedPackage]) -> None:
+        """The earlier packages are fetched too, since a mirror's index may list files that the mirror lacks."""
+        earlier = {it.name: it.old for it in moves if goes_with_driver(it.name) and it.old and it.old != it.new}
+        if not earlier or self._request.state != "present" or self._request.replace_unmanaged:
             return
-        available = {(package["name"], package["version"]) for package in offered}
-        for move in moves:
-            is_replaced = goes_with_driver(move.name) and move.old not in (None, move.new)
-            if is_replaced and (move.name, move.old) not in available:
-                raise GpuFleetError(
-                    f"No source has {move.name} {move.old} any more, so the host could not return to it if the new "
-                    "driver failed. No package was changed. Set gpu_replace_unmanaged=true to go on all the same."
-                )
+        advice = "Set gpu_replace_unmanaged=true to go on with no way back."
+        gone = sorted(earlier.items() - {(package["name"], package["version"]) for package in offered})
+        if gone:
+            raise GpuFleetError(
+                f"No source has {' '.join(gone[0])} any more, so the host could not return to it if the new driver "
+                f"failed. No package was changed. {advice}"
+            )
+        if not (self._check_mode or self._record.is_unfinished):
+            try:
+                session.prefer(earlier)
+                session.download(earlier)
+            except GpuFleetError as error:
+                raise GpuFleetError(f"The host could not return to its present driver: {error} {advice}") from error
 
     def _require_planned_files(self, session: Session, wanted: Wanted) -> None:
         packages = self._driver["packages"] if self._driver else []
@@ -222,14 +233,6 @@ class _Change:
             self._request.note(str(record.undone_run), UNDONE)
         else:
             self._request.note(record.last_run, DONE)
-
-
-def _with_our_toolkit(driver: DriverSet | None, current: DriverSet | None) -> DriverSet | None:
-    """A run that does not speak of containers must not take the GPUs from them."""
-    if driver is None or current is None or any(_TOOLKIT.match(it["name"]) for it in driver["packages"]):
-        return driver
-    toolkit = [package for package in current["packages"] if _TOOLKIT.match(package["name"])]
-    return {**driver, "packages": [*driver["packages"], *toolkit], "engines": driver["engines"] or current["engines"]}
 
 
 def _essence(driver: DriverSet | None) -> Mapping[str, object] | None:

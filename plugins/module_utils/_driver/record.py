@@ -18,7 +18,7 @@ FORMAT = 1
 
 
 @dataclass
-class Record:
+class DriverLedger:
     current: DriverSet | None = None
     earlier: DriverSet | None = None  # before the last run
     moved: dict[str, str | None] = field(default_factory=dict)  # what that run changed, with the versions before it
@@ -31,7 +31,7 @@ class Record:
     edited: dict[str, str] = field(default_factory=dict)  # the engines' files, with the SHA-256 that we left
 
     @classmethod
-    def load(cls) -> Record:
+    def load(cls) -> DriverLedger:
         if not os.path.lexists(PATH):
             return cls()
         with reading_record(PATH, FORMAT, "") as data:

@@ -6,8 +6,10 @@ import os
 from dataclasses import dataclass, field
 from typing import Callable
 
+from .._discovery.driver import driver_library_version
 from .._errors import GpuFleetError
 from .._files import read_text
+from .._loader.cache import read_cache
 from .._model.driver import DriverSet
 from .._packages.repository import apply, only_changed
 from .._processes import run
@@ -15,17 +17,17 @@ from . import engines, loading, services
 from .boot import modules_of
 from .commands import TIMEOUT, has_systemd, required
 from .holders import find_holders, in_words
-from .kernels import Module, built_modules
-from .record import Record
+from .kernels import KernelModule, built_modules
+from .record import DriverLedger
 from .services import FABRIC_MANAGER, PERSISTENCE
 
 
 @dataclass
-class Start:
+class DriverStart:
     """`driver` is None where we manage none. The host then runs whichever is on its disk, or none."""
 
     driver: DriverSet | None
-    record: Record
+    record: DriverLedger
     when_busy: str
     check_mode: bool
     changes: list[str] = field(default_factory=list)
@@ -57,14 +59,15 @@ class Start:
         if not self.check_mode:
             self.record.save()
 
-    def _module_to_run(self) -> Module | None:
+    def _module_to_run(self) -> KernelModule | None:
         if self.driver:
-            return Module(self.driver["version"], self.driver["modules"])
+            return KernelModule(self.driver["version"], self.driver["modules"])
         if self.check_mode and self.record.current and self.record.current["is_ours"]:
             return None  # ours is still on the disk
-        return next(iter(built_modules(os.uname().release)), None)
+        libraries = driver_library_version(read_cache())  # without them, a module's file is only a leftover
+        return next((it for it in built_modules(os.uname().release) if it.version == libraries), None)
 
-    def _make_way_for(self, module: Module | None) -> str | None:
+    def _make_way_for(self, module: KernelModule | None) -> str | None:
         """Returns why only a reboot can."""
         loaded = loading.loaded_module()
         if loaded == module:
@@ -90,7 +93,7 @@ class Start:
             self.changes.append(f"unload {title}")
         return failure
 
-    def _load(self, module: Module) -> None:
+    def _load(self, module: KernelModule) -> None:
         if self.driver and not self.driver["is_ours"]:
             names = [name for name in self.driver["also_load"] if not loading.is_loaded(name)]
         else:
@@ -182,10 +185,11 @@ class Start:
         return not containers
 
     def _engines(self) -> list[str]:
-        """With CDI, if we have installed the toolkit."""
-        names = [package["name"] for package in self.driver["packages"]] if self.driver else []
-        has_toolkit = any(name.startswith("nvidia-container-toolkit") for name in names)
-        return [*self.driver["engines"], engines.CDI] if self.driver and has_toolkit else []
+        """CDI counts as one, and comes with any other or with a toolkit that we installed."""
+        if self.driver is None:
+            return []
+        has_toolkit = any(it["name"] == "nvidia-container-toolkit" for it in self.driver["packages"])
+        return [*self.driver["engines"], engines.CDI] if self.driver["engines"] or has_toolkit else []
 
     def _put_back_engines(self) -> None:
         for engine in engines.no_longer_wanted(self._engines(), self.record):

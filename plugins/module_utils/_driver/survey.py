@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import Sequence
 
-from .._discovery.system import find_program
 from .._files import read_text
 from .._installers import require_manager
 from .._managers import find_database
@@ -16,17 +14,17 @@ from . import kernels
 from .commands import has_systemd
 from .holders import find_holders
 from .one_version import pins
-from .record import Record
+from .record import DriverLedger
 
 _TOOLS = re.compile(
-    r"dkms|gcc(-[0-9]+|-c\+\+)?|g\+\+|make|openssl|kmod|infiniband-diags|linux-(headers|image)-.*"
+    r"dkms|gcc(-[0-9]+|-c\+\+)?|g\+\+|make|openssl|kmod|infiniband-diags|linux-(headers|image|modules-extra)-.*"
     r"|kernel.*-(devel|devel-matched|headers|modules-extra)"
 )
 _OF_ONE_KERNEL = re.compile(r"linux-.*-[0-9]+\.[0-9]+\.[0-9]+")
 
 
 def survey(*, offers: bool) -> DriverHost:
-    record, database, releases = Record.load(), find_database(), kernels.kernels_to_serve()
+    record, database, releases = DriverLedger.load(), find_database(), kernels.kernels_to_serve()
 
     def is_wanted(name: str) -> bool:
         """Ubuntu has thousands of packages for the kernels that a host does not have."""
@@ -49,8 +47,6 @@ def survey(*, offers: bool) -> DriverHost:
         "kernels": [_describe_kernel(release, offered) for release in releases],
         "headers_to_come": kernels.headers_to_come(releases[0], installed, {it["name"] for it in offered}),
         "kernel_gcc": kernels.kernel_gcc(read_text("/proc/version")),
-        "is_dgx": os.path.exists("/etc/dgx-release"),
-        "is_vgpu_guest": bool(find_program("nvidia-gridd")),
         "has_systemd": has_systemd(),
         "holders": find_holders(),
         "record": {

@@ -1,6 +1,6 @@
 """A driver job's two messages: what a host tells beyond its facts, and the exact driver that it is given.
 
-The facts have the rest. `facts["machine"]` has the PCI ids, vfio, Secure Boot, a .run install and the engines.
+The facts have the rest. `facts["machine"]` has the PCI ids, vfio, Secure Boot, a .run install, DGX OS and the engines.
 """
 
 from __future__ import annotations
@@ -67,8 +67,6 @@ class DriverHost(TypedDict):
     kernels: list[KernelToServe]  # the running one, and then the one that will boot if that is another
     headers_to_come: list[str]  # the meta packages on offer that bring the headers of later kernels
     kernel_gcc: str | None  # the major that built the running kernel
-    is_dgx: bool
-    is_vgpu_guest: bool  # by the signs of a GRID driver. A slice with no driver shows only in its PCI subsystem id
     has_systemd: bool  # as process 1
     holders: list[Holder]
     record: DriverRecord

@@ -76,6 +76,8 @@ class DriverInstall(TypedDict):
     packages: dict[str, str]  # dpkg's, with their versions
     unfinished_packages: list[str]
     from_run_file: bool
+    is_dgx: bool  # DGX OS, whose driver goes with its release
+    is_vgpu_guest: bool  # by the signs of a GRID driver
     has_nvml: bool
     libcuda: list[str]  # the loader's copies of libcuda.so.1, in its order
     libcuda_link: bool  # whether -lcuda finds a libcuda.so

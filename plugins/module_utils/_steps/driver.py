@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .._driver.packages import Request, converge
-from .._driver.record import Record
-from .._driver.start import Start
+from .._driver.packages import DriverRequest, converge
+from .._driver.record import DriverLedger
+from .._driver.start import DriverStart
 from .._driver.survey import survey
 from .._errors import GpuFleetError
 from .._installers import require_manager
@@ -49,7 +49,7 @@ def _require_plain_words(driver: DriverSet) -> None:
 
 def _packages(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     given = options["repository"]
-    request = Request(
+    request = DriverRequest(
         **{key: options[key] for key in ("state", "run", "driver", "replace_unmanaged", "when_busy")},
         repository=Repository.from_options({**given, "mirror_access": options["mirror_access"]}) if given else None,
         note=noting(SYSTEM_JOURNAL, DRIVER),
@@ -60,9 +60,11 @@ def _packages(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
 
 def _start(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     with require_manager().exclusive():
-        record, ending = Record.load(), {}
+        record, ending = DriverLedger.load(), {}
         # In check mode the packages' step has left no record of what it would install.
-        start = Start(options["driver"] if check_mode else record.current, record, options["when_busy"], check_mode)
+        start = DriverStart(
+            options["driver"] if check_mode else record.current, record, options["when_busy"], check_mode
+        )
         try:
             start.carry_out()
         except GpuFleetError as error:

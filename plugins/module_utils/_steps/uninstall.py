@@ -57,7 +57,7 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
 
 
 def _remove_record_of_no_driver(driver_leaves: bool, check_mode: bool) -> list[str]:
-    is_gone = (driver_leaves and check_mode) or driver_record.Record.load().current is None
+    is_gone = (driver_leaves and check_mode) or driver_record.DriverLedger.load().current is None
     return _remove_record(driver_record.PATH, check_mode) if is_gone else []
 
 

@@ -47,16 +47,17 @@ def _takes_packages(facts: Facts, machine: Machine) -> bool:
     return bool(gpus and manager_of(facts) and not managed_elsewhere(machine))
 
 
-def managed_elsewhere(machine: Machine, *, is_dgx: bool = False, is_vgpu_guest: bool = False) -> tuple[str, str] | None:
+def managed_elsewhere(machine: Machine) -> tuple[str, str] | None:
     """The cause and the way out, where packages must not be laid over the driver."""
     if machine["confinement"] in ("container", "wsl"):
         return (
             "This is a container or WSL, or a node whose driver is the GPU Operator's",
             "Change the driver where it is installed.",
         )
-    if is_dgx:
+    if machine["install"].get("is_dgx"):  # facts that an earlier release cached lack these two
         return "This host runs DGX OS, whose driver goes with its release", "Upgrade it as DGX OS's guide says."
-    if is_vgpu_guest or any(is_vgpu_slice(it) for it in machine["devices"] if not it["set_aside"]):
+    has_slice = any(is_vgpu_slice(it) for it in machine["devices"] if not it["set_aside"])
+    if machine["install"].get("is_vgpu_guest") or has_slice:
         return (
             "This is a vGPU guest, which works only with the GRID driver that matches its hypervisor's",
             "Get that driver from the cloud or from NVIDIA's licensing portal: no repository has it.",

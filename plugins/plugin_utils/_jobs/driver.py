@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.records import DRIVER, JOURNAL
 from .._diagnosis.driver_health import has_gpus_for_cuda
@@ -36,7 +38,8 @@ def driver(job: Job, its: DriverSettings) -> None:
     if change.repository_for and is_new and not job.check_mode:  # so that a refusal leaves no repository behind
         job.rehearse(job.machine.driver_packages, change)
     try:
-        job.apply(job.machine.driver_packages, change)
+        # A check goes on past GPUs that are in use. The plan has noted them, and a drain may yet free them.
+        job.apply(job.machine.driver_packages, replace(change, when_busy="proceed") if job.check_mode else change)
         bring_up(job, change, may_reboot=its.reboot)
     except HostLost:
         raise

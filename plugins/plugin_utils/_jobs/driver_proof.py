@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from ...module_utils._model.driver import DriverSet
 from ...module_utils._model.facts import Facts
 from .._diagnosis.driver import driver_mismatch
-from .._diagnosis.driver_health import driver_not_working, gpus_for_cuda
+from .._diagnosis.driver_health import driver_not_working
 from .._diagnosis.evidence import listed
 from .._diagnosis.fabric import fabric_not_ready
 from .._diagnosis.finding import ERROR
+from .._planning.driver.needs import left_out_for_their_age
 
 _POLICIES = ("prohibited", "permissions")  # an admin has chosen these, and no other driver would change them
 
@@ -30,5 +31,12 @@ def _unseen(driver: DriverSet, facts: Facts) -> Iterator[str]:
         yield "the loader does not find its libnvidia-ml.so.1"
     elif not smi or smi["failure"]:
         yield f"nvidia-smi {smi['failure'] if smi else 'is not installed'}"
-    elif missing := [gpu["pci"] for gpu in gpus_for_cuda(facts) if gpu["pci"] not in smi["listed"]]:
+    elif missing := [address for address in _to_drive(facts) if address not in smi["listed"]]:
         yield f"nvidia-smi does not list the GPU at {listed(missing)}"
+
+
+def _to_drive(facts: Facts) -> list[str]:
+    """An old card beside newer ones is there for the console, and the plan has left it out."""
+    devices = facts["machine"]["devices"] if facts["machine"] else []
+    gpus = [device for device in devices if device["kind"] == "gpu" and not device["set_aside"]]
+    return [gpu["pci"] for gpu in gpus if gpu not in left_out_for_their_age(facts, gpus)]

@@ -37,9 +37,9 @@ def require_readable(facts: Facts, kinds: Sequence[str], *, is_rootless: bool = 
 
 
 def require_readable_repairs(facts: Facts, environments: Collection[str]) -> None:
-    for record in facts["unreadable_records"]:
-        if any(is_within(record["file"], path) for path in environments):
-            raise GpuFleetError(f"Nothing was changed: {record['message']}")
+    theirs = [it for it in facts["unreadable_records"] if any(is_within(it["file"], path) for path in environments)]
+    if theirs:
+        raise GpuFleetError(f"Nothing was changed: {theirs[0]['message']}")
 
 
 def run_to_undo(facts: Facts, settings: Settings) -> RunFacts | None:

@@ -305,10 +305,10 @@ def test_under_secure_boot_an_enrolled_key_is_enough(server):
 NO_HEADERS = {"has_headers": False, "headers_package": None}
 REFUSALS = {
     "a .run install": (lambda it: it.machine["install"].update(from_run_file=True), "nvidia-uninstall --silent"),
-    "a vGPU guest": (lambda it: it.host.update(is_vgpu_guest=True), "GRID driver"),
+    "a vGPU guest": (lambda it: it.machine["install"].update(is_vgpu_guest=True), "GRID driver"),
     "a vGPU slice": (lambda it: it.machine["devices"][0].update(device_id="27b8", subsystem_id="1733"), "GRID driver"),
     "a vGPU host": (lambda it: it.machine["kernel"].update(loaded=["nvidia_vgpu_vfio"]), "vGPU Manager"),
-    "DGX OS": (lambda it: it.host.update(is_dgx=True), "DGX OS"),
+    "DGX OS": (lambda it: it.machine["install"].update(is_dgx=True), "DGX OS"),
     "a container": (lambda it: it.machine.update(confinement="container"), "where it is installed"),
     "zypper": (lambda it: it.host.update(manager=None), "neither apt nor dnf"),
     "no headers": (

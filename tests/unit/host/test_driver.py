@@ -45,6 +45,13 @@ def test_the_other_kind_of_modules_goes_though_it_has_the_same_version():
     assert one_version.leftovers(driver, installed, installed) == {"kmod-nvidia-latest-dkms": None}
 
 
+def test_the_modules_of_gpudirect_are_not_taken_for_proprietary_ones():
+    driver = a_driver("580.65.06", {"nvidia-kernel-open-dkms": "580.65.06-1"})
+    installed = dict.fromkeys(("nvidia-fs-dkms", "kmod-nvidia-fs", "nvidia-peer-memory-dkms"), "2.26.6-1")
+
+    assert one_version.leftovers(driver, installed, {}) == {}
+
+
 def test_someone_elses_driver_is_neither_moved_nor_pinned():
     driver = a_driver("580.65.06", {"nvidia-fabricmanager": "580.65.06-1"}, is_ours=False)
     installed = {"nvidia-kernel-dkms": "580.65.06-1", "libnvidia-compute-535": "535.1.1-1"}
@@ -116,6 +123,21 @@ def test_the_kernels_compiler_is_read_from_its_banner(compiler, major):
     assert kernels.kernel_gcc(f"Linux version 6.8.0 (builder@host) ({compiler}) #1 SMP") == major
 
 
+@pytest.mark.parametrize(
+    ("default", "saved", "release"),
+    [
+        ("0", "", "6.8.0-100-generic"),
+        ('"Advanced options for Ubuntu>Ubuntu, with Linux 6.8.0-60-generic"', "", "6.8.0-60-generic"),
+        ("saved", "gnulinux-advanced-1f>gnulinux-6.8.0-60-generic-advanced-1f", "6.8.0-60-generic"),
+        ("0", "gnulinux-6.8.0-60-generic-advanced-1f", "6.8.0-100-generic"),
+    ],
+)
+def test_the_kernel_that_will_boot_is_the_one_that_grub_names_or_else_the_newest(default, saved, release):
+    entry = kernels.grubs_entry(f"GRUB_DEFAULT=0\nGRUB_DEFAULT={default}\n", f"saved_entry={saved}\n")
+
+    assert kernels.to_boot(["6.8.0-100-generic", "6.8.0-60-generic"], entry) == release
+
+
 def test_only_a_unit_that_turns_persistence_off_gets_a_drop_in():
     unit = "[Service]\nExecStart=/usr/bin/nvidia-persistenced --user nvpd{} --verbose\n"
 
@@ -131,7 +153,7 @@ def test_a_record_that_cannot_be_trusted_is_never_taken_for_empty(text, tmp_path
     monkeypatch.setattr(record, "PATH", str(tmp_path / "driver.json"))
 
     with pytest.raises(RecordError, match="left untouched"):
-        record.Record.load()
+        record.DriverLedger.load()
 
 
 @pytest.mark.parametrize("name", ["--purge", "libc6-", "a\nPin-Priority: 1001"])

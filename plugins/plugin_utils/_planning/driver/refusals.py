@@ -16,7 +16,7 @@ def not_for_packages(machine: Machine, host: DriverHost) -> tuple[str, str] | No
     """The cause and the way out, where the driver is another's to manage."""
     if host["manager"] is None:
         return "This host has neither apt nor dnf", "Install the driver with its own package manager."
-    return managed_elsewhere(machine, is_dgx=host["is_dgx"], is_vgpu_guest=host["is_vgpu_guest"])
+    return managed_elsewhere(machine)
 
 
 def require_no_hold(host: DriverHost, change: DriverSet) -> None:
