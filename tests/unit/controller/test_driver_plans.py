@@ -623,7 +623,16 @@ def test_a_mirror_for_a_target_serves_every_kind_of_server_and_holds_one_version
 @pytest.mark.parametrize("system", SYSTEMS)
 @pytest.mark.parametrize("gpus", [[K80], [V100], [H100], [B200], [V100, B200]])
 @pytest.mark.parametrize(
-    "case", [None, "a .run install", "a vGPU slice", "Secure Boot with no key", "a key that is not enrolled"]
+    "case",
+    [
+        None,
+        "a .run install",
+        "DGX OS",
+        "a vGPU guest",
+        "a vGPU slice",
+        "Secure Boot with no key",
+        "a key that is not enrolled",
+    ],
 )
 def test_the_audit_prints_the_playbook_just_where_it_would_not_be_refused(server, system, gpus, case):
     its = server(system, *gpus)
