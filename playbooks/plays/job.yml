@@ -3,7 +3,7 @@
 # records failures, and the second writes the report and then fails those hosts.
 - name: Run the job
   hosts: "{{ undef(hint=__gpu_no_host) if __gpu_is_a_gate and not __gpu_has_a_host else __gpu_pattern }}"
-  serial: "{{ gpu_serial | default(1 if __gpu_job == 'driver' else '100%') }}"
+  serial: "{{ gpu_serial | default(1 if __gpu_job | default(none) == 'driver' else '100%') }}"
   gather_facts: false
   ignore_unreachable: true
   vars:
