@@ -5,6 +5,8 @@
 # summary:  what is found, in one line
 # messages: what programs print when they meet the fault, as people search for it; `...` stands for any text
 # text:     its section, in Markdown
+#
+# yamllint disable rule:line-length
 
 cudnn-older-than-build:
   group: libraries
