@@ -6,6 +6,7 @@ import pytest
 
 from lab import machines
 from lab.doubles import Link
+from lab.jail import require_root
 from lab.machines import (
     A100,
     B200,
@@ -210,6 +211,7 @@ def test_devices_that_users_may_not_open(host):
 
 
 def test_devices_that_are_kept_to_a_group(host):
+    require_root()
     gpu_server(host)
     host.path("/dev/nvidiactl").chmod(0o660)
     os.chown(host.path("/dev/nvidiactl"), 0, 44)
