@@ -6,7 +6,7 @@ import time
 from typing import Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from ._model.records import BEGUN, DONE, GONE, SUPERSEDED, TAKEN_BACK, UNDONE, UNREADABLE, RunFacts, RunPart
-from ._runs import Entry
+from ._runs import JournalEntry
 
 Place = Tuple[str, Optional[str]]  # a kind, and the path of a store or an environment
 
@@ -19,7 +19,7 @@ class Known(NamedTuple):
     someone_elses: bool = False
 
 
-class Record(NamedTuple):
+class RunsOnRecord(NamedTuple):
     file: str
     runs: Mapping[str, Known]
     system_wide: bool
@@ -35,7 +35,7 @@ class _Change(NamedTuple):
     someone_elses: bool = False
 
 
-def runs_from(entries: Sequence[Entry], records: Mapping[Place, Record]) -> list[RunFacts]:
+def runs_from(entries: Sequence[JournalEntry], records: Mapping[Place, RunsOnRecord]) -> list[RunFacts]:
     """`records` has every place that the entries name."""
     runs: list[RunFacts] = []
     by_name: dict[str, RunFacts] = {}
@@ -55,7 +55,7 @@ def runs_from(entries: Sequence[Entry], records: Mapping[Place, Record]) -> list
     return runs
 
 
-def _changes(entries: Sequence[Entry], records: Mapping[Place, Record]) -> list[_Change]:
+def _changes(entries: Sequence[JournalEntry], records: Mapping[Place, RunsOnRecord]) -> list[_Change]:
     changes, listed = [], set()
     for entry in reversed(entries):
         place = entry.kind, entry.path
@@ -73,7 +73,7 @@ def _changes(entries: Sequence[Entry], records: Mapping[Place, Record]) -> list[
     ]
 
 
-def _state_without_record(entry: Entry, record: Record) -> str | None:
+def _state_without_record(entry: JournalEntry, record: RunsOnRecord) -> str | None:
     """None for a change that never took effect."""
     if entry.state == TAKEN_BACK:
         return None
@@ -86,7 +86,7 @@ def _state_without_record(entry: Entry, record: Record) -> str | None:
     return GONE if record.lost else SUPERSEDED
 
 
-def _part(change: _Change, record: Record) -> RunPart:
+def _part(change: _Change, record: RunsOnRecord) -> RunPart:
     return {
         "kind": change.place[0],
         "path": change.place[1],

@@ -17,7 +17,7 @@ from ._files import is_within, list_folder, read_bytes, read_text
 _DELETED = " (deleted)"
 
 
-class Use(NamedTuple):
+class FileUse(NamedTuple):
     path: str
     users: str  # in words
 
@@ -81,8 +81,8 @@ def users_of(paths: Sequence[str]) -> dict[str, list[str]]:
     return dict(users)
 
 
-def first_use(paths: Sequence[str]) -> Use | None:
-    return next((Use(path, ", ".join(users)) for path, users in users_of(paths).items()), None)
+def first_use(paths: Sequence[str]) -> FileUse | None:
+    return next((FileUse(path, ", ".join(users)) for path, users in users_of(paths).items()), None)
 
 
 def _callers() -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Iterator, Sequence, cast
 from ._driver import record as driver_record
 from ._errors import RecordError
 from ._files import is_mine
-from ._history import Known, Place, Record, runs_from
+from ._history import Known, Place, RunsOnRecord, runs_from
 from ._managers import MANAGERS, find_database
 from ._model.build import Build
 from ._model.records import (
@@ -32,7 +32,7 @@ from ._packages import ledger as package_record
 from ._packages.ledger import Ledger
 from ._repair.records import repairs_in
 from ._repair.swap import FOLDER
-from ._runs import SYSTEM_JOURNAL, Entry, read_journal, time_in_name, user_journal
+from ._runs import SYSTEM_JOURNAL, JournalEntry, read_journal, time_in_name, user_journal
 from ._store.describe import describe_loader_file, describe_stack, describe_store
 from ._store.linkage import Linkage, read_linkages
 from ._store.stacks import stacks_in
@@ -45,9 +45,9 @@ class Records:
         self._store, self._ledger = store, Ledger()
         self._linkages: dict[str, Linkage] = {}
         self._unreadable: list[UnreadableRecord] = []
-        self._records: dict[Place, Record] = {}
-        self._entries: list[Entry] = []
-        self._own_entries: list[Entry] = []
+        self._records: dict[Place, RunsOnRecord] = {}
+        self._entries: list[JournalEntry] = []
+        self._own_entries: list[JournalEntry] = []
         with self._reading(JOURNAL):
             self._entries += read_journal(SYSTEM_JOURNAL)
         with self._reading(JOURNAL):
@@ -130,7 +130,7 @@ class Records:
         is_linked = store.prefix in self._linkages or any(generation.system_wide for generation in state.generations)
         system_wide = is_journaled or is_linked
         writable = os.geteuid() == 0 or (not system_wide and is_mine(store.prefix))
-        self._records[STORE, key or store.prefix] = Record(store.state_file, runs, system_wide, writable, lost)
+        self._records[STORE, key or store.prefix] = RunsOnRecord(store.state_file, runs, system_wide, writable, lost)
         return state
 
     def _read_packages(self) -> None:
@@ -138,16 +138,16 @@ class Records:
         with self._reading(PACKAGES):
             self._ledger, lost = Ledger.load(), None
         runs = _known(package_record.PATH, self._ledger.last_run, self._ledger.undone_run)
-        self._records[PACKAGES, None] = Record(package_record.PATH, runs, True, os.geteuid() == 0, lost)
+        self._records[PACKAGES, None] = RunsOnRecord(package_record.PATH, runs, True, os.geteuid() == 0, lost)
 
     def _read_driver(self) -> None:
         record, lost = driver_record.DriverLedger(), cast("str | None", UNREADABLE)
         with self._reading(DRIVER):
             record, lost = driver_record.DriverLedger.load(), None
         runs = _known(driver_record.PATH, record.last_run, record.undone_run)
-        self._records[DRIVER, None] = Record(driver_record.PATH, runs, True, os.geteuid() == 0, lost)
+        self._records[DRIVER, None] = RunsOnRecord(driver_record.PATH, runs, True, os.geteuid() == 0, lost)
 
-    def _read_environment(self, prefix: str, key: str | None = None) -> Record:
+    def _read_environment(self, prefix: str, key: str | None = None) -> RunsOnRecord:
         place = ENVIRONMENT, key or os.path.realpath(prefix)
         if place not in self._records:
             runs: dict[str, Known] = {}
@@ -160,7 +160,7 @@ class Records:
             # In an environment that a team shares, only root sees the others' jobs.
             is_own = is_mine(prefix) or any(entry.path == place[1] for entry in self._own_entries)
             writable = os.geteuid() == 0 or (is_own and os.access(prefix, os.W_OK))
-            self._records[place] = Record(f"{prefix}/{FOLDER}", runs, False, writable, lost)
+            self._records[place] = RunsOnRecord(f"{prefix}/{FOLDER}", runs, False, writable, lost)
         return self._records[place]
 
     @contextlib.contextmanager

@@ -30,7 +30,7 @@ Note = Callable[[str, str], None]  # takes a run's name and the state that its c
 
 
 @dataclass
-class Entry:
+class JournalEntry:
     run: str
     time: float
     kind: str
@@ -47,13 +47,15 @@ def user_journal() -> str:
     return os.path.join(os.environ.get("XDG_STATE_HOME") or f"{home}/.local/state", "gpufleet/runs.json")
 
 
-def read_journal(path: str) -> list[Entry]:
+def read_journal(path: str) -> list[JournalEntry]:
     """The oldest first."""
     if not os.path.lexists(path):
         return []
     with reading_record(path, FORMAT, _ADVICE) as data:
         return [
-            Entry(str(it["run"]), float(it["time"]), str(it["kind"]), it["path"] and str(it["path"]), str(it["state"]))
+            JournalEntry(
+                str(it["run"]), float(it["time"]), str(it["kind"]), it["path"] and str(it["path"]), str(it["state"])
+            )
             for it in data["changes"]
         ]
 
@@ -62,7 +64,7 @@ def noting(journal: str, kind: str, path: str | None = None) -> Note:
     def note(run: str, state: str) -> None:
         # Where it cannot be written, as in a read-only home, the change's own record still tells its time.
         with contextlib.suppress(OSError), _locked(os.path.dirname(journal)):
-            entries = _with(read_journal(journal), Entry(run, time.time(), kind, path, state))
+            entries = _with(read_journal(journal), JournalEntry(run, time.time(), kind, path, state))
             text = json.dumps({"format": FORMAT, "changes": [asdict(it) for it in entries[-_MOST_ENTRIES:]]}, indent=1)
             replace_bytes(journal, f"{text}\n".encode(), 0o644)
 
@@ -82,7 +84,7 @@ def no_note(run: str, state: str) -> None:
     """For a change that no journal lists."""
 
 
-def _with(entries: list[Entry], new: Entry) -> list[Entry]:
+def _with(entries: list[JournalEntry], new: JournalEntry) -> list[JournalEntry]:
     if new.state == BEGUN:
         # A clock may be set back, and the order must not follow it.
         new.time = max([new.time, *(entry.time + 1e-6 for entry in entries[-1:])])

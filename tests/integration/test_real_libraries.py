@@ -15,7 +15,7 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.gpus import 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.load import load_check
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes.samples import sample_check
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.generation import integrity_check
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import Request, archive_from
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import StoreRequest, archive_from
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.transaction import converge
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import table
@@ -63,7 +63,7 @@ def cudnn(request):
     item = {"component": "cudnn", "version": request.param, "cuda": "12", "path": str(wheel), "sha256": digest(wheel)}
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         store = Store(f"{folder}/store")
-        converge(store, Request([archive_from(item)], system_wide=False), check_mode=False)
+        converge(store, StoreRequest([archive_from(item)], system_wide=False), check_mode=False)
         yield Cudnn(store, request.param)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._model.check import Installed
 from ansible_collections.gpufleet.cuda.plugins.module_utils._probes import samples
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import Request, archive_from
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import StoreRequest, archive_from
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.transaction import converge
 from lab import real
@@ -20,7 +20,7 @@ def nccl():
     wheel = real.wheel("nvidia-nccl-cu12==2.32.7")
     item = {"component": "nccl", "version": "2.32.7", "cuda": "12", "path": str(wheel), "sha256": digest(wheel)}
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-        converge(Store(f"{folder}/store"), Request([archive_from(item)], system_wide=False), check_mode=False)
+        converge(Store(f"{folder}/store"), StoreRequest([archive_from(item)], system_wide=False), check_mode=False)
         yield Installed("nccl", "2.32.7", f"{folder}/store/generations/1/lib64", system_wide=False)
 
 

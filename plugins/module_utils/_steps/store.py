@@ -13,7 +13,7 @@ from .._runs import SYSTEM_JOURNAL, no_note, noting
 from .._store.hosts import link_from
 from .._store.profile import bring_profile_in_line
 from .._store.purge import purge
-from .._store.request import Request, archive_from
+from .._store.request import StoreRequest, archive_from
 from .._store.store import Store
 from .._store.transaction import converge, roll_back
 from .._transfer.access import ACCESS_OPTION, Access
@@ -67,7 +67,7 @@ def run(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     store, state, archives = Store(options["prefix"]), options["state"], options["archives"]
     leaving, system_wide = [*options["remove"], *(archives if state == "absent" else [])], options["system_wide"]
     database = find_database() if system_wide else None
-    request = Request(
+    request = StoreRequest(
         archives=[archive_from(item) for item in archives] if state == "present" else [],
         remove=[(item.get("component"), item.get("version")) for item in leaving],
         run=options["run"] or "",

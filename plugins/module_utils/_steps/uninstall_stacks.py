@@ -14,7 +14,7 @@ from .._in_use import first_use
 from .._model.removal import Removal
 from .._mounters import FOLDER, record_file
 from .._store.purge import purge
-from .._store.request import Request
+from .._store.request import StoreRequest
 from .._store.stacks import stacks_in
 
 _MOST_NAMED = 3
@@ -43,7 +43,7 @@ def uninstall_stacks(root: str, host: str, when_busy: str, *, check_mode: bool) 
         removal.notes.append(f"The stacks in {root} stay until these hosts have uninstalled too: {_listed(others)}.")
         return removal
     for stack in stacks:
-        outcome = purge(stack, Request(system_wide=False, when_busy=when_busy), check_mode=check_mode)
+        outcome = purge(stack, StoreRequest(system_wide=False, when_busy=when_busy), check_mode=check_mode)
         removal.add(Removal(outcome.changes, outcome.notes))
     removal.changes += [f"remove {hosts}"] if os.path.isdir(hosts) else []
     if not check_mode:

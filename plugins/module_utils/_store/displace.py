@@ -16,7 +16,7 @@ from .._in_use import first_use
 from .._loader.cache import read_cache
 from .._model.build import Build
 from .linkage import OWN_DISPLACED
-from .request import Request
+from .request import StoreRequest
 from .state import Displaced, Member, State
 from .store import Store
 
@@ -29,7 +29,7 @@ class Obstacles(NamedTuple):
 def files_to_displace(
     store: Store,
     state: State,
-    request: Request,
+    request: StoreRequest,
     contents: Sequence[tuple[Member, Build]],
     named: Container[tuple[str, str]],
     carried: Sequence[Displaced] | None = None,

@@ -20,14 +20,14 @@ from .store import Store, first_damage
 XLA_FOLDER = "xla"
 
 
-class Entry(NamedTuple):
+class MergedFile(NamedTuple):
     path: str
     record: dict[str, Any]  # as in the build's inventory
     member: Member
     build: Build
 
 
-def entries(store: Store, state: State, generation: Generation) -> Iterator[Entry]:
+def entries(store: Store, state: State, generation: Generation) -> Iterator[MergedFile]:
     """What the generation holds. Where builds share a path, the first has it."""
     seen_paths: set[str] = set()
     seen_components: set[str] = set()
@@ -40,7 +40,7 @@ def entries(store: Store, state: State, generation: Generation) -> Iterator[Entr
                 continue
             if gives_headers or not is_for_builds(path, record):
                 seen_paths.add(path)
-                yield Entry(path, record, member, build)
+                yield MergedFile(path, record, member, build)
 
 
 def is_for_builds(path: str, record: dict[str, Any]) -> bool:

@@ -9,13 +9,13 @@ from typing import Any, Dict
 from .._files import read_text
 
 # A build's files by relative path: its size, mtime and sha256 for a file, {"link": ...} for a symbolic link.
-Inventory = Dict[str, Dict[str, Any]]
+BuildFiles = Dict[str, Dict[str, Any]]
 
 INVENTORY_FILE = ".files.json"
 _SHAPES = ({"link": str}, {"size": int, "mtime": int, "sha256": str})
 
 
-def read_inventory(folder: str) -> Inventory:
+def read_inventory(folder: str) -> BuildFiles:
     """Empty if it is missing, damaged, or leaves out a file of the folder."""
     try:
         inventory = json.loads(read_text(os.path.join(folder, INVENTORY_FILE)))

@@ -118,7 +118,7 @@ def is_shared(store: Store, state: State, linkage: Linkage | None) -> bool:
 
 
 def owns_moves_in(store: Store, state: State, linkage: Linkage | None) -> bool:
-    """Earlier releases noted moved files in state.json, and not on which host. That host now takes them over."""
+    """Whether the moved files in state.json are this host's. They date from before the store was known to be shared."""
     if not state.shared:
         return True
     if linkage:

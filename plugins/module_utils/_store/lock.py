@@ -96,7 +96,7 @@ class Lock:
         holder = os.readlink(self._link)  # on NFS, a call that is sent twice may both succeed and fail
         if holder == self._name:
             return True
-        has_died_here = is_alone_here and holder.endswith(f" {self._boot}")
+        has_died_here = is_alone_here and self._is_of_this_host(holder)
         if not (has_died_here or self._is_silent(holder)):
             return False
         remove_if_present(self._link)
@@ -105,6 +105,11 @@ class Lock:
         if not has_died_here:  # other hosts may have come to the same verdict, and the last of them wins
             time.sleep(HEARTBEAT)
         return self.is_held()
+
+    def _is_of_this_host(self, holder: str) -> bool:
+        """On its own disk, also from before it was rebooted."""
+        has_its_name = holder.startswith(f"{os.uname().nodename} ")
+        return holder.endswith(f" {self._boot}") or (has_its_name and not self._store.is_on_the_network())
 
     def _is_silent(self, holder: str) -> bool:
         """By this host's own clock, since the holder's and the server's may be set otherwise."""

@@ -13,12 +13,12 @@ from .._discovery.toolkits import DEFAULT_TOOLKIT, find_toolkits, toolkit_versio
 from .._errors import GpuFleetError
 from .._files import is_within, read_bytes, replace_text
 from .._processes import PLAIN_ENVIRONMENT
-from .request import Outcome
+from .request import StoreOutcome
 from .store import PROFILE, PROFILE_HEADER, Store, profiles_toolkit, system_wide_prefix
 
 
 def bring_profile_in_line(
-    store: Store, outcome: Outcome, own_files: Collection[str], wanted: str | None, *, check_mode: bool
+    store: Store, outcome: StoreOutcome, own_files: Collection[str], wanted: str | None, *, check_mode: bool
 ) -> None:
     """`wanted` is auto, true or false. With None, a profile that exists follows the toolkit and none is made."""
     if system_wide_prefix() not in (None, store.prefix):

@@ -8,12 +8,13 @@ import shutil
 import time
 from typing import Container, NamedTuple
 
+from .._errors import RecordError
 from .._files import link_target, list_folder, replace_link
 from .._in_use import users_of
 from . import hosts
 from .linkage import OWN_DISPLACED
-from .request import Request
-from .session import Session
+from .request import StoreRequest
+from .session import StoreSession
 from .state import Forward, State
 from .store import Store
 
@@ -25,14 +26,17 @@ class Pruning(NamedTuple):
     notes: list[str]  # on those that stay for another host
 
 
-def prunable(session: Session, state: State, request: Request) -> Pruning:
+def prunable(session: StoreSession, state: State, request: StoreRequest) -> Pruning:
     """The generations past the newest that are to be kept, unless a host or a job may use them."""
     store, previous = session.store, state.undo.generation if state.undo else None
     others = [generation.number for generation in state.generations if generation.number != state.current]
     old = sorted(others, key=lambda number: (number != previous, -number))[request.keep_generations - 1 :]
     if state.shared and request.keep_days:
         old = [number for number in old if _days_unused(store, state, number) >= request.keep_days]
-    links, notes = session.other_hosts() if old else (), []
+    try:
+        links, notes = session.other_hosts() if old else (), []
+    except RecordError as error:
+        return Pruning([], [f"Nothing was pruned, since it is unknown what a host uses: {error}"])
     for number in sorted(old):
         users = [link["host"] for link in links if hosts.may_use(link, state, number)]
         if users:
@@ -52,7 +56,7 @@ def _days_unused(store: Store, state: State, number: int) -> float:
     return (time.time() - max(replaced, state.left.get(number, 0.0))) / _DAY
 
 
-def prune(session: Session, state: State, numbers: Container[int]) -> None:
+def prune(session: StoreSession, state: State, numbers: Container[int]) -> None:
     pruned = {
         it.number: Forward(it.number, tuple(sorted(it.builds))) for it in state.generations if it.number in numbers
     }
@@ -104,7 +108,7 @@ def sweep(store: Store, state: State) -> None:
     shutil.rmtree(store.path("tmp"), ignore_errors=True)
 
 
-def sweep_displaced(session: Session) -> None:
+def sweep_displaced(session: StoreSession) -> None:
     """These folders hold other people's files, so only the empty ones go."""
     store = session.store
     saved = tuple(store.path(item.saved) for item in session.displaced)

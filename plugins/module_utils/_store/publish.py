@@ -23,13 +23,13 @@ from .displace import move
 from .environment import modulefile
 from .layout import XLA_FILES
 from .linkage import is_ours
-from .session import Session
+from .session import StoreSession
 from .stacks import modulefile_path
 from .state import Displaced, Generation, State
 from .store import LOADER_FILE, Store
 
 
-class Step(NamedTuple):
+class PublishStep(NamedTuple):
     description: str
     apply: Callable[[], None]
 
@@ -39,7 +39,7 @@ def pending(store: Store, state: State) -> list[str]:
     return [step.description for step in _steps(store, state)]
 
 
-def publish(session: Session, state: State) -> None:
+def publish(session: StoreSession, state: State) -> None:
     store, linked = session.store, state.system_wide
     wanted_paths = [*_links(store, state), *([LOADER_FILE] if linked else [])]
     wanted_moves = list(linked.displaced if linked else ())
@@ -61,12 +61,12 @@ def require_loader_file_free(store: Store) -> None:
         )
 
 
-def _record(session: Session, state: State, outside: set[str], displaced: list[Displaced]) -> None:
+def _record(session: StoreSession, state: State, outside: set[str], displaced: list[Displaced]) -> None:
     state.outside, state.displaced = sorted(outside), list(dict.fromkeys(displaced))
     session.save(state)
 
 
-def _steps(store: Store, state: State) -> Iterator[Step]:
+def _steps(store: Store, state: State) -> Iterator[PublishStep]:
     """Lazy: each step looks at the host as the ones before have left it.
 
     The loader learns of the new libraries before others are moved away, and others return before ours go.
@@ -75,10 +75,10 @@ def _steps(store: Store, state: State) -> Iterator[Step]:
     moves = state.system_wide.displaced if state.system_wide else ()
     for path in state.outside:
         if path != LOADER_FILE and is_ours(store, path) and path not in links:
-            yield Step(f"remove {path}", partial(_unlink, path))
+            yield PublishStep(f"remove {path}", partial(_unlink, path))
     for item in reversed(state.displaced):
         if item not in moves and os.path.lexists(store.path(item.saved)) and not os.path.lexists(item.path):
-            yield Step(f"restore {item.path}", partial(move, store.path(item.saved), item.path))
+            yield PublishStep(f"restore {item.path}", partial(move, store.path(item.saved), item.path))
     if store.is_writable():
         yield from _current_steps(store, state)
         yield from _modulefile_steps(store, state)
@@ -88,26 +88,28 @@ def _steps(store: Store, state: State) -> Iterator[Step]:
         saved = store.path(item.saved)
         if os.path.lexists(item.path) and not is_ours(store, item.path) and not os.path.lexists(saved):
             moved = True
-            yield Step(f"move {item.path} to {saved}", partial(move, item.path, saved))
+            yield PublishStep(f"move {item.path} to {saved}", partial(move, item.path, saved))
     for path, target in links.items():
         if not os.path.lexists(path):
-            yield Step(f"link {path}", partial(_link, target, path))
+            yield PublishStep(f"link {path}", partial(_link, target, path))
         elif is_ours(store, path) and not _leads_to(path, target, state):
-            yield Step(f"link {path}", partial(replace_link, path, target))
+            yield PublishStep(f"link {path}", partial(replace_link, path, target))
     if moved:
-        yield Step("run ldconfig", _run_ldconfig)
+        yield PublishStep("run ldconfig", _run_ldconfig)
 
 
-def _current_steps(store: Store, state: State) -> Iterator[Step]:
+def _current_steps(store: Store, state: State) -> Iterator[PublishStep]:
     link = store.path("current")
     if state.current is None:
         if os.path.lexists(link):
-            yield Step(f"remove {link}", partial(os.unlink, link))
+            yield PublishStep(f"remove {link}", partial(os.unlink, link))
     elif link_target(link) != f"generations/{state.current}":
-        yield Step(f"point {link} to {state.current}", partial(replace_link, link, f"generations/{state.current}"))
+        yield PublishStep(
+            f"point {link} to {state.current}", partial(replace_link, link, f"generations/{state.current}")
+        )
 
 
-def _modulefile_steps(store: Store, state: State) -> Iterator[Step]:
+def _modulefile_steps(store: Store, state: State) -> Iterator[PublishStep]:
     if not state.stack:
         return
     path, active = modulefile_path(store), state.active
@@ -115,28 +117,28 @@ def _modulefile_steps(store: Store, state: State) -> Iterator[Step]:
         description = ", ".join(f"{build.component} {build.version}" for _, build in state.contents(active))
         text = modulefile(store.generation_folder(active.number), state.components(active), description)
         if read_bytes(path) != os.fsencode(text):
-            yield Step(f"write {path}", partial(_write, path, text))
+            yield PublishStep(f"write {path}", partial(_write, path, text))
     elif os.path.lexists(path):
-        yield Step(f"remove {path}", partial(os.unlink, path))
+        yield PublishStep(f"remove {path}", partial(os.unlink, path))
 
 
-def _loader_steps(store: Store, state: State) -> Iterator[Step]:
+def _loader_steps(store: Store, state: State) -> Iterator[PublishStep]:
     folder = None
     if state.system_wide:
         # The real path, not `current`: a process finds late sub-libraries beside the path that it first opened.
         folder = os.path.join(store.generation_folder(state.system_wide.number), "lib64")
         text = f"# Written by gpufleet.cuda. To undo it, run its rollback playbook or gpu_state=absent.\n{folder}\n"
         if read_text(LOADER_FILE) != text:
-            yield Step(f"write {LOADER_FILE}", partial(replace_text, LOADER_FILE, text))
+            yield PublishStep(f"write {LOADER_FILE}", partial(replace_text, LOADER_FILE, text))
     elif LOADER_FILE not in state.outside:
         return
     elif is_ours(store, LOADER_FILE):
-        yield Step(f"remove {LOADER_FILE}", partial(remove_if_present, LOADER_FILE))
+        yield PublishStep(f"remove {LOADER_FILE}", partial(remove_if_present, LOADER_FILE))
     cached = {os.path.dirname(path) for paths in read_cache().values() for path in paths}
     expected = {folder} if folder and any(map(family_of, os.listdir(folder))) else set()
     stale = {path for path in cached if is_within(path, store.prefix) and path != folder}
     if stale or not expected <= cached:
-        yield Step("run ldconfig", _run_ldconfig)
+        yield PublishStep("run ldconfig", _run_ldconfig)
 
 
 def _leads_to(link: str, target: str, state: State) -> bool:
@@ -189,18 +191,23 @@ def _links_for_xla(store: Store, root: str, components: set[str]) -> dict[str, s
 
 def _toolkit_links(store: Store, state: State, linked: Generation) -> dict[str, str]:
     """Only what builds use. A soname there would give the loader a path that moves under running jobs."""
+    members = {it.build for it, build in state.contents(linked) if it.toolkit and _joins_toolkit(build.component)}
+    if not members:
+        return {}
     root, links = store.generation_folder(linked.number), {}
-    for entry in generations.entries(store, state, linked) if any(it.toolkit for it in linked.members) else ():
-        family = FAMILIES.get(entry.build.component)
+    for entry in generations.entries(store, state, linked):
         parts = entry.path.split("/")
-        if not (entry.member.toolkit and family and family.joins_toolkit):
-            continue
         is_link_name = parts[0] == "lib64" and len(parts) == 2 and generations.is_for_builds(entry.path, entry.record)
-        if is_link_name or parts[0] == "include" or (len(parts) == 2 and entry.path.endswith(".a")):
-            folder = os.path.realpath(os.path.join(entry.member.toolkit, parts[0]))
+        is_for_builds = is_link_name or parts[0] == "include" or (len(parts) == 2 and entry.path.endswith(".a"))
+        if is_for_builds and entry.member.build in members:
+            folder = os.path.realpath(os.path.join(str(entry.member.toolkit), parts[0]))
             if os.path.isdir(folder):
                 links[os.path.join(folder, parts[1])] = os.path.join(root, *parts[:2])
     return links
+
+
+def _joins_toolkit(component: str) -> bool:
+    return component in FAMILIES and FAMILIES[component].joins_toolkit
 
 
 def _run_ldconfig() -> None:

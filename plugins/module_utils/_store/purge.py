@@ -11,19 +11,20 @@ from .._in_use import first_use
 from .linkage import is_ours, read_linkages
 from .prune import sweep_displaced
 from .publish import pending, publish
-from .request import Outcome, Request, describe
-from .session import Session, erase, opened
+from .request import StoreOutcome, StoreRequest, describe
+from .session import StoreSession, erase, opened
 from .stacks import modulefile_path
 from .state import State
-from .store import LOADER_FILE, Store
+from .store import HOLDER_LINK, LOADER_FILE, Store
 
 
-def purge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
+def purge(store: Store, request: StoreRequest, *, check_mode: bool) -> StoreOutcome:
     """The host's own files go, and what was moved returns. The folder goes too, unless other hosts need it."""
-    exists = os.path.lexists(store.state_file)
+    # A purge that was killed at its very end has left only its lock.
+    exists = os.path.lexists(store.state_file) or os.path.islink(store.path(HOLDER_LINK))
     has_record = request.system_wide and store.prefix in read_linkages()
     if not (exists or has_record or (request.system_wide and is_ours(store, LOADER_FILE))):
-        return Outcome([], [])
+        return StoreOutcome([], [])
     with opened(store, request, check_mode=check_mode) as session:
         use = first_use([store.prefix]) if exists and request.when_busy == "refuse" else None
         if use:
@@ -32,7 +33,7 @@ def purge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
                 "Wait for the job to end, or set gpu_when_busy=proceed."
             )
         state = session.state
-        outcome = Outcome(describe(state.contents(state.system_wide or state.active)), [])
+        outcome = StoreOutcome(describe(state.contents(state.system_wide or state.active)), [])
         session.register_readers(state)
         reason = _reason_to_spare(session) if exists else None
         state.linked, state.current = None, state.current if reason else None
@@ -61,7 +62,7 @@ def purge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
     return outcome
 
 
-def _reason_to_spare(session: Session) -> str | None:
+def _reason_to_spare(session: StoreSession) -> str | None:
     if not session.store.is_writable():
         return "this host cannot write it"
     names = [link["host"].rpartition("-")[0] for link in session.other_hosts()]

@@ -63,7 +63,7 @@ def archive_from(item: Mapping[str, Any]) -> Archive:
 
 
 @dataclass(frozen=True)
-class Request:
+class StoreRequest:
     archives: Sequence[Archive] = ()
     remove: Sequence[tuple[str, str | None]] = ()  # a component, and the start of its version
     run: str = ""
@@ -89,7 +89,7 @@ class Request:
 
 
 @dataclass
-class Outcome:
+class StoreOutcome:
     before: list[str]
     after: list[str]
     changes: list[str] = field(default_factory=list)
@@ -102,7 +102,7 @@ class Outcome:
     registered: list[str] = field(default_factory=list)  # the hosts among the readers whose links the store now has
 
 
-def members_after(state: State, request: Request) -> list[tuple[Member, Build]]:
+def members_after(state: State, request: StoreRequest) -> list[tuple[Member, Build]]:
     """Sorted by component, so that the order of requests is no change. Within one, the first named leads."""
     named: dict[tuple[str, str], tuple[Member, Build]] = {}
     for archive in request.archives:
@@ -128,7 +128,7 @@ def _stored_twin(state: State, build: Build) -> Build:
     return next((candidate for candidate in candidates if candidate.id in state.builds), build)
 
 
-def _is_removed(build: Build, request: Request) -> bool:
+def _is_removed(build: Build, request: StoreRequest) -> bool:
     return any(
         build.component == component and (not version or _versions.agree(version, build.version))
         for component, version in request.remove

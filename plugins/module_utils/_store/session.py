@@ -17,15 +17,15 @@ from . import hosts
 from . import linkage as linkages
 from .linkage import Linkage, is_ours
 from .lock import Lock
-from .request import Request
+from .request import StoreRequest
 from .state import Displaced, State
 from .store import HOSTS_FOLDER, LOADER_FILE, LOCK_FILE, Store
 
 
-class Session:
+class StoreSession:
     """`state` is as this host sees it. Without a lock, nothing is written into the store."""
 
-    def __init__(self, store: Store, request: Request, lock: Lock | None) -> None:
+    def __init__(self, store: Store, request: StoreRequest, lock: Lock | None) -> None:
         self.store, self._lock, self._system_wide = store, lock, request.system_wide
         self._linkage = linkages.read_linkages().get(store.prefix) if request.system_wide else None
         self._blank = Linkage()
@@ -98,6 +98,9 @@ class Session:
         self._linkage, self._was_linked = None, False
 
     def _for_all_hosts(self, state: State) -> State:
+        """While no other host is known, state.json stays complete, so that the host's record is not missed if lost."""
+        if self._system_wide and not state.shared:
+            return replace(state.copy(), linked=None)
         stored = replace(state.copy(), linked=None, outside=self._saved.outside, displaced=self._saved.displaced)
         stored.generations = [
             self._saved.generation(it.number) or replace(it, displaced=()) for it in state.generations
@@ -130,7 +133,9 @@ class Session:
             self.link = {**link, "seen": state.last_switch, "time": time.time()}
 
     def register_readers(self, state: State) -> None:
-        for link in self._readers if self._lock else ():
+        if not self._lock:
+            return
+        for link in self._readers:
             known = hosts.read_link(self.store, link["host"])
             if known is None or (known["time"] or 0) < (link["time"] or 0):
                 self._write_link(state, link)
@@ -167,7 +172,7 @@ class Session:
 
 
 @contextlib.contextmanager
-def opened(store: Store, request: Request, *, check_mode: bool) -> Iterator[Session]:
+def opened(store: Store, request: StoreRequest, *, check_mode: bool) -> Iterator[StoreSession]:
     if request.system_wide and os.geteuid() != 0:
         raise GpuFleetError(
             "A system-wide install needs root. Use become, or set gpu_system_wide=false and a gpu_prefix of your own."
@@ -181,7 +186,7 @@ def opened(store: Store, request: Request, *, check_mode: bool) -> Iterator[Sess
                 "outside it. Set gpu_system_wide=true, or choose another gpu_prefix."
             )
         with contextlib.nullcontext() if check_mode or not store.is_writable() else _locked(store) as lock:
-            yield Session(store, request, lock)
+            yield StoreSession(store, request, lock)
     except OSError as error:
         raise GpuFleetError(f"{error}. Mend that on the host and run again.") from error
     finally:
@@ -219,8 +224,9 @@ def _locked(store: Store) -> Iterator[Lock]:
                     remove_if_present(store.path(LOCK_FILE))
     finally:
         with contextlib.suppress(OSError):
-            for folder in made if is_gone else ():
-                os.rmdir(folder)
+            if is_gone:
+                for folder in made:
+                    os.rmdir(folder)
 
 
 def erase(store: Store) -> None:

@@ -21,9 +21,29 @@ def require_stack_name(name: str) -> None:
         )
 
 
+def require_stack_path(store: Store) -> None:
+    root, name = os.path.split(store.prefix)
+    require_stack_name(name)
+    found = re.search(r"""[`"'\\&|<>()]""", root)
+    if found:
+        raise GpuFleetError(
+            f"gpu_stacks_root is {root!r}, and Lmod hands a module's path to a shell, which gives {found[0]} a "
+            "meaning. Choose another."
+        )
+
+
+def remarks_on_path(store: Store) -> list[str]:
+    if re.fullmatch(r"[A-Za-z0-9/._+@%,~-]*", store.prefix):
+        return []
+    return [
+        f"Lmod may not load {store.prefix}, since its path has a space, a wildcard or a character outside ASCII. "
+        "environment-modules and env.sh do."
+    ]
+
+
 def stacks_in(root: str) -> dict[str, Store]:
     names = [name for name in list_folder(root) if os.path.lexists(os.path.join(root, name, "state.json"))]
-    return {name: Store(os.path.join(root, name)) for name in names}
+    return {name: Store(os.path.join(root, name)) for name in names if not os.path.islink(os.path.join(root, name))}
 
 
 def modulefile_path(store: Store) -> str:

@@ -12,7 +12,7 @@ from .._discovery.hung_mounts import remote_mounts
 from .._errors import GpuFleetError
 from .._files import draft_of, is_within, list_folder, read_text, replace_text, sha256_of
 from .._in_use import unescaped
-from .inventory import Inventory, read_inventory
+from .inventory import BuildFiles, read_inventory
 from .state import State
 
 LOCK_FILE, HOLDER_LINK, HOSTS_FOLDER = ".lock", ".holder", ".hosts"
@@ -48,7 +48,7 @@ class Store:
     def save(self, state: State) -> None:
         replace_text(self.state_file, state.to_json())
 
-    def inventory(self, build: str) -> Inventory:
+    def inventory(self, build: str) -> BuildFiles:
         return read_inventory(self.build_folder(build))
 
     def require_trusted(self) -> None:
@@ -137,7 +137,7 @@ def profiles_toolkit() -> str | None:
     return (found[1].replace("'\"'\"'", "'") if found else "") if text.startswith(PROFILE_HEADER) else None
 
 
-def first_damage(root: str, inventory: Inventory, *, thorough: bool = False) -> str | None:
+def first_damage(root: str, inventory: BuildFiles, *, thorough: bool = False) -> str | None:
     """The first path that is not as recorded. Unless `thorough`, only a file whose time has changed is read."""
     for name, entry in inventory.items():
         path = os.path.join(root, name)

@@ -28,22 +28,22 @@ from .lending import borrow, lenders_of
 from .linkage import is_ours
 from .prune import prunable, prune, sweep, sweep_displaced
 from .publish import pending, publish, require_loader_file_free
-from .request import ARCHIVES_AT_ONCE, Archive, Outcome, Request, describe, members_after
-from .session import Session, opened, read_only_error
-from .stacks import require_stack_name
+from .request import ARCHIVES_AT_ONCE, Archive, StoreOutcome, StoreRequest, describe, members_after
+from .session import StoreSession, opened, read_only_error
+from .stacks import remarks_on_path, require_stack_path
 from .state import Generation, Member, State, Undo
 from .store import LOADER_FILE, Store, first_damage
 from .unpack import unpack
 
 
-def converge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
+def converge(store: Store, request: StoreRequest, *, check_mode: bool) -> StoreOutcome:
     is_linked = request.system_wide and is_ours(store, LOADER_FILE)
     if not (request.archives or is_linked or os.path.exists(store.state_file)):
-        return Outcome([], [])
+        return StoreOutcome([], [])
     with _working(store, request, check_mode=check_mode) as session:
         state = session.state
         contents = members_after(state, request)
-        outcome = Outcome(describe(state.contents(state.system_wide or state.active)), describe(contents))
+        outcome = StoreOutcome(describe(state.contents(state.system_wide or state.active)), describe(contents))
         lacking = _lacking(store, state, request, contents)
         candidate = _candidate(session, request, contents)
         if lacking or not _is_already_current(store, state, candidate):
@@ -58,7 +58,7 @@ def converge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
             if not check_mode:
                 if any(not item.path and (item.build.wheel or not request.access) for item in missing):
                     wanted = [_wanted(item) for item in missing if not item.path]
-                    return Outcome(outcome.before, outcome.before, wanted=wanted, shared=state.shared)
+                    return StoreOutcome(outcome.before, outcome.before, wanted=wanted, shared=state.shared)
                 _prepare(store, after, lacking, lenders, request)
                 only_heals = _hold_the_same(state, candidate)
                 note = no_note if only_heals else request.note
@@ -76,23 +76,23 @@ def converge(store: Store, request: Request, *, check_mode: bool) -> Outcome:
         return _completed(outcome, session, after, check_mode=check_mode)
 
 
-def roll_back(store: Store, request: Request, *, check_mode: bool) -> Outcome:
+def roll_back(store: Store, request: StoreRequest, *, check_mode: bool) -> StoreOutcome:
     """Return to the generation that was current before the last run that changed the store."""
     if not os.path.exists(store.state_file):
-        return Outcome([], [], notes=[f"Nothing to roll back: there is no store in {store.prefix}."])
+        return StoreOutcome([], [], notes=[f"Nothing to roll back: there is no store in {store.prefix}."])
     with _working(store, request, check_mode=check_mode) as session:
         state = session.state
         before = describe(state.contents(state.system_wide or state.active))
         if state.undo is None or request.run not in ("", state.undo.run):
             why = f"the last change was made by run {state.undo.run}" if state.undo else "that has been done"
             contents = state.contents(state.active)
-            outcome = Outcome(before, describe(contents), notes=[f"Nothing to roll back: {why}."])
+            outcome = StoreOutcome(before, describe(contents), notes=[f"Nothing to roll back: {why}."])
             candidate = _candidate(session, request, contents) if state.shared else state.active
             after = _follow(session, request, candidate, outcome, check_mode=check_mode)
             return _completed(outcome, session, after, check_mode=check_mode)
         earlier = _state_before(session, state.undo, request)
         changes = [f"undo run {state.undo.run}", *_moves(state, earlier.active)]
-        outcome = Outcome(before, describe(earlier.contents(earlier.active)), changes)
+        outcome = StoreOutcome(before, describe(earlier.contents(earlier.active)), changes)
         _require_writable(session, outcome, check_mode=check_mode)
         if earlier.active:
             _require_sound(store, earlier, earlier.active, request.timeout)
@@ -103,7 +103,12 @@ def roll_back(store: Store, request: Request, *, check_mode: bool) -> Outcome:
 
 
 def _follow(
-    session: Session, request: Request, candidate: Generation | None, outcome: Outcome, *, check_mode: bool
+    session: StoreSession,
+    request: StoreRequest,
+    candidate: Generation | None,
+    outcome: StoreOutcome,
+    *,
+    check_mode: bool,
 ) -> State:
     """The store needs no change, but this host may: another has changed the store, or a run was cut short."""
     store, state = session.store, session.state
@@ -126,15 +131,16 @@ def _follow(
     return after
 
 
-def _completed(outcome: Outcome, session: Session, state: State, *, check_mode: bool) -> Outcome:
+def _completed(outcome: StoreOutcome, session: StoreSession, state: State, *, check_mode: bool) -> StoreOutcome:
     folder = session.store.generation_folder(state.current) if state.current else None
     outcome.generation = None if check_mode else folder
     outcome.toolkit = folder if "nvcc" in state.components(state.system_wide) else None
+    outcome.notes += remarks_on_path(session.store) if state.stack and outcome.changes else []
     outcome.link, outcome.registered = session.link, session.registered
     return outcome
 
 
-def _require_writable(session: Session, outcome: Outcome, *, check_mode: bool) -> None:
+def _require_writable(session: StoreSession, outcome: StoreOutcome, *, check_mode: bool) -> None:
     store = session.store
     if store.is_writable():
         return
@@ -144,7 +150,7 @@ def _require_writable(session: Session, outcome: Outcome, *, check_mode: bool) -
     outcome.notes.append(f"This host cannot write {store.prefix}, so a host that can must make the change.")
 
 
-def _state_before(session: Session, undo: Undo, request: Request) -> State:
+def _state_before(session: StoreSession, undo: Undo, request: StoreRequest) -> State:
     store, state = session.store, session.state
     earlier = state.switched_to(undo.generation)
     earlier.undo, earlier.undone = None, undo.run
@@ -169,9 +175,9 @@ def _state_before(session: Session, undo: Undo, request: Request) -> State:
 
 
 @contextlib.contextmanager
-def _working(store: Store, request: Request, *, check_mode: bool) -> Iterator[Session]:
+def _working(store: Store, request: StoreRequest, *, check_mode: bool) -> Iterator[StoreSession]:
     if request.stack:
-        require_stack_name(os.path.basename(store.prefix))
+        require_stack_path(store)
     with opened(store, request, check_mode=check_mode) as session:
         if request.system_wide:
             require_loader_file_free(store)
@@ -189,7 +195,9 @@ def _working(store: Store, request: Request, *, check_mode: bool) -> Iterator[Se
                 sweep_displaced(session)
 
 
-def _lacking(store: Store, state: State, request: Request, contents: Sequence[tuple[Member, Build]]) -> list[Archive]:
+def _lacking(
+    store: Store, state: State, request: StoreRequest, contents: Sequence[tuple[Member, Build]]
+) -> list[Archive]:
     """The archives to fetch: those not in the store, and those whose files there are damaged."""
     given = {archive.build.slot: archive for archive in request.archives}
     lacking = []
@@ -214,7 +222,9 @@ def _wanted(archive: Archive) -> dict[str, Any]:
     return {**asdict(archive.build), "size": archive.size, "os": describe_os()}
 
 
-def _candidate(session: Session, request: Request, contents: Sequence[tuple[Member, Build]]) -> Generation | None:
+def _candidate(
+    session: StoreSession, request: StoreRequest, contents: Sequence[tuple[Member, Build]]
+) -> Generation | None:
     store, state = session.store, session.state
     if not contents:
         return None
@@ -260,7 +270,9 @@ def _state_after(state: State, lacking: Sequence[Archive], candidate: Generation
     return after
 
 
-def _prepare(store: Store, after: State, lacking: Sequence[Archive], lenders: dict[str, str], request: Request) -> None:
+def _prepare(
+    store: Store, after: State, lacking: Sequence[Archive], lenders: dict[str, str], request: StoreRequest
+) -> None:
     """Put the files of the coming generation in place, and check them."""
     for build, source in lenders.items():
         borrow(source, store.path("tmp", build))
@@ -318,7 +330,7 @@ def _require_passed(checks: Sequence[Check]) -> None:
             )
 
 
-def _switch(session: Session, before: State, after: State, timeout: int) -> None:
+def _switch(session: StoreSession, before: State, after: State, timeout: int) -> None:
     session.save(after)
     try:
         publish(session, after)

@@ -14,7 +14,7 @@ from .._errors import DamagedArchiveError, GpuFleetError
 from .._files import flush, flush_folders, replace_text
 from .._transfer.download import CHUNK
 from .._transfer.stream import MAX_BYTES
-from .inventory import INVENTORY_FILE, Inventory
+from .inventory import INVENTORY_FILE, BuildFiles
 
 MAX_MEMBERS = 200_000  # an archive is unpacked before its checksum is known
 _FLUSH_EVERY = 32 << 20
@@ -33,7 +33,7 @@ class Tree:
     def __init__(self, root: str) -> None:
         os.makedirs(root)
         self.root = root
-        self._inventory: Inventory = {}
+        self._inventory: BuildFiles = {}
         self._links: dict[str, str] = {}
         self._members = self._bytes = 0
         # The disk works while the cores do. `finish` waits for it.

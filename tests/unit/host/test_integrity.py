@@ -6,7 +6,7 @@ import json
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.generation import integrity_check
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import Request, archive_from
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import StoreRequest, archive_from
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.transaction import converge
 from lab import doubles
@@ -28,7 +28,7 @@ def test_a_damaged_list_of_files_fails_until_an_install_mends_it(tmp_path, damag
     archive.write_bytes(doubles.tarball(doubles.cudnn("9.3.0.75")))
     item = {"component": "cudnn", "version": "9.3.0.75", "cuda": "12", "url": archive.as_uri()}
     item["sha256"] = hashlib.sha256(archive.read_bytes()).hexdigest()
-    converge(store, Request([archive_from(item)], system_wide=False), check_mode=False)
+    converge(store, StoreRequest([archive_from(item)], system_wide=False), check_mode=False)
     state = store.load()
     assert integrity_check(store, state, state.active, thorough=False).status == "passed"
 
@@ -38,6 +38,6 @@ def test_a_damaged_list_of_files_fails_until_an_install_mends_it(tmp_path, damag
     assert check.status == "failed"
     assert str(listing) in check.detail
 
-    converge(store, Request([archive_from(item)], system_wide=False), check_mode=False)
+    converge(store, StoreRequest([archive_from(item)], system_wide=False), check_mode=False)
     state = store.load()
     assert integrity_check(store, state, state.active, thorough=True).status == "passed"
