@@ -15,8 +15,8 @@ def mirror(tmp_path):
 
 
 @pytest.fixture
-def host():
-    with hosts.started("debian10") as started:
+def host(request):
+    with hosts.started(getattr(request, "param", "debian10")) as started:
         yield started
 
 

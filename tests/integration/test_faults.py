@@ -12,7 +12,7 @@ ASK = "python3 -c 'import ctypes; print(ctypes.CDLL(\"libcudnn.so.9\").cudnnGetV
 
 def test_a_kill_at_every_step_leaves_a_whole_library_and_the_next_run_converges():
     scenes, said = kills.killed("steps")
-    assert len(scenes) == 5
+    assert len(scenes) == 8
     assert all(count > 5 and not faults for count, faults in scenes), said
 
 

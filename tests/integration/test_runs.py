@@ -6,13 +6,13 @@ import subprocess
 import pytest
 
 from lab import doubles, stateful, venvs
-from lab.cache import CHECKOUT, Unavailable, cached, run
+from lab.cache import run
 from lab.mirror import digest
+from lab.releases import FIRST_RELEASE, released
 from lab.venvs import SITE, cuda_wheels, cudnn, cudnn_wheel, put_environment, torch
 
 ASK = "python3 -c 'import ctypes; print(ctypes.CDLL(\"libcudnn.so.9\").cudnnGetVersion())'"
 ROLLBACK, REPAIR = "playbooks/rollback.yml", "playbooks/repair.yml"
-FIRST_RELEASE = "ec41b58eb1631944a5db6b80cd3ce973f98e25f0"
 
 
 @pytest.fixture
@@ -169,19 +169,9 @@ def test_a_damaged_record_of_another_store_does_not_stop_an_install(play, ubuntu
     assert play(ROLLBACK, **apart).ok().host["outcome"] == "changed"
 
 
-def first_release():
-    def unpack(folder):
-        archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=CHECKOUT, capture_output=True, check=False)
-        if archive.returncode:
-            raise Unavailable("this checkout lacks the history back to the first release")
-        subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-
-    return cached(f"releases/{FIRST_RELEASE}", unpack)
-
-
 def test_what_the_first_release_stored_converges_and_rolls_back(play, with_apt, ubuntu, tmp_path):
     def as_released(*arguments, **variables):
-        run(*with_apt.command(*arguments, **variables), cwd=first_release(), env=with_apt.environment, input="")
+        run(*with_apt.command(*arguments, **variables), cwd=released(FIRST_RELEASE), env=with_apt.environment, input="")
 
     put_shadowed_tensorflow(ubuntu, "/srv/venv")
     locked = {"gpu_components": "cudnn==9.3", "gpu_source": "apt", "gpu_lock_file": tmp_path / "gpu.lock"}

@@ -4,8 +4,14 @@ import subprocess
 
 import pytest
 
+from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.access import Access
 from lab import doubles
+from lab.cache import run
 from lab.doubles import Link
+from lab.jobs import Jobs
+from lab.mirror import digest
+from lab.releases import FIRST_RELEASE, SECOND_RELEASE, released
+from lab.stores import compiler
 
 TOOLKIT = "/usr/local/cuda-12.2"
 
@@ -176,3 +182,56 @@ def test_an_ordinary_user_installs_a_wheel_into_a_home(remote, host):
     assert host.sh(f'. cuda/current/env.sh && python3 -c "{code}"', user="alice") == "90200"
     assert [line for line in host.snapshot() if not line.startswith("/home/alice")] == before
     assert host.sh("find /home/alice/.ansible -type f") == ""
+
+
+LOGIN = """bash -lc 'command -v nvcc; echo "${CUDA_HOME:-no home} ${LD_LIBRARY_PATH:-no path}"'"""
+
+
+def test_login_shells_get_our_nvcc_unless_the_host_has_another(tmp_path, host, mirror):
+    file = mirror.add("cuda", "12.4.1", "cuda_nvcc", "12.4.131", doubles.tarball(compiler("12.4.131")))
+    nvcc = {"component": "nvcc", "version": "12.4.131", "cuda": "12.4.1", "sha256": digest(file)}
+    nvcc["url"] = f"{mirror.url}/{file.relative_to(mirror.root)}"
+    jobs = Jobs(tmp_path, host, gpu_mirror_url=mirror.url, gpu_cuda=12, gpu_dependencies=False, gpu_discover=False)
+    host.sh("sed -i '1i umask 077' /root/.bashrc")
+    access = Access(mirror.url).to_option()
+
+    def call(check=False, **options):
+        return jobs.call("cuda_archive", {"archives": [nvcc], "mirror_access": access, **options}, check_mode=check)
+
+    def login():
+        return host.sh(LOGIN, user="alice").splitlines()
+
+    def ours(number):
+        return [f"/opt/gpufleet/generations/{number}/bin/nvcc", f"/opt/gpufleet/generations/{number} no path"]
+
+    assert "write /etc/profile.d/gpufleet.sh" in call(profile="auto", check=True)["changes"]
+    assert login() == ["no home no path"]
+    assert "New login shells get nvcc" in call(profile="auto")["notes"][0]
+    assert (login(), call(profile="auto")["changed"]) == (ours(1), False)
+    assert jobs.install(gpu_components="cudnn==9.3").ok().host["facts"]["store"]["profile"].endswith("generations/2")
+    assert login() == ours(2)
+
+    host.sh("cp /opt/gpufleet/current/bin/nvcc /usr/bin/")
+    assert "Login shells keep /usr/bin/nvcc" in call(profile="auto")["notes"][0]
+    assert login() == ["/usr/bin/nvcc", "no home no path"]
+    call(profile=True)
+    assert login() == ours(2)
+    call(state="absent")
+    assert host.sh("ls /etc/profile.d | grep gpufleet || true") == ""
+
+
+@pytest.mark.parametrize("host", ["debian12"], indirect=True)  # the first release cannot run on Debian 10's Python
+@pytest.mark.parametrize("release", [FIRST_RELEASE, SECOND_RELEASE])
+def test_links_and_moved_files_of_an_earlier_release_are_taken_over(remote, host, toolkit, release):
+    copy_by_hand(host, "9.0.0.312")
+    before = outside_the_store(host)
+    for request in ({"gpu_components": "cudnn==9.1", "gpu_replace_unmanaged": True}, {"gpu_components": "cudnn==9.3"}):
+        run(*remote.command(**request, gpu_source="tarball"), cwd=released(release), env=remote.environment, input="")
+    jobs = Jobs(remote.folder, host, **remote.variables, gpu_discover=False)
+
+    assert not jobs.install(gpu_components="cudnn==9.3").ok().changed
+    jobs.rollback().ok()
+    assert loaded_by_a_user(host) == "90100"
+    assert "CUDNN_MINOR 1" in host.sh("cat /usr/local/cuda/include/cudnn_version.h")
+    jobs.install(gpu_components="cudnn", gpu_state="absent").ok()
+    assert (loaded_by_a_user(host), outside_the_store(host)) == ("90000", before)

@@ -8,14 +8,16 @@ import hashlib
 import itertools
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import Request, archive_from
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.purge import purge
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import StoreRequest, archive_from
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import LOADER_FILE, Store
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.transaction import converge, roll_back
 
 PREFIX, TOOLKIT = Path("/opt/gpufleet"), Path("/usr/local/cuda-12.4")
@@ -44,15 +46,27 @@ def die_at(step):
     subprocess.Popen = counting(subprocess.Popen)
 
 
-def install(version, **options):
+def install(version, component="cudnn", **options):
     file = Path(sys.argv[1], f"{version}.tar.xz")
-    item = {"component": "cudnn", "version": version, "cuda": "12", "url": file.as_uri(), "toolkit": str(TOOLKIT)}
-    request = Request([archive_from({**item, "sha256": hashlib.sha256(file.read_bytes()).hexdigest()})], **options)
+    item = {"component": component, "version": version, "cuda": "12", "url": file.as_uri(), "toolkit": str(TOOLKIT)}
+    request = StoreRequest([archive_from({**item, "sha256": hashlib.sha256(file.read_bytes()).hexdigest()})], **options)
     return lambda: converge(Store(str(PREFIX)), request, check_mode=False)
 
 
 def undo():
-    return roll_back(Store(str(PREFIX)), Request(), check_mode=False)
+    return roll_back(Store(str(PREFIX)), StoreRequest(), check_mode=False)
+
+
+def uninstall():
+    return purge(Store(str(PREFIX)), StoreRequest(), check_mode=False)
+
+
+def upgrade_from_another_host():
+    """As a host would that shares the store, and has none of this one's files."""
+    os.rename(LOADER_FILE, "/root/aside")
+    link = {"host": "gpu03-a1", "store": Store(str(PREFIX)).load().id, "generations": [], "seen": 2e9, "time": 1.0}
+    install("9.3.0.75", system_wide=False, readers=[link])()
+    os.rename("/root/aside", LOADER_FILE)
 
 
 def answer():
@@ -74,13 +88,28 @@ SCENES = {
     "rollback": (lambda: [install("9.1.0.70"), install("9.3.0.75")], lambda: undo, 90300, 90100),
     "take over": (lambda: [by_hand], lambda: install("9.3.0.75", replace_unmanaged=True), 90000, 90300),
     "give back": (lambda: [by_hand, install("9.3.0.75", replace_unmanaged=True)], lambda: undo, 90300, 90000),
+    "forward": (
+        lambda: [install("12.4.5.8", "cublas"), install("9.1.0.70")],
+        lambda: install("9.3.0.75", keep_generations=1),
+        90100,
+        90300,
+    ),
+    "follow": (
+        lambda: [by_hand, install("9.1.0.70", replace_unmanaged=True), upgrade_from_another_host],
+        lambda: install("9.3.0.75", keep_generations=1, keep_days=0),
+        90100,
+        90300,
+    ),
+    "purge": (lambda: [by_hand, install("9.3.0.75", replace_unmanaged=True)], lambda: uninstall, 90300, 90000),
 }
-PLACES = (PREFIX, TOOLKIT, "/etc/ld.so.conf.d", "/etc/ld.so.cache")
+PLACES = (PREFIX, TOOLKIT, "/etc/ld.so.conf.d", "/etc/ld.so.cache", "/var/lib/gpufleet")
 
 
 def listing():
     found = subprocess.run(["find", *PLACES, "-printf", "%p %y %l\n"], capture_output=True, text=True, check=False)
-    return set(found.stdout.splitlines())
+    lines = re.sub(r"-[0-9a-f]{12}\.json", "-TOKEN.json", found.stdout).splitlines()
+    # An empty prefix may be an administrator's, so a purge that is run again leaves it.
+    return {f"{line} x{lines.count(line)}" for line in lines if line != f"{PREFIX} d "}
 
 
 def reset(saved):

@@ -15,6 +15,7 @@ def killed(*arguments, filler=0):
         for version in ("9.1.0.70", "9.3.0.75"):
             files = {**doubles.cudnn(version), "lib/libfiller.so.1": os.urandom(filler)}
             Path(folder, f"{version}.tar.xz").write_bytes(doubles.tarball(files))
+        Path(folder, "12.4.5.8.tar.xz").write_bytes(doubles.tarball(doubles.math_library("cublas", "12.4.5.8")))
         by_hand = doubles.cudnn("9.0.0.312")
         doubles.write_tree(f"{folder}/by-hand", {re.sub("^lib/", "lib64/", name): it for name, it in by_hand.items()})
         with hosts.started("debian10", borrowed=[folder, CHECKOUT]) as host:

@@ -1,6 +1,5 @@
 """A rootless store. What happens outside the prefix is tested on real hosts, in tests/integration."""
 
-import hashlib
 import json
 import os
 import platform
@@ -15,50 +14,13 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.generation import integrity_check
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import Request, archive_from
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
-from ansible_collections.gpufleet.cuda.plugins.module_utils._store.transaction import converge, roll_back
 from lab import doubles
-
-
-class Bench:
-    def __init__(self, folder):
-        self.folder, self.prefix = folder, folder / "new folder/store"
-        self.store = Store(str(self.prefix))
-
-    def archive(self, version, component="cudnn", files=None, **options):
-        files = files or (doubles.cudnn(version) if component == "cudnn" else doubles.math_library(component, version))
-        file = self.folder / f"{component}-{version}.tar.xz"
-        file.write_bytes(doubles.tarball(files))
-        sha256 = hashlib.sha256(file.read_bytes()).hexdigest()
-        item = {"component": component, "version": version, "cuda": "12", "url": file.as_uri(), "sha256": sha256}
-        return archive_from({**item, **options})
-
-    def install(self, *archives, check_mode=False, **options):
-        archives = [self.archive(item) if isinstance(item, str) else item for item in archives]
-        return converge(self.store, Request(archives, system_wide=False, **options), check_mode=check_mode)
-
-    def roll_back(self, run="", check_mode=False):
-        return roll_back(self.store, Request(system_wide=False, run=run), check_mode=check_mode)
-
-    def shell(self, command):
-        script = f'. "$0/current/env.sh" && {command}'
-        return subprocess.check_output(["sh", "-c", script, self.prefix], text=True, env={"PATH": os.environ["PATH"]})
-
-    def version(self, major=9):
-        code = f"import ctypes; print(ctypes.CDLL('libcudnn.so.{major}').cudnnGetVersion())"
-        return int(self.shell(f'"{sys.executable}" -c "{code}"'))
-
-    def generations(self):
-        return sorted(os.listdir(self.prefix / "generations"))
-
-    def snapshot(self):
-        return {path: path.read_bytes() if path.is_file() else None for path in self.prefix.rglob("*")}
+from lab.stores import StoreBench
 
 
 @pytest.fixture
 def bench(tmp_path):
-    return Bench(tmp_path)
+    return StoreBench(tmp_path)
 
 
 def test_a_second_run_needs_no_archive_and_changes_nothing(bench):
@@ -100,6 +62,49 @@ def test_two_majors_share_a_generation_and_the_first_named_gives_the_headers(ben
     bench.install("9.3.0.75", "8.9.7.29")
     assert "CUDNN_MAJOR 9" in (bench.prefix / "current/include/cudnn_version.h").read_text()
     assert not (bench.prefix / "current/lib64/libcudnn_ops_infer.so").exists()
+
+
+def test_asking_for_an_installed_major_with_its_headers_moves_them_back(bench):
+    bench.install("9.3.0.75")
+    bench.install("8.9.7.29")
+    again = bench.archive("9.3.0.75", headers=True)
+    assert bench.install(again).changes == ["switch to generation 3"]
+    assert os.readlink(bench.prefix / "current/lib64/libcudnn.so") == "libcudnn.so.9"
+    assert "CUDNN_MAJOR 9" in (bench.prefix / "current/include/cudnn_version.h").read_text()
+    assert (bench.install(again).changes, bench.version(8)) == ([], 8907)
+
+
+def test_a_recorded_path_works_for_as_long_as_its_build_is_installed(bench):
+    bench.install(bench.archive("12.4.5.8", "cublas"), "9.1.0.70")
+    recorded = bench.prefix / "generations/1/lib64/libcublas.so"
+    content = recorded.read_bytes()
+    for version in ("9.2.0.82", "9.3.0.75", "9.1.0.70", "9.5.0.50"):
+        bench.install(version, keep_generations=1)
+        assert recorded.read_bytes() == content
+    assert len(os.listdir(bench.prefix / "builds")) == 2
+    bench.install(remove=[("cublas", None)], keep_generations=2)
+    bench.roll_back()
+    assert recorded.read_bytes() == content
+    bench.install(remove=[("cublas", None)], keep_generations=1)
+    assert "1" not in bench.generations()
+
+
+def test_a_job_that_was_started_through_a_recorded_path_keeps_one_version(bench):
+    bench.install("9.1.0.70")
+    bench.install(bench.archive("12.4.5.8", "cublas"), keep_generations=1)
+    code = "import ctypes, sys; l = ctypes.CDLL(sys.argv[1]); print(flush=True); input(); print(l.cudnnGetVersion())"
+    command = [sys.executable, "-c", code, f"{bench.prefix}/generations/1/lib64/libcudnn.so.9"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as job:
+        job.stdout.readline()
+        bench.install("9.3.0.75", keep_generations=1)
+        assert job.communicate("\n")[0] == "90100\n"
+
+
+def test_stubs_are_found_by_the_linker_after_the_libraries_and_never_by_the_loader(bench):
+    bench.install(bench.archive("12.4.5.8", "cublas"))
+    folder = bench.prefix / "generations/1/lib64"
+    said = bench.shell('echo "$LIBRARY_PATH" && echo "$LD_LIBRARY_PATH"')
+    assert said.splitlines() == [f"{folder}:{folder}/stubs", str(folder)]
 
 
 def test_components_that_a_run_does_not_name_stay(bench):
