@@ -26,13 +26,12 @@ def test_the_recipe_for_a_cluster(tmp_path, mirror):
         assert list(cluster.follow_the_page(1)["hosts"]["head"]["stacks"]) == ["cudnn8"]
 
 
-def test_the_roles_entry_point_in_a_play_of_ones_own(local, tmp_path):
+def test_the_roles_entry_point_in_a_play_of_ones_own(remote, host, tmp_path):
     task = {"ansible.builtin.include_role": {"name": "gpufleet.cuda.gpu", "tasks_from": "stacks"}}
     (tmp_path / "own.yml").write_text(yaml.safe_dump([{"hosts": "all", "gather_facts": False, "tasks": [task]}]))
-    local.hosts["there"] = local.hosts["here"]
-    local.variables.update(gpu_stacks={"dnn": ["cudnn==9.1"]}, gpu_stacks_root=f"{tmp_path}/stacks")
-    assert local.play(tmp_path / "own.yml").ok().changed == 2
-    assert (tmp_path / "stacks/modulefiles/gpufleet/dnn").is_file()
+    remote.variables.update(gpu_stacks={"dnn": ["cudnn==9.1"]}, gpu_discover=False)
+    assert remote.play(tmp_path / "own.yml").ok().changed == 1
+    assert "generations/1" in host.sh("cat /opt/gpufleet-stacks/modulefiles/gpufleet/dnn", user="alice")
 
 
 @pytest.mark.parametrize(("hosts", "pattern"), [([], "all"), (["here"], "hera")])

@@ -37,6 +37,7 @@ class StackOutcome(TypedDict):
     result: HostResult
     diffs: list[dict[str, str]]
     generation: str | None  # its number
+    is_in_place: bool  # as it was planned, though that host's own checks may have failed
 
 
 class Board:

@@ -19,13 +19,15 @@ from .connection import HostLost
 from .job import Job
 from .machine import ROLLBACK, StoreChange
 from .mounters import StackOutcome, StacksFolder
-from .result import TAKEN_BACK
+from .result import TAKEN_BACK, UNCHANGED
 from .verify import ChecksFailed, confirm
 
 _KEPT_FOR_A_TAKE_BACK = 2
 
 
 class _StackJob(Job):
+    is_in_place = False
+
     def observe(self) -> Facts:
         """Nothing outside the stack is checked with it, or lends it a compiler."""
         facts = super().observe()
@@ -45,7 +47,12 @@ class _StackJob(Job):
         facts = self.result["facts"]
         generation = facts["store"]["generation"] if facts else None
         number = generation and generation.rpartition("/")[2]  # hosts may mount the folder in different places
-        return {"result": {**self.result, "facts": None}, "diffs": self.diffs, "generation": number}
+        return {
+            "result": {**self.result, "facts": None},
+            "diffs": self.diffs,
+            "generation": number,
+            "is_in_place": self.is_in_place,
+        }
 
 
 def _job_for(job: Job, stack: Stack) -> _StackJob:
@@ -68,8 +75,10 @@ def check_stack(job: Job, stack: Stack, done: StackOutcome, writer: str) -> Stac
     its = _job_for(job, stack)
     its.result = {**done["result"], "checks": [], "facts": its.result["facts"]}
     its.diffs = done["diffs"]
+    if done["is_in_place"]:  # the writer's sick GPU is no fault of this host
+        its.result["error"], its.result["outcome"] = None, UNCHANGED
     is_only_planned = job.check_mode and its.result["changed"]
-    if not (its.result["error"] or is_only_planned):
+    if done["is_in_place"] and not is_only_planned:
         its.attempt_while_connected(lambda: _check(its, done["generation"], writer))
     return its.written()
 
@@ -107,6 +116,7 @@ def _write(job: _StackJob, name: str, folder: StacksFolder) -> None:
         stack=True,
     )
     job.apply(job.machine.store, change)
+    job.is_in_place = True
     if not change.archives:
         job.facts()  # for the other hosts, which compare the generation
         return
@@ -116,6 +126,7 @@ def _write(job: _StackJob, name: str, folder: StacksFolder) -> None:
         if not failure.blamed & {step.component for step in plan.steps if step.action == INSTALL}:
             raise
         job.fail(failure)
+        job.is_in_place = False
         job.apply(job.machine.store, replace(change, state=ROLLBACK, archives=(), remove=()))
         job.result["outcome"] = TAKEN_BACK
     else:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.check import CheckEntry
-from .._stack_settings import STACKS_VARIABLES, StacksSettings, parse_stacks_settings
+from .._stack_settings import STACKS_VARIABLES, Stack, StacksSettings, parse_stacks_settings
 from .job import Job
 from .machine import Applied
 from .mounters import Board, StackOutcome, StacksFolder, survey
@@ -31,10 +31,10 @@ def write_shared_stacks(job: Job, its: StacksSettings) -> None:
     if board.survey(host) is None:  # it could not be reached
         return
     folder = StacksFolder(job, its, board)
-    if not (len(folder.sharers) > 1):
+    if len(folder.sharers) == 1:
         return
-    for stack in its.stacks:
-        if folder.writer_of(stack.name) == host:
+    for stack, writer in _with_writers(its, folder):
+        if writer == host:
             written[stack.name] = write_stack(job, stack, folder)
             board.post_written(host, written, check_mode=job.check_mode)
 
@@ -49,8 +49,7 @@ def stacks(job: Job, its: StacksSettings) -> None:
         return
     board = Board(job.upstream().cache)
     folder, errors, outcomes = StacksFolder(job, its, board), [], set()
-    for stack in its.stacks:
-        writer = folder.writer_of(stack.name)
+    for stack, writer in _with_writers(its, folder):
         done = board.written(writer, check_mode=job.check_mode).get(stack.name)
         if done is None:  # nobody shares it, or its writer was lost
             done = write_stack(job, stack, folder)
@@ -63,6 +62,11 @@ def stacks(job: Job, its: StacksSettings) -> None:
         job.fail(GpuFleetError(" ".join(errors)))
     if outcomes == {TAKEN_BACK}:
         job.result["outcome"] = TAKEN_BACK
+
+
+def _with_writers(its: StacksSettings, folder: StacksFolder) -> list[tuple[Stack, str]]:
+    """Hosts that define a stack differently are refused before any stack is written."""
+    return [(stack, folder.writer_of(stack.name)) for stack in its.stacks]
 
 
 def _require_no_global_removal(job: Job) -> None:

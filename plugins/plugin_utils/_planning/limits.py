@@ -30,7 +30,8 @@ def require_cuda_runs(cuda: str, asked_by: str, host: Host) -> None:
         nearest = f"The nearest that works is a build for CUDA {older}, with gpu_cuda={older}; or upgrade"
         raise GpuFleetError(
             f"CUDA {cuda} ({asked_by}) needs driver {floor} or later, but this host has driver {host.driver}. "
-            f"{nearest if older else 'Upgrade'} the driver first."
+            f"{nearest if older else 'Upgrade'} the driver first, with the playbook gpufleet.cuda.driver and "
+            f"gpu_cuda={_versions.major(cuda)}."
         )
     lowest = compatibility.lowest_capability("cuda", cuda)
     if lowest and host.capabilities and not is_at_least(host.capabilities[0], lowest):

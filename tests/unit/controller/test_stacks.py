@@ -206,7 +206,13 @@ def test_a_stack_that_fails_its_checks_is_taken_back_and_the_others_go_on(cluste
     assert cluster.held() == {"a": ["8.9.7"], "b": ["9.3.0"]}
     for host in report["hosts"].values():
         assert re.match("Stack a: .*header mismatch", host["error"])
-        assert [it["fix"] for it in host["findings"] if it["subject"].startswith(str(cluster.root))] in ([], [None])
+    assert [it["fix"] for it in report["hosts"]["head"]["findings"] if it["id"] == "header-mismatch"] == [None]
+
+
+def test_a_check_that_fails_only_on_the_writer_fails_no_other_host(cluster):
+    report = cluster.run(Node("head", variables={"verify_commands": "false"}), Node("gpu01"), stacks={"a": OLD})
+    assert [host["outcome"] for host in report["hosts"].values()] == ["failed", "changed"]
+    assert report["hosts"]["gpu01"]["checks"]
 
 
 def test_each_stack_has_its_own_entry_in_the_lock_file(cluster):
