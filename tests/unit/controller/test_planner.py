@@ -3,6 +3,10 @@ import json
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.cuda.plugins.module_utils._model.records import blank_packages
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.catalog import Catalog
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.package_index import Package
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.packages import Packages
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import components, toolkit_versions
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.planner import make_plan
 from lab.facts import after, host_facts, library, toolkit
@@ -188,3 +192,13 @@ def test_a_toolkit_from_wheels_says_that_it_has_no_stub_of_the_driver(planner, s
     assert note.startswith("CUDA 13.0.2 from wheel lacks cuobjdump, nvprune, NVML's stub")
     assert "the driver's stub libcuda.so" in note
     assert "nvml_dev" in {step.component for step in plan.steps}
+
+
+def test_a_toolkit_from_apt_has_them_and_the_drivers_stub(nvidia_data, settings):
+    rows = [line.split("\t") for line in (nvidia_data / "apt/observed-packages.tsv").read_text().splitlines()]
+    index = {row[1]: [Package(row[1], row[2], [], None, 1, "")] for row in rows if row[0] == "ubuntu2204"}
+    catalog = Catalog({"apt": Packages("apt", "ubuntu 22.04", lambda: index, {})})
+    plan = make_plan(settings(components="toolkit", cuda=12.8), host_facts(apt=blank_packages()), catalog)
+    names = {package["name"] for item in plan.package_sets("install") for package in item["packages"]}
+    assert {f"cuda-{name}-12-8" for name in ("driver-dev", "nvml-dev", "cuobjdump")} <= names
+    assert not [note for note in plan.notes if "lacks" in note]

@@ -1,8 +1,15 @@
+import csv
+import io
+import json
+
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.registered import conclude
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.metrics import metrics
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import build_report, not_attempted
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.page_data import page_data
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.spreadsheet import spreadsheet
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.terminal import summary
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.usage import versions_in_use
 from lab.facts import host_facts, library, toolkit
@@ -86,3 +93,18 @@ def test_a_failed_check_that_a_finding_explains_is_quoted_once():
     steps = [OBSERVED, {"failed": True, "msg": "It failed: CUDNN_STATUS_ARCH_MISMATCH.", "checks": [failed]}]
     said = summary(build_report(run_id(1), {"a": conclude("verify", steps, HOST)}, check_mode=False))
     assert ("[gpu-unsupported]" in said, said.count("ARCH_MISMATCH")) == (True, 1)
+
+
+def test_a_drivers_plan_and_its_pending_reboot_are_in_every_output():
+    result = job_result("changed", job="driver", reboot_required=True)
+    packages = ["nvidia-open=580.178.04-1"]
+    result["plan"][0].update(component="driver", version="580.178.04", source="apt", modules="open", packages=packages)
+    report = build_report(run_id(1), {"gpu01": result}, check_mode=False)
+
+    assert report["hosts"]["gpu01"]["headline"] == "installed driver 580.178.04 with open modules; reboot required"
+    assert "next: reboot gpu01" in summary(report)
+    assert 'gpufleet_reboot_required{host="gpu01"} 1' in metrics(report)
+    assert {row["reboot_required"] for row in csv.DictReader(io.StringIO(spreadsheet(report)))} == {"true"}
+    for output in (summary(report), json.dumps(page_data(report))):
+        assert packages[0] in output
+        assert "reboot required" in output
