@@ -12,6 +12,7 @@ author: The gpufleet.cuda contributors
 description:
   - Fills C(gpu_mirror_dir) on the controller from C(gpu_mirror_url), in NVIDIA's layout, with every file's SHA-256
     checked. It takes the builds of C(gpu_lock_file), or else plans the request for each of C(gpu_mirror_targets).
+  - With C(gpu_driver_version) set, or a driver in the lock file, it fetches the driver too.
 extends_documentation_fragment:
   - gpufleet.cuda.common
 attributes:

@@ -128,6 +128,15 @@ def rpm_index(data):
         return controller("_catalog.package_index").index_of(index.parse(data))
 
 
+@target(
+    "Package: a\nVersion: 1:1-1+cuda12\nArchitecture: amd64\nProvides: e (= 1)\nDepends: b (>= 1) | c,\n d\n"
+    "Filename: ./a\nSize: 1\nSHA256: 0\n\n"
+)
+def apt_index(data):
+    mirror = mock.Mock(small_file=lambda url: data if url.endswith("/Packages") else None)
+    return controller("_catalog.apt_index")._packages(mirror, "mirror")
+
+
 @target("# by hand\n0:kernel-5.14.0-570.el9.*\n# gpufleet.cuda locks libnccl\nlibnccl-0:2.22.3-1+cuda12.6.*\n")
 def version_locks(data):
     with every_file_holds(data, host("_dnf.versionlock")) as locks:

@@ -9,7 +9,7 @@ import pytest
 from lab import apt, doubles, hosts, venvs
 from lab.jobs import Jobs
 from lab.managers import MANAGERS
-from lab.playbooks import Controller
+from lab.playbooks import LOCAL, Controller
 
 # The managers' own books, and the loader's cache, whose entries are compared instead of its bytes.
 BOOKS = re.compile(r"/var/lib/(dpkg/(status-old|lock|triggers/)|apt/extended_states|rpm|dnf/history)|/etc/ld.so.cache")
@@ -156,3 +156,17 @@ def test_a_user_uninstalls_their_own_store_and_nothing_else(host, mirror, tmp_pa
     assert controller.play("playbooks/uninstall.yml").ok().changed
 
     assert state_of(host) ^ before == set()
+
+
+def test_shared_stacks_go_with_the_last_host_that_mounts_them(local, tmp_path):
+    local.hosts, root = {"a": LOCAL, "b": LOCAL}, tmp_path / "stacks"
+    local.variables.update(gpu_stacks_root=str(root), gpu_stacks={"dnn": {"components": "cudnn==9.3"}})
+    local.environment["XDG_STATE_HOME"] = f"{tmp_path}/state"
+    local.play("playbooks/stacks.yml").ok()
+
+    first = local.play("playbooks/uninstall.yml", "--limit=a").ok()
+    assert f"The stacks in {root} stay until these hosts have uninstalled too: b." in first.host["notes"]
+    assert (root / "dnn/current/lib64/libcudnn.so.9").exists()
+
+    local.play("playbooks/uninstall.yml").ok()
+    assert not root.exists()

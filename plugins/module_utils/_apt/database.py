@@ -8,7 +8,7 @@ from typing import Callable, Iterable
 from .._files import list_folder, read_text
 from .._model.records import SourceEntry
 from .._nvidia_names import is_cuda_package
-from .._packages.database import Database, Package
+from .._packages.database import Database, InstalledPackage
 from .._processes import run
 from . import sources
 
@@ -22,11 +22,11 @@ _TIMEOUT = 30
 class Dpkg(Database):
     manager = "apt"
 
-    def packages(self, is_wanted: Callable[[str], bool] = bool) -> dict[str, Package]:
+    def packages(self, is_wanted: Callable[[str], bool] = bool) -> dict[str, InstalledPackage]:
         recorded = self.recorded(is_wanted)
         return {name: item for name, item in recorded.items() if item.state not in ("not-installed", CONFIG_FILES)}
 
-    def recorded(self, is_wanted: Callable[[str], bool]) -> dict[str, Package]:
+    def recorded(self, is_wanted: Callable[[str], bool]) -> dict[str, InstalledPackage]:
         """Also those that were removed. After an interruption, the newest records are in updates/."""
         files = ["status", *(f"updates/{name}" for name in list_folder(f"{FOLDER}/updates") if name.isdigit())]
         found = {}
@@ -38,12 +38,12 @@ class Dpkg(Database):
                 fields = dict(re.findall(r"(?m)^(Status|Version|Architecture): (.*)", stanza))
                 if fields.get("Architecture") not in ("i386", "armhf"):
                     status = fields.get("Status", "")
-                    found[name[1]] = Package(
+                    found[name[1]] = InstalledPackage(
                         fields.get("Version", ""), status.rpartition(" ")[2], status.startswith("hold")
                     )
         return found
 
-    def cuda_packages(self) -> dict[str, Package]:
+    def cuda_packages(self) -> dict[str, InstalledPackage]:
         """Most hosts have none, and the names of the lists tell that sooner than the status file does."""
         return super().cuda_packages() if any(map(is_cuda_package, list_folder(f"{FOLDER}/info"))) else {}
 
@@ -64,5 +64,5 @@ class Dpkg(Database):
         ]
 
 
-def _key(entry: sources.Source) -> str | None:
+def _key(entry: sources.AptEntry) -> str | None:
     return "a key in the file itself" if "\n" in entry.signed_by else entry.signed_by or None

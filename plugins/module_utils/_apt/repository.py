@@ -60,7 +60,7 @@ def edits_for(repository: Repository) -> dict[str, bytes]:
     return only_changed(wanted)
 
 
-def _works(entry: sources.Source, way: Mapping[str, bytes]) -> bool:
+def _works(entry: sources.AptEntry, way: Mapping[str, bytes]) -> bool:
     return not entry.is_unchecked and not _try({entry.file: entry.text + "\n"}, way)[1]
 
 
@@ -98,7 +98,7 @@ def _pin(release: str, url: str) -> bytes:
     return _PIN.format(drivers=" ".join(DRIVER_PATTERNS), pin=pin).encode()
 
 
-def _turned_off(entries: Sequence[sources.Source], texts: Mapping[str, str]) -> dict[str, bytes]:
+def _turned_off(entries: Sequence[sources.AptEntry], texts: Mapping[str, str]) -> dict[str, bytes]:
     edits = {}
     for path in dict.fromkeys(entry.file for entry in entries):
         original = read_bytes(path)

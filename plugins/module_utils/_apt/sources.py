@@ -16,7 +16,7 @@ _LINE = re.compile(r"\s*deb(?:-src)?\s+(?:\[([^\]]*)\]\s*)?(\S+)\s+(\S+)")
 _WHY = "Turned off by gpufleet.cuda; the original is beside this file, ending in .orig"
 
 
-class Source(NamedTuple):
+class AptEntry(NamedTuple):
     file: str
     first: int  # its lines, counted from 1
     last: int
@@ -33,7 +33,7 @@ def files() -> dict[str, str]:
     return {path: read_bytes(path).decode("utf-8", "surrogateescape") for path in paths}
 
 
-def entries(texts: dict[str, str]) -> list[Source]:
+def entries(texts: dict[str, str]) -> list[AptEntry]:
     return [
         entry
         for path, text in texts.items()
@@ -41,7 +41,7 @@ def entries(texts: dict[str, str]) -> list[Source]:
     ]
 
 
-def _lines(path: str, text: str) -> Iterator[Source]:
+def _lines(path: str, text: str) -> Iterator[AptEntry]:
     for number, line in enumerate(text.split("\n"), 1):
         found = _LINE.match(line.partition("#")[0])
         if found:
@@ -49,7 +49,7 @@ def _lines(path: str, text: str) -> Iterator[Source]:
             yield _entry(path, (number, number), found[2], found[3], options, line)
 
 
-def _stanzas(path: str, text: str) -> Iterator[Source]:
+def _stanzas(path: str, text: str) -> Iterator[AptEntry]:
     for found in re.finditer(r"(?m)(?:^.*\S.*(?:\n|\Z))+", text):
         stanza, first = found.group().rstrip("\n"), text.count("\n", 0, found.start()) + 1
         pairs = re.findall(r"(?m)^([\w-]+):(.*(?:\n[ \t].*)*)", stanza)
@@ -60,25 +60,25 @@ def _stanzas(path: str, text: str) -> Iterator[Source]:
                     yield _entry(path, (first, first + stanza.count("\n")), url, suite, fields, stanza)
 
 
-def _entry(path: str, lines: tuple[int, int], url: str, suite: str, options: dict[str, str], text: str) -> Source:
+def _entry(path: str, lines: tuple[int, int], url: str, suite: str, options: dict[str, str], text: str) -> AptEntry:
     is_unchecked = any(options.get(name, "").lower() in ("yes", "true") for name in ("trusted", "allow-insecure"))
     suite = "/" if suite == "./" else suite
-    return Source(path, *lines, plain_url(url), suite, options.get("signed-by", ""), is_unchecked, text)
+    return AptEntry(path, *lines, plain_url(url), suite, options.get("signed-by", ""), is_unchecked, text)
 
 
 def plain_url(url: str) -> str:
     return re.sub(r"^file:/+", "file:///", re.sub(r"://[^/]*@", "://", url)).rstrip("/")
 
 
-def conflicts(all_entries: Iterable[Source]) -> list[list[Source]]:
+def conflicts(all_entries: Iterable[AptEntry]) -> list[list[AptEntry]]:
     """One repository under different keys makes every apt command fail. apt forgives only no key before a key."""
-    alike: dict[tuple[str, str], list[Source]] = defaultdict(list)
+    alike: dict[tuple[str, str], list[AptEntry]] = defaultdict(list)
     for entry in all_entries:
         alike[entry.url, entry.suite].append(entry)
     return [its for its in alike.values() if len(set(dropwhile(not_, (entry.signed_by for entry in its)))) > 1]
 
 
-def without(text: str, unwanted: Sequence[Source]) -> str:
+def without(text: str, unwanted: Sequence[AptEntry]) -> str:
     lines = text.split("\n")
     for first, last in sorted({(entry.first, entry.last) for entry in unwanted}, reverse=True):
         lines[first - 1 : last] = [f"# {line}" for line in [_WHY, *lines[first - 1 : last]]]

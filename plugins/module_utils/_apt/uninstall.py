@@ -44,6 +44,7 @@ def remove_source(*, check_mode: bool) -> Removal:
     unused = [path for path in keyrings if not any(path in entry.signed_by for entry in remaining)]
     originals = {copy: is_spare for path, text in edited.items() for copy, is_spare in _originals(path, text).items()}
     spare = [copy for copy, is_spare in originals.items() if is_spare]
+    spare += _originals(OUR_LIST, "")  # ours is turned off too, when another entry works
     # Our list tells whose the keyring is, so it goes after that. The pin guards the list, and goes last.
     edits = {
         **dict.fromkeys([*spare, *unused, OUR_LIST], b""),

@@ -6,7 +6,7 @@ from typing import Callable, Iterable, Sequence
 
 from .. import _versions
 from .._errors import GpuFleetError, RecordError
-from .._packages.database import INSTALLED, Database, Package
+from .._packages.database import INSTALLED, Database, InstalledPackage
 from .._processes import run
 from . import versionlock
 from .entries import enabled_for_cuda
@@ -17,7 +17,7 @@ _TIMEOUT = 60
 class Rpm(Database):
     manager = "dnf"
 
-    def packages(self, is_wanted: Callable[[str], bool] = bool) -> dict[str, Package]:
+    def packages(self, is_wanted: Callable[[str], bool] = bool) -> dict[str, InstalledPackage]:
         """An upgrade that was interrupted leaves both versions on record."""
         versions: dict[str, list[str]] = {}
         for name, architecture, version in query("%{NAME}\t%{ARCH}\t%{EVR}\n", ["--all"]):
@@ -25,7 +25,7 @@ class Rpm(Database):
                 versions.setdefault(name, []).append(version[2:] if version.startswith("0:") else version)
         locked = versionlock.locks() if versionlock.is_in_force() else []
         return {
-            name: Package(
+            name: InstalledPackage(
                 max(its, key=_versions.parse),
                 INSTALLED if len(its) == 1 else "duplicated",
                 any(versionlock.is_of(name, lock) for lock in locked),

@@ -13,6 +13,7 @@ from .._model.removal import Removal
 from .._packages import keys
 from .._packages.repository import apply, described, only_changed
 from .._processes import run
+from . import versionlock
 from .commands import CACHE, OUR_ENTRY, OUR_ID, OUR_KEY, DnfError
 from .database import query
 from .repository import CERTIFICATES
@@ -33,6 +34,8 @@ def remove_source(*, check_mode: bool) -> Removal:
         for file in (file for pattern in _FILES for file in glob.glob(pattern)):
             os.unlink(file)
         apply(edits)
+        if edits:
+            versionlock.tidy_if_blank()
         for path in edits.keys() - {OUR_ENTRY}:
             with contextlib.suppress(OSError):  # a folder that is empty now was made for that file
                 os.removedirs(os.path.dirname(path))

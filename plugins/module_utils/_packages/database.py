@@ -13,7 +13,7 @@ from .ledger import Ledger, pinned
 INSTALLED = "installed"
 
 
-class Package(NamedTuple):
+class InstalledPackage(NamedTuple):
     version: str
     state: str  # installed, or where its manager was interrupted: half-installed, unpacked, duplicated and so on
     is_held: bool
@@ -23,7 +23,7 @@ class Database(ABC):
     manager: str
 
     @abstractmethod
-    def packages(self, is_wanted: Callable[[str], bool] = bool) -> dict[str, Package]:
+    def packages(self, is_wanted: Callable[[str], bool] = bool) -> dict[str, InstalledPackage]:
         """Those that have files on the host."""
 
     @abstractmethod
@@ -38,7 +38,7 @@ class Database(ABC):
         """Entries for one repository that together break the manager."""
         return []
 
-    def cuda_packages(self) -> dict[str, Package]:
+    def cuda_packages(self) -> dict[str, InstalledPackage]:
         return self.packages(is_cuda_package)
 
     def installed(self) -> dict[str, str]:
@@ -69,7 +69,7 @@ class Database(ABC):
             "drift": self._drift(packages),
         }
 
-    def _drift(self, packages: Mapping[str, Package]) -> list[Drift]:
+    def _drift(self, packages: Mapping[str, InstalledPackage]) -> list[Drift]:
         """Where the CUDA is in the version and not in the name, another CUDA is taken for an upgrade."""
         free = {
             name: it.version for name, it in packages.items() if cuda_major_of(version=it.version) and not it.is_held

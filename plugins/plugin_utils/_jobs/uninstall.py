@@ -39,6 +39,8 @@ def uninstall(job: Job, remove_driver: Callable[[Job], None] | None = None) -> N
     if remove_driver:  # it goes first, since its packages may need the repository
         remove_driver(job)
         job.result["request"] = "uninstall, with the driver"
+        if job.result["error"]:
+            return
     builds = Host(facts, system_wide=settings.system_wide).builds
     job.result["plan"] += [removal_of(build, "asked to uninstall").entry() for build in builds]
     # The stores go before the packages, since they may have links and moved files in a toolkit's folders.
