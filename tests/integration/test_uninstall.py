@@ -1,12 +1,15 @@
 """After an install from each source and an uninstall, a host is as it was."""
 
 import contextlib
+import functools
 import re
 import subprocess
 
 import pytest
 
-from lab import apt, doubles, hosts, venvs
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._driver_settings import DriverSettings
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.driver import driver
+from lab import apt, doubles, driver_jobs, drivers, hosts, kernel, machines, venvs
 from lab.jobs import Jobs
 from lab.managers import MANAGERS
 from lab.playbooks import LOCAL, Controller
@@ -46,6 +49,7 @@ def job_with(host, library):
 
 
 def test_packages_go_with_their_source_pins_and_dependencies(jobs, its):
+    its.install_from_no_repository("libnvidia-compute-535=535.104-1")  # a driver that does not need our source
     before = state_of(its.host)
     jobs.install(gpu_components="cudnn==9.3,cublas", gpu_cuda="12.6", gpu_source=its.name).ok()
     assert len(its.installed("cuda-toolkit-*")) == 2
@@ -78,21 +82,25 @@ def test_what_others_had_or_now_need_is_there_afterwards(jobs, its):
     assert its.host.sh("find /etc /var/lib -name '*gpufleet*'; grep -rl gpufleet /etc || true") == ""
 
 
-def test_the_source_stays_for_a_driver_that_came_from_it(jobs, its):
-    jobs.install(gpu_components="cudnn==9.3").ok()
-    by_hand = {"apt": "libnvidia-compute-535", "dnf": "--enablerepo gpufleet-cuda nvidia-driver-cuda-libs"}
-    its.install(by_hand[its.name])
-    entries = f"find {its.entries} /etc/apt/preferences.d -name '*gpufleet*' 2>/dev/null || true"
+@pytest.mark.parametrize("kind", driver_jobs.MANAGERS.values(), ids=driver_jobs.MANAGERS)
+def test_a_driver_keeps_its_source_until_it_is_asked_to_go_too(kind, mirror, tmp_path):
+    with hosts.started(kind.system) as host:
+        kernel.make_up_hardware(host, machines.device(0, machines.T4))
+        kernel.make_up_dkms(host)
+        its = kind(host, mirror)
+        jobs = driver_jobs.DriverJobs(tmp_path, host, gpu_mirror_url=mirror.url, gpu_repo_key=str(apt.key()), **OFF)
+        jobs.driver(version=drivers.OLD).ok()
+        with_driver = state_of(host)
 
-    assert "gpu_driver_state=absent" in " ".join(jobs.uninstall().ok().host["notes"])
-    assert its.installed("libcudnn*") == []
-    assert "gpufleet-cuda" in its.host.sh(entries)
+        assert "gpu_driver_state=absent" in " ".join(jobs.uninstall().ok().host["notes"])
+        assert {line.split()[0] for line in state_of(host) ^ with_driver} == {"/var/lib/gpufleet/runs.json"}
 
-    its.host.sh("dpkg --purge libnvidia-compute-535; rpm -e nvidia-driver-cuda-libs || true")
-    its.install_from_no_repository("libnvidia-compute-535=535.104-1")
-    jobs.uninstall().ok()
-    assert its.host.sh(entries) == ""
-    assert len(its.installed("*nvidia*")) == 1
+        remove = functools.partial(driver, its=DriverSettings(state="absent"))
+        checked = jobs.uninstall(check_mode=True, remove_driver=remove).ok()
+        done = jobs.uninstall(remove_driver=remove).ok()
+        assert set(checked.host["changes"]) <= set(done.host["changes"])
+        assert its.installed("*nvidia*") == []
+        assert [line for line in state_of(host) if "gpufleet" in line] == []
 
 
 @pytest.mark.parametrize("its", ["apt"], indirect=True)

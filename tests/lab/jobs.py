@@ -3,6 +3,7 @@
 The controller's part runs in this process, and each step under the host's own Python.
 """
 
+import functools
 import json
 import subprocess
 import tempfile
@@ -70,8 +71,9 @@ class Jobs:
     def rollback(self, **variables):
         return self._carry_out(rollback, variables)
 
-    def uninstall(self, check_mode=False, **variables):
-        return self._carry_out(uninstall, variables, check_mode)
+    def uninstall(self, check_mode=False, remove_driver=None, **variables):
+        work = functools.update_wrapper(functools.partial(uninstall, remove_driver=remove_driver), uninstall)
+        return self._carry_out(work, variables, check_mode)
 
     def audit(self):
         return self._carry_out(audit, {})
