@@ -361,6 +361,11 @@ def test_of_two_majors_one_has_the_headers(jobs, its):
     assert its.installed("libcudnn*-dev*") == its.named("libcudnn9-dev-cuda-12=9.3.0.75-1")
     assert [its.host.sh(ASK.format(major)) for major in (8, 9)] == ["8907", "90300"]
     assert not jobs.install(gpu_components="cudnn==8,cudnn==9").ok().changed
+    back = jobs.install(gpu_components="cudnn==8").ok()
+    assert any("the headers move from cudnn 9.3.0.75 to 8.9.7.29" in note for note in back.host["notes"])
+    assert its.installed("libcudnn*-dev*") == its.named("libcudnn8-dev=8.9.7.29-1+cuda12.2")
+    assert [its.host.sh(ASK.format(major)) for major in (8, 9)] == ["8907", "90300"]
+    assert not jobs.install(gpu_components="cudnn==8").ok().changed
 
 
 def test_the_program_that_asks_dnf_starts_under_the_python_of_el_8(tmp_path):
