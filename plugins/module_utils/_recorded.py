@@ -34,7 +34,7 @@ from ._repair.records import repairs_in
 from ._repair.swap import FOLDER
 from ._runs import SYSTEM_JOURNAL, JournalEntry, read_journal, time_in_name, user_journal
 from ._store.describe import describe_loader_file, describe_stack, describe_store
-from ._store.linkage import Linkage, read_linkages
+from ._store.linkage import Linkage, loaders_generation, read_linkages
 from ._store.stacks import stacks_in
 from ._store.state import State
 from ._store.store import Store, system_wide_prefix
@@ -60,11 +60,13 @@ class Records:
         self._state = self._read_store(store)
         self._read_packages()
         self._read_driver()
-        self.generation = store.generation_folder(self._state.current) if self._state.current else None
+        # In a shared store, this host's jobs may get another generation than the current one.
+        self._serving = self._state.generation(loaders_generation(store)) or self._state.active
+        self.generation = store.generation_folder(self._serving.number) if self._serving else None
 
     @property
     def has_compiler(self) -> bool:
-        return any(build.component == "nvcc" for _, build in self._state.contents(self._state.active))
+        return "nvcc" in self._state.components(self._serving)
 
     def builds_by_folder(self) -> dict[str, Sequence[Build]]:
         states = [(store, self._read_store(store)) for store in [self._store, *self._listed_stacks()]]

@@ -83,6 +83,7 @@ def test_a_generation_goes_when_the_last_host_and_job_have_left_it(tmp_path, nod
         assert "Generation 1 stays for the host" in " ".join(first.install(gpu_components="cudnn==9.3").host["notes"])
         behind = second.audit()
         assert (reported(behind.host), behind.findings(), behind.host["status"]) == (90100, ["store-behind"], "ok")
+        assert [library["version"] for library in behind.host["facts"]["libraries"]] == ["9.1.0.70"]
         # An open request follows the store, and does not take it back to what this host has.
         assert second.install(gpu_components="cudnn").ok().host["changes"] == ["follow the store to generation 2"]
         reader.install(gpu_components="cudnn").ok()
@@ -146,6 +147,12 @@ def test_an_audit_sees_a_loader_file_that_leads_nowhere(tmp_path, nodes, jobs):
     first, second, _ = jobs
     for each in (first, second):
         each.install(gpu_components="cudnn==9.1").ok()
+    nodes["gpu02"].sh("mount -t tmpfs absent /sw && ldconfig && umount /sw")
+    (finding,) = second.audit().host["findings"]
+    assert (loaded_on(nodes["gpu02"]), finding["id"], finding["fix"]) == (None, "store-unreachable", "sudo ldconfig")
+    nodes["gpu02"].sh("ldconfig")
+    assert (loaded_on(nodes["gpu02"]), second.audit().findings()) == (90100, [])
+
     shutil.rmtree(tmp_path / "sw/gpufleet")
     for each in (second, Jobs(tmp_path, nodes["gpu01"], gpu_discover=False)):  # also with another gpu_prefix
         audit = each.audit()

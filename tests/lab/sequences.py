@@ -32,7 +32,7 @@ from lab.venvs import SITE
 
 FOLDER, VENV = Path(sys.argv[1]), "/srv/venv"
 VERSIONS = {"9.1": 90100, "9.3": 90300, "9.5": 90500}
-RECORDS = ["/opt/gpufleet/state.json", "/var/lib/gpufleet/packages.json", "/var/lib/gpufleet/runs.json"]
+RECORDS = ["/opt/gpufleet/state.json", *(f"/var/lib/gpufleet/{name}.json" for name in ("packages", "runs", "linked"))]
 RESET = f"""
 rm -rf /opt/* /srv/* /var/lib/gpufleet/* /var/lib/dpkg/updates/*
 rm -f /etc/ld.so.conf.d/0000-* /etc/apt/preferences.d/*-packages
@@ -160,7 +160,7 @@ class Host(stateful.RuleBasedStateMachine):
         self.is_sure = False
 
     @stateful.rule(
-        which=some.integers(0, 3),
+        which=some.integers(0, 4),
         how=some.sampled_from(["empty", "cut", "newer"]),
         job=some.sampled_from(["rollback", "install"]),
     )

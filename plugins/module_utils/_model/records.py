@@ -80,6 +80,7 @@ class LoaderFile(TypedDict):
     folder: str
     prefix: str
     leads_nowhere: bool
+    not_in_cache: bool  # the folder has libraries, and ldconfig last ran without them
 
 
 class PackageEntry(TypedDict):

@@ -6,7 +6,9 @@ import os
 from dataclasses import asdict, replace
 from typing import cast
 
-from .._files import is_mine, is_within
+from .._families import family_of
+from .._files import is_mine, is_within, list_folder
+from .._loader.cache import read_cache
 from .._model.records import Linked, LoaderFile, StackFacts, StoredBuild, StoreFacts
 from .linkage import Linkage, as_seen_here, is_shared, loaders_generation
 from .stacks import first_fault, modulefile_path
@@ -42,7 +44,21 @@ def describe_loader_file() -> LoaderFile | None:
     named = loader_folder()
     if named is None:
         return None
-    return {"path": LOADER_FILE, "prefix": named[0], "folder": named[1], "leads_nowhere": not os.path.isdir(named[1])}
+    prefix, folder = named
+    has_libraries = any(map(family_of, list_folder(folder)))
+    return {
+        "path": LOADER_FILE,
+        "prefix": prefix,
+        "folder": folder,
+        "leads_nowhere": not os.path.isdir(folder),
+        "not_in_cache": has_libraries and not _is_in_cache(folder),
+    }
+
+
+def _is_in_cache(folder: str) -> bool:
+    """Under any of its names, since ldconfig lists a folder only once."""
+    cached = {os.path.dirname(path) for soname, paths in read_cache().items() if family_of(soname) for path in paths}
+    return os.path.realpath(folder) in map(os.path.realpath, cached)
 
 
 def _linked(store: Store, state: State, generation: Generation) -> Linked:

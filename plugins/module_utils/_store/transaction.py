@@ -119,6 +119,8 @@ def _follow(
     taken = after.system_wide
     if taken and taken.number != state.linked:
         outcome.changes += [*_moves(state, taken), f"follow the store to generation {taken.number}"]
+        if state.undo and request.run not in ("", state.undo.run):
+            outcome.notes.append(f"Run {state.undo.run} changed the store, so that is the run which a rollback undoes.")
     else:
         outcome.changes += pending(store, after)
     if check_mode:

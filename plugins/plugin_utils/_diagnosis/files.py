@@ -15,7 +15,7 @@ from .evidence import line
 from .finding import ERROR, WARNING, Finding
 from .fixes import Fix
 from .rules import Rules
-from .stores import behind_the_store, loader_leads_nowhere
+from .stores import behind_the_store, loader_leads_nowhere, missing_from_the_cache
 
 
 def _as_owner(facts: Facts, path: str, *command: str) -> Fix:
@@ -95,4 +95,13 @@ def _describes(header: Header, library: Library) -> bool:
     return _versions.agree(_versions.shorten(header["version"], 3), library["version"])
 
 
-RULES = Rules(of_the_host=[soname_mismatch, broken_links, header_mismatch, loader_leads_nowhere, behind_the_store])
+RULES = Rules(
+    of_the_host=[
+        soname_mismatch,
+        broken_links,
+        header_mismatch,
+        loader_leads_nowhere,
+        missing_from_the_cache,
+        behind_the_store,
+    ]
+)

@@ -10,7 +10,7 @@ from ...module_utils._model.records import StoredBuild
 from .._knowledge.tables import components
 from .evidence import line
 from .finding import ERROR, INFO, Finding
-from .fixes import Fix, InstallComponents
+from .fixes import Fix, InstallComponents, shell
 
 
 def loader_leads_nowhere(facts: Facts) -> Iterator[Finding]:
@@ -27,6 +27,19 @@ def loader_leads_nowhere(facts: Facts) -> Iterator[Finding]:
             f"the loader is told to use {named['folder']}, which is not there, so jobs lose those libraries",
             [line("file", named["path"]), *([] if is_there else [line("next", advice)])],
             _following(store["builds"]) if is_there else (),
+        )
+
+
+def missing_from_the_cache(facts: Facts) -> Iterator[Finding]:
+    named = facts.get("loader_file")
+    if named and named["not_in_cache"]:
+        yield Finding(
+            "store-unreachable",
+            ERROR,
+            named["path"],
+            f"the loader's cache lacks {named['folder']}, so jobs do not get those libraries",
+            [line("cause", "ldconfig last ran while the store was not mounted, or a run was cut short")],
+            shell("sudo", "ldconfig"),
         )
 
 

@@ -99,10 +99,10 @@ broken-links:
 
 store-unreachable:
   group: libraries
-  summary: the collection's loader file names a folder that is not there
+  summary: the collection's loader file names a folder that is not there, or not in the loader's cache
   text: |
     The store is not mounted, or it was deleted, so programs lose the libraries that it gave them. Mount it, or run
-    `gpu.yml` or `uninstall.yml` on the host.
+    `gpu.yml` or `uninstall.yml` on the host. If ldconfig ran while it was not mounted, run ldconfig again.
 
 store-behind:
   group: libraries
