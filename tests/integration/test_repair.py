@@ -32,6 +32,7 @@ def test_a_removal_that_would_break_a_framework_is_refused(remote, host):
     put_environment(host, VENV, venvs.tensorflow("2.18.0", "9.3.0.75"), cuda_wheels())
     assert remote.play(gpu_frameworks="tensorflow").ok().host["status"] == "ok"
     assert "needs libcudnn.so.9" in remote.play(gpu_components="cudnn", gpu_state="absent").error()
+    assert remote.play(gpu_frameworks="tensorflow", gpu_state="absent").ok().host["facts"]["store"]["builds"] == []
 
 
 def test_a_shadowed_cudnn_is_repaired_as_its_owner_and_rolled_back(remote, host):

@@ -35,6 +35,7 @@ def _require_no_breakage(job: Job, plan: Plan, facts: Facts) -> None:
     planned = forecast.planned_files(plan, facts, job.settings)
     afterwards = job.machine.observe(job.scope, planned) if planned else facts
     broken = forecast.breakage(facts, afterwards) if planned else []
+    broken = [error for error in broken if error.consumer not in plan.given_up]
     job.result["notes"] += forecast.frameworks_not_helped(plan, afterwards, job.target)
     if broken and not job.settings.allow_breakage:
         raise GpuFleetError(forecast.refusal(broken))

@@ -61,6 +61,7 @@ class Plan:
     request: str = ""  # as it was understood
     steps: list[Step] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    given_up: list[str] = field(default_factory=list)  # the keys of the frameworks whose libraries were asked to go
 
     def archives(self, *actions: str) -> list[ArchiveEntry]:
         return [step.archive for step in self.steps if step.archive and step.action in actions]

@@ -28,7 +28,9 @@ def removal_plan(settings: Settings, host: Host) -> Plan:
         return Plan(f"remove {', '.join(map(str, requests))}", steps, [] if is_all else notes)
     if frameworks:
         demands = [demand for request in settings.frameworks for demand in named_demands(request, settings.cuda, host)]
-        return Plan(f"remove what {frameworks} uses", list(_of_frameworks(demands, host)))
+        titles = {demand.title for demand in demands}
+        given_up = [it.key for it in consumers_of(host.facts, FRAMEWORK) if it.title in titles]
+        return Plan(f"remove what {frameworks} uses", list(_of_frameworks(demands, given_up, host)), given_up=given_up)
     return Plan()
 
 
@@ -51,12 +53,11 @@ def _of_requests(requests: Sequence[Request], cuda: str | None, host: Host) -> l
     return list(steps.values())
 
 
-def _of_frameworks(demands: Sequence[Demand], host: Host) -> Iterator[Step]:
+def _of_frameworks(demands: Sequence[Demand], given_up: Sequence[str], host: Host) -> Iterator[Step]:
     """Our builds that they use, with those builds' dependencies, except what something that stays needs."""
     users = [(build, demand.title) for build in host.builds for demand in demands if _is_used_by(demand, build)]
     used = _with_dependencies(users, host)
-    leaving = {demand.title for demand in demands}
-    others = [it for it in consumers_of(host.facts, FRAMEWORK, PROGRAM) if it.title not in leaving]
+    others = [it for it in consumers_of(host.facts, FRAMEWORK, PROGRAM) if it.key not in given_up]
     staying = [(build, it.title) for build in host.builds for it in others if _is_loaded_by(it, build)]
     # A toolkit has its libraries for building too. NVTX tells that one was asked for, since nothing else brings it.
     staying += [
