@@ -18,10 +18,10 @@ def pytest_on_python_37(*arguments):
 
 
 def molecule(*arguments):
-    fleet.fetch()
     for system in ("debian10", "ubuntu2004", "debian12"):
         with hosts.started(system) as host:
             print(f"{system} is {host.description}", flush=True)
+    fleet.fetch()  # after the hosts, so that a user who cannot start them is spared the downloads
     path = f"{cores.core(cores.NEWEST, 'molecule')}:{os.environ['PATH']}"
     variables = {"PATH": path, "GPUFLEET_CHECKOUT": str(CHECKOUT), "LAB_PYTHON": sys.executable}
     return subprocess.call(["molecule", *arguments], env={**os.environ, **variables})
