@@ -125,8 +125,8 @@ def save(name):
 
 def was_killed(work, step=None, seconds=None):
     child = os.fork()
+    os.setpgid(child, child)  # in both processes, since either may be the first to run
     if child == 0:
-        os.setsid()
         if step:
             die_at(step)
         work()
@@ -173,6 +173,7 @@ def main():
     for name in SCENES:
         kills, faults = play(name, bare, count)
         print(f"{name}: {kills} kills, {len(faults)} faults", *faults, sep="\n  ")
+    print(f"{sum(os.times()[:4]):.0f} s of CPU")
 
 
 if __name__ == "__main__":
