@@ -18,7 +18,7 @@ from ...module_utils._store.request import ARCHIVES_AT_ONCE
 from .._catalog.downloads import Downloads, in_mib
 from .._catalog.offers import NoBuildError, Platform
 from .._catalog.tarballs import Tarballs
-from .._planning import checks
+from .._planning import what_to_verify
 from .connection import Connection, Result
 from .readers import Readers
 from .upstream import Upstream
@@ -98,14 +98,18 @@ def call_verify(
     connection: Connection, upstream: Upstream, options: Mapping[str, Any], facts: Facts, *, check_mode: bool
 ) -> Result:
     """Tells the module what the facts show outside the store, and sends NVIDIA's samples."""
-    options = {"libraries": checks.system_libraries(facts), "toolkits": checks.toolkits(facts), **options}
-    options["libraries"] = checks.with_our_packages(options["libraries"] or [], facts)
+    options = {
+        "libraries": what_to_verify.system_libraries(facts),
+        "toolkits": what_to_verify.toolkits(facts),
+        **options,
+    }
+    options["libraries"] = what_to_verify.with_our_packages(options["libraries"] or [], facts)
     named = named_paths("environments", options.pop("environments", None) or [])
     if options.get("frameworks"):
-        options["environments"] = checks.environments(facts, named)
+        options["environments"] = what_to_verify.environments(facts, named)
     if options.get("mnist"):
         options["mnist_samples"] = _samples(
-            connection, upstream, checks.cudnn_with_headers(facts, options["libraries"])
+            connection, upstream, what_to_verify.cudnn_with_headers(facts, options["libraries"])
         )
     return connection.call("gpu_verify", options, check_mode=check_mode)
 
