@@ -32,8 +32,9 @@ class DriversWithApt(WithApt):
 
     def _prepare(self):
         names = ("dkms", "gcc", "g++", "make", "openssl")
-        tools = [apt.deb(self.mirror.root, name, "3.2-1") for name in names]
-        apt.publish(self.mirror.root / "distribution", tools, label="Debian")
+        if not (self.mirror.root / "distribution").exists():  # several hosts may share the mirror
+            tools = [apt.deb(self.mirror.root, name, "3.2-1") for name in names]
+            apt.publish(self.mirror.root / "distribution", tools, label="Debian")
         self.host.write("/etc/apt/trusted.gpg.d/lab.gpg", apt.key("signer.gpg").read_bytes())
         self.host.write("/etc/apt/sources.list", f"deb {self.mirror.url}/distribution/ /\n")
         self.host.sh("rm -f /var/lib/apt/lists/*_*")

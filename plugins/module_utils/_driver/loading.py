@@ -19,7 +19,7 @@ RIVALS = ("nouveau", "nova_core")
 def loaded_module() -> KernelModule | None:
     banner = read_text("/proc/driver/nvidia/version")
     version = parse_kernel_module(banner)
-    return KernelModule(version, OPEN if "Open Kernel KernelModule" in banner else PROPRIETARY) if version else None
+    return KernelModule(version, OPEN if "Open Kernel Module" in banner else PROPRIETARY) if version else None
 
 
 def is_loaded(name: str) -> bool:

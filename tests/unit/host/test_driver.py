@@ -2,7 +2,13 @@
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._driver import kernels, one_version, record, services
+from ansible_collections.gpufleet.cuda.plugins.module_utils._driver import (
+    kernels,
+    loading,
+    one_version,
+    record,
+    services,
+)
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError, RecordError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._nvidia_names import goes_with_driver
 from ansible_collections.gpufleet.cuda.plugins.module_utils._steps import driver as step
@@ -136,6 +142,15 @@ def test_the_kernel_that_will_boot_is_the_one_that_grub_names_or_else_the_newest
     entry = kernels.grubs_entry(f"GRUB_DEFAULT=0\nGRUB_DEFAULT={default}\n", f"saved_entry={saved}\n")
 
     assert kernels.to_boot(["6.8.0-100-generic", "6.8.0-60-generic"], entry) == release
+
+
+@pytest.mark.parametrize(
+    ("title", "kind"), [("Open Kernel Module for x86_64", "open"), ("x86_64 Kernel Module", "proprietary")]
+)
+def test_the_kind_of_the_loaded_module_is_read_from_its_banner(title, kind, monkeypatch):
+    monkeypatch.setattr(loading, "read_text", lambda _: f"NVRM version: NVIDIA UNIX {title}  580.65.06  Tue\n")
+
+    assert loading.loaded_module() == ("580.65.06", kind)
 
 
 def test_only_a_unit_that_turns_persistence_off_gets_a_drop_in():
