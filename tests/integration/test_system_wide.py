@@ -235,3 +235,14 @@ def test_links_and_moved_files_of_an_earlier_release_are_taken_over(remote, host
     assert "CUDNN_MINOR 1" in host.sh("cat /usr/local/cuda/include/cudnn_version.h")
     jobs.install(gpu_components="cudnn", gpu_state="absent").ok()
     assert (loaded_by_a_user(host), outside_the_store(host)) == ("90000", before)
+
+
+def test_the_profile_follows_an_nvcc_from_packages(with_apt, ubuntu):
+    jobs = Jobs(with_apt.folder, ubuntu, **with_apt.variables, gpu_verify=False, gpu_cuda=12.6)
+    written = "sed -n 's/.*CUDA_HOME=//p' /etc/profile.d/gpufleet.sh 2>/dev/null || echo none"
+    jobs.install(gpu_components="nvcc", gpu_source="apt").ok()
+    assert ubuntu.sh(written) == "/usr/local/cuda-12.6"
+    jobs.install(gpu_components="nvcc", gpu_state="absent").ok()
+    assert ubuntu.sh(written) == "none"
+    jobs.rollback().ok()
+    assert ubuntu.sh(written) == "/usr/local/cuda-12.6"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...module_utils._managers import packages_of
@@ -104,16 +105,11 @@ def _without_notes(step: Callable[[Any], Applied]) -> Callable[[Any], Applied]:
 def _steps(job: Job, run: str, parts: Sequence[RunPart], facts: Facts) -> Iterator[_Step]:
     settings, machine = job.settings, job.machine
     common: dict[str, Any] = {"replace_unmanaged": settings.replace_unmanaged, "when_busy": settings.when_busy}
+    of_a_store = partial(
+        StoreChange, run, ROLLBACK, **common, timeout=settings.verify_timeout, profile=settings.profile
+    )
     stores = [
-        StoreChange(
-            run,
-            ROLLBACK,
-            **common,
-            prefix=str(part["path"]),
-            system_wide=part["system_wide"] and settings.system_wide,
-            timeout=settings.verify_timeout,
-            profile=settings.profile,
-        )
+        of_a_store(prefix=str(part["path"]), system_wide=part["system_wide"] and settings.system_wide)
         for part in reversed(parts)
         if part["kind"] == STORE
     ]
@@ -126,6 +122,8 @@ def _steps(job: Job, run: str, parts: Sequence[RunPart], facts: Facts) -> Iterat
         yield machine.packages, PackageChange(run, ROLLBACK, **common)
         if not job.check_mode:  # for the toolkit's links, whose places the packages had
             yield from ((machine.store, change) for change in stores)
+        if run and not stores and _has_had_nvcc(facts):  # the store has nothing to undo, but its step keeps the profile
+            yield machine.store, of_a_store(prefix=(facts["loader_file"] or facts["store"])["prefix"], system_wide=True)
     environments = [str(part["path"]) for part in parts if part["kind"] == ENVIRONMENT]
     if environments:
         yield (
@@ -134,6 +132,11 @@ def _steps(job: Job, run: str, parts: Sequence[RunPart], facts: Facts) -> Iterat
                 run, ROLLBACK, when_busy=settings.when_busy, environments=environments, system_wide=settings.system_wide
             ),
         )
+
+
+def _has_had_nvcc(facts: Facts) -> bool:
+    packages = packages_of(facts)
+    return any(item["component"] == "nvcc" for item in [*packages["sets"], *packages["earlier_sets"]])
 
 
 def _returning_sets(facts: Facts) -> list[PackageSet]:
