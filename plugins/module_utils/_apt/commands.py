@@ -12,7 +12,15 @@ from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 from .._errors import GpuFleetError
 from .._files import list_folder, read_text
 from .._model.driver import OfferedPackage
-from .._packages.session import DEFAULT_LOCK_TIMEOUT, LONGEST_RUN, Move, Session, Wanted, as_sentence, lock_is_held
+from .._packages.session import (
+    DEFAULT_LOCK_TIMEOUT,
+    LONGEST_RUN,
+    ManagerSession,
+    Move,
+    Wanted,
+    as_sentence,
+    lock_is_held,
+)
 from .._processes import Finished, run
 from .sources import plain_url
 
@@ -33,7 +41,7 @@ _INSTALL = ("install", "--yes", "--no-install-recommends", "--allow-downgrades",
 _IS_LOCKED = re.compile("Could not get lock|Unable to (acquire|lock)|locked by another process")
 
 
-class Apt(Session):
+class Apt(ManagerSession):
     def __init__(self, lock_timeout: int = DEFAULT_LOCK_TIMEOUT, sandbox_root: str | None = None) -> None:
         self._lock_timeout = lock_timeout
         # apt reads APT_CONFIG before the host's settings, and the file of -c after them.

@@ -13,7 +13,7 @@ from .._nvidia_names import is_driver_package
 from .._packages.database import INSTALLED
 from .._packages.manager import Manager
 from .._packages.repository import Repository
-from .._packages.session import Session
+from .._packages.session import ManagerSession
 from . import sources
 from .commands import Apt, sandbox
 from .database import CONFIG_FILES, FOLDER, Dpkg
@@ -33,7 +33,7 @@ class AptManager(Manager):
         return edits_for(repository)
 
     @contextlib.contextmanager
-    def session(self, lock_timeout: int, *, for_driver: bool = False) -> Iterator[Session]:
+    def session(self, lock_timeout: int, *, for_driver: bool = False) -> Iterator[ManagerSession]:
         apt = Apt(lock_timeout)
         apt.update()
         unfinished = [name for name, item in self.database.packages().items() if item.state != INSTALLED]
@@ -48,7 +48,7 @@ class AptManager(Manager):
         yield apt
 
     @contextlib.contextmanager
-    def rehearsal(self, edits: Mapping[str, bytes]) -> Iterator[Session]:
+    def rehearsal(self, edits: Mapping[str, bytes]) -> Iterator[ManagerSession]:
         others, lists = dict(edits), sources.files()
         for path in [path for path in edits if path.endswith((".list", ".sources"))]:
             lists[path] = others.pop(path).decode("utf-8", "surrogateescape")

@@ -13,7 +13,15 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 from .._errors import GpuFleetError
 from .._files import read_text
 from .._model.driver import OfferedPackage
-from .._packages.session import DEFAULT_LOCK_TIMEOUT, LONGEST_RUN, Move, Session, Wanted, as_sentence, lock_is_held
+from .._packages.session import (
+    DEFAULT_LOCK_TIMEOUT,
+    LONGEST_RUN,
+    ManagerSession,
+    Move,
+    Wanted,
+    as_sentence,
+    lock_is_held,
+)
 from .._processes import run
 from . import program, versionlock
 
@@ -30,7 +38,7 @@ class DnfError(GpuFleetError):
         super().__init__(f"dnf {failure}: {self.complaint} Mend that, and run again.")
 
 
-class Dnf(Session):
+class Dnf(ManagerSession):
     def __init__(
         self, folder: str, lock_timeout: int = DEFAULT_LOCK_TIMEOUT, *, is_sandbox: bool = False, **settings: Any
     ) -> None:

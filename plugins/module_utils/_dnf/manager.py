@@ -11,7 +11,7 @@ from .._model.removal import Removal
 from .._nvidia_names import is_cuda_library
 from .._packages.manager import Manager
 from .._packages.repository import Repository
-from .._packages.session import DEFAULT_LOCK_TIMEOUT, Session
+from .._packages.session import DEFAULT_LOCK_TIMEOUT, ManagerSession
 from .._processes import run
 from . import versionlock
 from .commands import OUR_ENTRY, on_the_host, sandbox
@@ -32,10 +32,10 @@ class DnfManager(Manager):
     def edits_for(self, repository: Repository) -> dict[str, bytes]:
         return edits_for(repository)
 
-    def session(self, lock_timeout: int, *, for_driver: bool = False) -> ContextManager[Session]:
+    def session(self, lock_timeout: int, *, for_driver: bool = False) -> ContextManager[ManagerSession]:
         return on_the_host(lock_timeout)
 
-    def rehearsal(self, edits: Mapping[str, bytes]) -> ContextManager[Session]:
+    def rehearsal(self, edits: Mapping[str, bytes]) -> ContextManager[ManagerSession]:
         return sandbox(edits, with_cache=True)
 
     def pins(self, versions: Mapping[str, str]) -> dict[str, bytes]:

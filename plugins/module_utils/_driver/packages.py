@@ -16,7 +16,7 @@ from .._nvidia_names import goes_with_driver, is_driver_package
 from .._packages.database import INSTALLED
 from .._packages.manager import Manager
 from .._packages.repository import Repository, apply, only_changed
-from .._packages.session import DEFAULT_LOCK_TIMEOUT, Move, Session, Wanted
+from .._packages.session import DEFAULT_LOCK_TIMEOUT, ManagerSession, Move, Wanted
 from .._runs import Note, no_note
 from . import boot, kernels, one_version
 from .holders import find_holders, require_none
@@ -155,7 +155,9 @@ class _PackageWork:
                     f"{self._driver['version']}, so no package was changed. Choose a version that the source has whole."
                 )
 
-    def _require_way_back(self, session: Session, moves: Sequence[Move], offered: Sequence[OfferedPackage]) -> None:
+    def _require_way_back(
+        self, session: ManagerSession, moves: Sequence[Move], offered: Sequence[OfferedPackage]
+    ) -> None:
         """The earlier packages are fetched too, since a mirror's index may list files that the mirror lacks."""
         earlier = {it.name: it.old for it in moves if goes_with_driver(it.name) and it.old and it.old != it.new}
         if not earlier or self._request.state != "present" or self._request.replace_unmanaged:
@@ -174,7 +176,7 @@ class _PackageWork:
             except GpuFleetError as error:
                 raise GpuFleetError(f"The host could not return to its present driver: {error} {advice}") from error
 
-    def _require_planned_files(self, session: Session, wanted: Wanted) -> None:
+    def _require_planned_files(self, session: ManagerSession, wanted: Wanted) -> None:
         packages = self._driver["packages"] if self._driver else []
         expected = [it for it in packages if it["sha256"] and wanted.get(it["name"]) == it["version"]]
         signed = session.hashes({it["name"]: it["version"] for it in expected}) if expected else {}
@@ -213,7 +215,7 @@ class _PackageWork:
         self._record = replace(record, current=self._driver, added=added, is_unfinished=is_recorded)
         self._record.save()
 
-    def _install(self, session: Session, wanted: Wanted) -> None:
+    def _install(self, session: ManagerSession, wanted: Wanted) -> None:
         try:
             session.install(wanted)
         except GpuFleetError as error:

@@ -19,7 +19,7 @@ from .database import Database
 from .ledger import Ledger, pinned, slot_of_set
 from .manager import Manager
 from .repository import Repository, apply, only_changed
-from .session import DEFAULT_LOCK_TIMEOUT, Move, Session, Wanted
+from .session import DEFAULT_LOCK_TIMEOUT, ManagerSession, Move, Wanted
 from .toolkit import default_toolkit, remove_emptied_folders, restore_toolkit
 
 PURGED = "purged"  # the state in which all sets go, with the dependencies that came with them
@@ -131,7 +131,7 @@ def _wanted(manager: Manager, earlier: Ledger, after: Ledger, request: PackageRe
     return {name: its for name, its in versions.items() if its is None or installed.get(name) != its or name in damaged}
 
 
-def _needed_by_others(session: Session, wanted: Wanted, extras: Sequence[str]) -> list[str]:
+def _needed_by_others(session: ManagerSession, wanted: Wanted, extras: Sequence[str]) -> list[str]:
     """Those dependencies whose removal would take a package along that we did not install."""
 
     def takes_others(names: Sequence[str]) -> bool:
@@ -144,14 +144,14 @@ def _needed_by_others(session: Session, wanted: Wanted, extras: Sequence[str]) -
     return [name for name in extras if takes_others([name])] if extras and takes_others(extras) else []
 
 
-def _session(manager: Manager, request: PackageRequest, check_mode: bool) -> ContextManager[Session]:
+def _session(manager: Manager, request: PackageRequest, check_mode: bool) -> ContextManager[ManagerSession]:
     if check_mode:
         return manager.rehearsal(manager.edits_for(request.repository) if request.repository else {})
     return manager.session(request.lock_timeout)
 
 
 def _checked_moves(
-    manager: Manager, session: Session, wanted: Wanted, ledger: Ledger, request: PackageRequest
+    manager: Manager, session: ManagerSession, wanted: Wanted, ledger: Ledger, request: PackageRequest
 ) -> list[Move]:
     moves = session.simulate(wanted)
     for move in moves:
@@ -203,7 +203,12 @@ def _require_allowed(manager: str, move: Move, wanted: Wanted, ledger: Ledger, m
 
 
 def _carry_out(
-    database: Database, session: Session, wanted: Wanted, moves: Sequence[Move], ledger: Ledger, tools: Sequence[str]
+    database: Database,
+    session: ManagerSession,
+    wanted: Wanted,
+    moves: Sequence[Move],
+    ledger: Ledger,
+    tools: Sequence[str],
 ) -> None:
     leaving = database.files(move.name for move in moves if move.new is None)
     added = [it.name for it in moves if not it.old and is_cuda_package(it.name) and it.name not in ledger.before]

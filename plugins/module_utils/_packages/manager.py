@@ -12,7 +12,7 @@ from .._errors import GpuFleetError
 from .._model.removal import Removal
 from .database import Database
 from .repository import Repository
-from .session import Session
+from .session import ManagerSession
 
 
 class Manager(ABC):
@@ -29,11 +29,11 @@ class Manager(ABC):
         """
 
     @abstractmethod
-    def session(self, lock_timeout: int, *, for_driver: bool = False) -> ContextManager[Session]:
+    def session(self, lock_timeout: int, *, for_driver: bool = False) -> ContextManager[ManagerSession]:
         """On the host's own state."""
 
     @abstractmethod
-    def rehearsal(self, edits: Mapping[str, bytes]) -> ContextManager[Session]:
+    def rehearsal(self, edits: Mapping[str, bytes]) -> ContextManager[ManagerSession]:
         """As if these edits had been made. It leaves the host as it is."""
 
     @abstractmethod

@@ -27,7 +27,7 @@ class Move(NamedTuple):
         return f"install {self.name} {self.new}" + (f" in place of {self.old}" if self.old else "")
 
 
-class Session(ABC):
+class ManagerSession(ABC):
     """The manager with fresh indexes. A package that is wanted in its present version is installed again."""
 
     @abstractmethod
