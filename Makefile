@@ -5,7 +5,7 @@ VENV := $(CURDIR)/.venv
 LAB := PYTHONPATH="$(CURDIR)/tests" python -m lab
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: run package check test lint unit integration molecule test-real test-guest test-gpu bench fuzz kills sequences test-newest manual tables clean
+.PHONY: run package check test lint unit unit-all unit-3.7 integration molecule test-real test-guest test-gpu bench fuzz kills sequences test-newest manual tables clean
 
 # With INVENTORY=hosts.ini, runs gpu.yml there. Without, installs cuDNN into .demo/. ARGS go to ansible-playbook.
 run: .venv/.run
@@ -17,8 +17,10 @@ package: .venv/.run
 	pip wheel --quiet --no-deps --wheel-dir dist .
 	python -m tools.pyz dist/gpufleet-*.whl dist/gpufleet.pyz
 
-# The quick tiers. They need no root.
-check: lint unit
+# The quick tiers. They need no root. The two parts that use one core each run side by side.
+check: .venv/.test
+	$(MAKE) --no-print-directory --jobs=2 --output-sync lint unit-3.7
+	$(MAKE) --no-print-directory unit-all
 
 test: check integration molecule
 
@@ -29,8 +31,12 @@ lint: .venv/.test
 	ansible-lint
 	$(LAB) galaxy
 
-unit: .venv/.test
+unit: unit-all unit-3.7
+
+unit-all: .venv/.test
 	pytest -q -n 2 tests/unit
+
+unit-3.7: .venv/.test
 	$(LAB) pytest-3.7 -q tests/unit/host
 
 integration: .venv/.test
