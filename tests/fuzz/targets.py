@@ -260,6 +260,12 @@ def linked_host(data):
     return host("_store.hosts").read_link(store, "a")
 
 
+@target([{"host": "a-1f", "store": "1f", "generations": [1], "seen": 1.5, "time": 1e9}])
+def read_only_hosts(data):
+    file("readers.json", data)
+    return controller("_jobs.readers").Readers(str(FOLDER)).waiting()
+
+
 _TAKEN = {"toolkits": {"a": None}, "displaced": [{"component": "cudnn", "path": "/a", "saved": "displaced/1/a"}]}
 _LINKAGE = {"token": "1f", "on_the_network": False, "generations": {"1": _TAKEN}, "outside": ["/a"], "displaced": []}
 
