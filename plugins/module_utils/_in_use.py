@@ -13,6 +13,7 @@ from collections import defaultdict
 from typing import Iterator, NamedTuple, Sequence
 
 from ._files import is_within, list_folder, read_bytes, read_text
+from ._mount_table import unescaped
 
 _DELETED = " (deleted)"
 
@@ -124,8 +125,3 @@ def _place_of(path: str, pid: str) -> _Place:
         if is_within(path, point) and len(point) >= len(deepest):  # a later mount hides an earlier one
             place, deepest = _Place(device, os.path.normpath(os.path.join(root, os.path.relpath(path, point)))), point
     return place
-
-
-def unescaped(field: str) -> str:
-    """The kernel's tables of mounts write a space as \\040."""
-    return re.sub(r"\\([0-7]{3})", lambda found: chr(int(found[1], 8)), field)

@@ -11,9 +11,9 @@ import urllib.parse
 from typing import Sequence
 
 from ._errors import GpuFleetError
-from ._files import is_within, link_target, list_folder, read_bytes, read_text
-from ._in_use import unescaped
+from ._files import is_within, link_target, list_folder, read_text
 from ._model.mounts import Mount, Mounter
+from ._mount_table import mounted
 from ._records import reading_record
 
 FOLDER = ".hosts"
@@ -99,7 +99,6 @@ def _is_writable(root: str) -> bool:
 
 
 def _is_on_a_disk(folder: str) -> bool:
-    rows = [os.fsdecode(line).split(" ") for line in read_bytes("/proc/self/mounts").splitlines()]
-    kinds = {unescaped(row[1]): row[2] for row in rows if len(row) > 2 and is_within(folder, unescaped(row[1]))}
+    kinds = {point: kind for point, kind in mounted() if is_within(folder, point)}
     kind = kinds[max(kinds, key=len)] if kinds else ""
     return bool(_ON_A_DISK.fullmatch(kind)) and not os.statvfs(folder).f_flag & os.ST_RDONLY

@@ -229,7 +229,40 @@ def container_settings(data):
         return containers.describe_containers()
 
 
+@target("a:/x /mnt/a\\040b nfs4 rw 0 0\n", "/export\t*(rw)\n")
+def mount_tables(data):
+    with every_file_holds(data, host("_mount_table")) as table:
+        return [*table.mounted(), *table.exported()]
+
+
+@target("GRUB_DEFAULT=saved\nsaved_entry=Advanced>6.1.0-9-amd64\n", 'GRUB_DEFAULT="6.1.0-9-amd64"\n')
+def boot_settings(data):
+    kernels = host("_driver.kernels")
+    return kernels.to_boot(["6.1.0-9-amd64", "6.1.0-10-amd64"], kernels.grubs_entry(text(data), text(data)))
+
+
+@target("version:  580.178.04\nlicense:  Dual MIT/GPL\n", "nv.c:1:2: error: made to fail\n")
+def module_builds(data):
+    """What modinfo says, and DKMS's log."""
+    kernels = host("_driver.kernels")
+    doubles_of = {
+        "run": lambda *_: mock.Mock(stdout=text(data)),
+        "module_files": lambda _: ["nvidia.ko"],
+        "describe_kernel": lambda: {"dkms": [{"version": "580.178.04", "failed_log": file("make.log", data)}]},
+    }
+    with mock.patch.multiple(kernels, **doubles_of):
+        return kernels.built_modules("6.1.0") or list(kernels.build_failure({"version": "580.178.04"}))
+
+
 # Our own records
+
+
+@target(lambda: host("_store.profile")._script("/opt/it's"), "/opt/a/generations/1/lib64\n")
+def system_wide_files(data):
+    """The profile and the loader's file."""
+    with every_file_holds(data, host("_store.store")) as store:
+        return [found for found in (store.profiles_toolkit(), store.loader_folder()) if found]
+
 
 _OS = {"id": "debian", "version": "12", "architecture": "x86_64", "glibc": "2.36"}
 _PACKAGES = [{"name": "libnccl2", "version": "2.22.3-1", "sha256": None, "pinned": True}]

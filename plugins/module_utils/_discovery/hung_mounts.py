@@ -10,8 +10,8 @@ import threading
 import time
 from typing import Any, Callable, Iterator, Sequence
 
-from .._files import link_target, read_bytes
-from .._in_use import unescaped
+from .._files import link_target
+from .._mount_table import mounted
 
 SECONDS = 3
 _MAX_LINKS = 40
@@ -19,8 +19,7 @@ _REMOTE = re.compile(r"nfs4?|cifs|smb3|fuse(\..*)?|lustre|ceph|gpfs|beegfs|wekaf
 
 
 def remote_mounts() -> list[str]:
-    rows = [os.fsdecode(line).split(" ") for line in read_bytes("/proc/self/mounts").splitlines()]
-    return [unescaped(row[1]) for row in rows if len(row) > 2 and row[1] != "/" and _REMOTE.fullmatch(row[2])]
+    return [folder for folder, kind in mounted() if folder != "/" and _REMOTE.fullmatch(kind)]
 
 
 def find_hung_mounts() -> list[str]:

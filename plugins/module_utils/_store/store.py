@@ -11,12 +11,11 @@ from typing import Any
 from .._discovery.hung_mounts import remote_mounts
 from .._errors import GpuFleetError
 from .._files import draft_of, is_within, list_folder, read_text, replace_text, sha256_of
-from .._in_use import unescaped
+from .._mount_table import exported
 from .inventory import BuildFiles, read_inventory
 from .state import State
 
 LOCK_FILE, HOLDER_LINK, HOSTS_FOLDER = ".lock", ".holder", ".hosts"
-_NFS_EXPORTS = "/var/lib/nfs/etab"
 # The first folder listed wins in the cache. This sorts before NVIDIA's 000_cuda.conf in every locale.
 LOADER_FILE = "/etc/ld.so.conf.d/0000-gpufleet.conf"
 PROFILE = "/etc/profile.d/gpufleet.sh"
@@ -83,8 +82,7 @@ class Store:
 
     def is_on_the_network(self) -> bool:
         """Whether this host mounts it from a server, or is the server."""
-        exported = [unescaped(line.split()[0]) for line in read_text(_NFS_EXPORTS).splitlines() if line.strip()]
-        return any(is_within(self.prefix, folder) for folder in [*remote_mounts(), *exported])
+        return any(is_within(self.prefix, folder) for folder in [*remote_mounts(), *exported()])
 
     def is_mounted_read_only(self) -> bool:
         return bool(os.statvfs(self.nearest_folder()).f_flag & os.ST_RDONLY)

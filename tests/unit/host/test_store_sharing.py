@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from ansible_collections.gpufleet.cuda.plugins.module_utils import _mount_table
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError, RecordError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._recorded import Records
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store import lock
@@ -100,7 +101,7 @@ def test_a_root_that_lmod_would_run_as_a_command_is_refused(tmp_path, root):
 def test_a_replaced_generation_stays_for_its_days(tmp_path, monkeypatch, is_exported):
     """In a stack, and in a store on a folder that this host exports."""
     (tmp_path / "etab").write_text(f"{tmp_path}/a\\040b\t10.0.0.0/8(rw)\n")
-    monkeypatch.setattr(f"{Store.__module__}._NFS_EXPORTS", str(tmp_path / "etab"))
+    monkeypatch.setattr(_mount_table, "_NFS_EXPORTS", str(tmp_path / "etab"))
     bench = StoreBench(tmp_path, "a b/one" if is_exported else "one", stack=not is_exported, keep_generations=1)
     bench.install("9.1.0.70")
     now = time.time()
