@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._observe import gather
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose import diagnose
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.frameworks import framework_rules
 
@@ -23,7 +23,7 @@ _SUDO = 'case $1 in sed|tee|chmod|mknod) ;; *) [ "$(type -t "$1")" = function ] 
 
 def shown(finding):
     """As the report has it, with the fix as a command."""
-    return SimpleNamespace(**finding.entry(Target("gpu01")))
+    return SimpleNamespace(**finding.entry(PlaybookTarget("gpu01")))
 
 
 class Host(Jail):

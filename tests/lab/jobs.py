@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.access import access_from
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.install import install
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.job import Job
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.module_machine import ModuleMachine
@@ -84,7 +84,9 @@ class Jobs:
         upstream = Upstream(access_from(of_mirror), cache, f"{self._folder}/cache", self.say)
         machine = ModuleMachine(self, lambda: upstream, check_mode=check_mode)
         settings = parse_settings(variables)
-        job = Job(work.__name__, machine, settings, cache.run_id(), Target(self.host), lambda: upstream, check_mode)
+        job = Job(
+            work.__name__, machine, settings, cache.run_id(), PlaybookTarget(self.host), lambda: upstream, check_mode
+        )
         return Outcome(job.run, job.carry_out(work))
 
     def call(self, module, options, *, check_mode=False):

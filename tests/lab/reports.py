@@ -1,6 +1,6 @@
 """Reports of imagined fleets, made by the real diagnosis."""
 
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.registered import conclude
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.memory import blank_memory, remember
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import Inventory, build_report, not_attempted
@@ -35,7 +35,7 @@ def run_id(day):
 
 
 def results_of(steps, job="audit"):
-    return {name: conclude(job, [step], Target(name, ["hosts.ini"])) for name, step in steps.items()}
+    return {name: conclude(job, [step], PlaybookTarget(name, ["hosts.ini"])) for name, step in steps.items()}
 
 
 def report_of(steps, groups=None, *, day=25, memory=None):
@@ -76,7 +76,7 @@ def fleet(count):
 
 def job_result(outcome, action="install", version="9.3.0", job="install", step=None, **others):
     """A host's result of a job that meant to change its cuDNN."""
-    result = conclude(job, [step or server(cudnn=version)], Target("gpu"))
+    result = conclude(job, [step or server(cudnn=version)], PlaybookTarget("gpu"))
     plan = [{"component": "cudnn", "version": version, "cuda": "12", "source": "tarball", "action": action, "why": ""}]
     result.update(outcome=outcome, plan=plan, changed=True, changes=[f"{action} cudnn {version}", "switch"])
     if outcome in ("failed", "taken-back"):
@@ -95,8 +95,8 @@ def random_run(random):
         results[name] = random.choice(
             [
                 *[job_result(random.choice(outcomes), action, version, step=step)] * 3,
-                *[conclude("install", [step], Target(name))] * 5,
-                conclude("install", [{"unreachable": True, "msg": "No route."}], Target(name)),
+                *[conclude("install", [step], PlaybookTarget(name))] * 5,
+                conclude("install", [{"unreachable": True, "msg": "No route."}], PlaybookTarget(name)),
                 not_attempted(),
             ]
         )

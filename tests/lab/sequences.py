@@ -19,7 +19,7 @@ from hypothesis import stateful
 from hypothesis import strategies as some
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.access import Access
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs import install, repair, rollback, verify
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.job import Job
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.local import LocalConnection
@@ -50,7 +50,7 @@ def run(work, name="a", **variables):
     settings = parse_settings({f"gpu_{key}": value for key, value in {**usual, **variables}.items()})
     upstream = Upstream(Access(settings.mirror_url), CACHE, "/tmp/downloads", lambda _: None)
     machine = ModuleMachine(LocalConnection(), lambda: upstream)
-    job = Job(work.__name__, machine, settings, f"{name}{next(NUMBERS)}", Target("here"), lambda: upstream)
+    job = Job(work.__name__, machine, settings, f"{name}{next(NUMBERS)}", PlaybookTarget("here"), lambda: upstream)
     result = job.carry_out(work)
     SEEN[f"{work.__name__} {result['outcome']}"] += 1
     return {**result, "is_new_run": any(it["run"] == job.run for it in result["facts"]["runs"])}

@@ -11,14 +11,14 @@ from .distributions import Site
 from .environments import Environment
 from .frameworks import Framework
 from .jit import search_as_triton, search_as_xla
-from .shell import Shell
+from .shell import ShellEnvironment
 from .toolkits import DEFAULT_TOOLKIT, header_release, home_of, include_folders, toolkit_files, toolkit_version
 
 _WITH_XLA = ("tensorflow", "jax")
 
 
 def describe_compilers(
-    environment: Environment, sites: Sequence[Site], frameworks: Sequence[Framework], shell: Shell
+    environment: Environment, sites: Sequence[Site], frameworks: Sequence[Framework], shell: ShellEnvironment
 ) -> Compilers:
     folders = [f"{environment.path}/bin", *shell.entries("PATH")]
     path, on_gpu = ":".join(folders), [item for item in frameworks if item.built_with["cuda"]]
@@ -32,7 +32,7 @@ def describe_compilers(
     }
 
 
-def _search_as_a_build(path: Sequence[str], shell: Shell) -> BuildSearch:
+def _search_as_a_build(path: Sequence[str], shell: ShellEnvironment) -> BuildSearch:
     """As torch.utils.cpp_extension chooses: CUDA_HOME or CUDA_PATH, else nvcc on PATH, else /usr/local/cuda."""
     on_path = list(dict.fromkeys(map(home_of, filter(None, (shutil.which("nvcc", path=folder) for folder in path)))))
     choices = [(name, shell.variables.get(name)) for name in ("CUDA_HOME", "CUDA_PATH")]
@@ -57,7 +57,7 @@ def _search_as_a_build(path: Sequence[str], shell: Shell) -> BuildSearch:
     }
 
 
-def _runtime_header(home: str, shell: Shell) -> RuntimeHeader | None:
+def _runtime_header(home: str, shell: ShellEnvironment) -> RuntimeHeader | None:
     """The toolkit's folder is given with -I, so it comes before the variables, and those before the system's."""
     variables = [*shell.entries("CPATH"), *shell.entries("CPLUS_INCLUDE_PATH")]
     for folder in (*include_folders(home), *variables, "/usr/local/include", "/usr/include"):

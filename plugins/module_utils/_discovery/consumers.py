@@ -17,11 +17,11 @@ from .distributions import Site
 from .environments import Environment
 from .extensions import Extensions, python_version
 from .frameworks import Rules, describe_framework, find_frameworks
-from .installed import Installed
+from .installed import InstalledDistributions
 from .native_code import find_roots
 from .overlaps import clobbered, overwritten
 from .owners import Owners, conda_packages
-from .shell import Shell
+from .shell import ShellEnvironment
 from .tracing import DRIVER, Tracer, is_stub
 
 Variables = Mapping[str, str]
@@ -30,7 +30,7 @@ Variables = Mapping[str, str]
 class Consumers:
     """Collects, on the way, the folders in which their libraries may be."""
 
-    def __init__(self, tracer: Tracer, owners: Owners, rules: Rules, login: Shell) -> None:
+    def __init__(self, tracer: Tracer, owners: Owners, rules: Rules, login: ShellEnvironment) -> None:
         self._tracer, self._owners, self._rules, self._login = tracer, owners, rules, login
         self.folders = login.entries("LD_LIBRARY_PATH")
 
@@ -53,7 +53,7 @@ class Consumers:
         frameworks = list(find_frameworks(sites, self._rules))
         traces = self._tracer.frameworks(frameworks, environment.python, folders, shell)
         self.folders += [*shell.entries("LD_LIBRARY_PATH"), *_library_folders(environment, folders)]
-        installed = Installed(sites, self._rules)
+        installed = InstalledDistributions(sites, self._rules)
         native = Extensions(self._tracer, environment, installed, frameworks, folders, shell)
         extensions = list(native.describe())
         names = {item["package"] for item in extensions}
@@ -101,7 +101,7 @@ class Consumers:
         return {"path": path, "library_path": library_path(shell), **trace}
 
 
-def library_path(shell: Shell) -> list[LibraryPathEntry]:
+def library_path(shell: ShellEnvironment) -> list[LibraryPathEntry]:
     return [
         {"path": entry, "set_in": shell.set_in.get(entry), "driver_stub": _driver_stub_in(entry)}
         for entry in shell.entries("LD_LIBRARY_PATH")
@@ -133,7 +133,7 @@ def _pip_command(environment: Environment, sites: Sequence[Site]) -> list[str]:
     return ["uv", "pip"] if environment.kind == "uv" else ["pip", "--python", python]
 
 
-def _conda_program(prefix: str, shell: Shell) -> str:
+def _conda_program(prefix: str, shell: ShellEnvironment) -> str:
     """One on PATH, else that of the installation that it belongs to, else the one that made it."""
     names = ("conda", "mamba", "micromamba")
     for name in names:

@@ -18,10 +18,10 @@ from .._nvidia_names import is_cuda_library
 from .distributions import Distribution
 from .environments import Environment
 from .frameworks import Framework
-from .installed import Installed
+from .installed import InstalledDistributions
 from .native_code import Root, alternatives, find_roots, for_cuda, for_torch, runtime_major
 from .op_caches import cached_ops
-from .shell import Shell
+from .shell import ShellEnvironment
 from .tracing import Tracer
 from .trials import Trial, that_matter, try_root
 
@@ -43,10 +43,10 @@ class Extensions:
         self,
         tracer: Tracer,
         environment: Environment,
-        installed: Installed,
+        installed: InstalledDistributions,
         frameworks: Sequence[Framework],
         sites: Sequence[str],
-        shell: Shell,
+        shell: ShellEnvironment,
     ) -> None:
         self._tracer, self._environment, self._installed = tracer, environment, installed
         self._frameworks = {item.name: item for item in frameworks if "import" in item.rule}

@@ -15,7 +15,7 @@ from .frameworks import Rules
 _PARTS_OF_FRAMEWORKS = ("cuda-toolkit", "triton", "pytorch-triton", "jax")
 
 
-class Installed:
+class InstalledDistributions:
     def __init__(self, sites: Sequence[Site], rules: Rules) -> None:
         patterns = [it for rule in rules["frameworks"].values() if "import" in rule for it in rule["distributions"]]
         self._framework_name = re.compile("|".join(patterns))

@@ -16,7 +16,7 @@ from .._model.compilers import TritonSearch, XlaSearch
 from .distributions import Site
 from .environments import Environment, venv_config
 from .frameworks import Framework
-from .shell import Shell
+from .shell import ShellEnvironment
 from .toolkits import DEFAULT_TOOLKIT, LIBDEVICE, PTXAS
 
 _DATA_FOLDER = re.compile(r"""--xla_gpu_cuda_data_dir=(?:"([^"]*)"|'([^']*)'|(\S*))""")
@@ -25,7 +25,7 @@ _REQUIRES_TRITON = re.compile(r"(?m)^Requires-Dist: (?:pytorch-)?triton(?![\w-])
 _BUILT_ON_TRITON = {"vllm", "sglang", "unsloth", "liger-kernel", "mamba-ssm", "fla-core", "lmdeploy"}
 
 
-def search_as_xla(framework: Framework, environment: Environment, path: str, shell: Shell) -> XlaSearch:
+def search_as_xla(framework: Framework, environment: Environment, path: str, shell: ShellEnvironment) -> XlaSearch:
     roots = _xla_roots(framework, environment, shell)
     # XLA settles on the first root that has the folder, whether or not the file is in it.
     with_folder = [root for root in roots if os.path.isdir(os.path.dirname(f"{root}/{LIBDEVICE}"))]
@@ -64,7 +64,7 @@ def _wheel_folder(framework: Framework) -> str:
     return f"{framework.distribution.site}/nvidia/{f'cu{major}' if major >= 13 else 'cuda_nvcc'}"
 
 
-def _xla_roots(framework: Framework, environment: Environment, shell: Shell) -> list[str]:
+def _xla_roots(framework: Framework, environment: Environment, shell: ShellEnvironment) -> list[str]:
     """As CandidateCudaRoots answers in the wheels of TensorFlow 2.11 to 2.20. XLA never reads CUDA_HOME."""
     flags = ["".join(groups) for groups in _DATA_FOLDER.findall(shell.variables.get("XLA_FLAGS", ""))][-1:]
     version, wheel, prefix = _versions.parse(framework.distribution.version), _wheel_folder(framework), environment.path
@@ -87,7 +87,9 @@ def _xla_roots(framework: Framework, environment: Environment, shell: Shell) -> 
     return [root for root in dict.fromkeys(roots) if root.startswith("/")]
 
 
-def search_as_triton(environment: Environment, sites: Sequence[Site], path: str, shell: Shell) -> TritonSearch | None:
+def search_as_triton(
+    environment: Environment, sites: Sequence[Site], path: str, shell: ShellEnvironment
+) -> TritonSearch | None:
     """Triton brings ptxas and libdevice, but builds a module in C before it starts its first kernel."""
     distributions = {item.name: item for site in reversed(sites) for item in site.distributions}
     triton = distributions.get("triton") or distributions.get("pytorch-triton")

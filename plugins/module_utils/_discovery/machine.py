@@ -12,7 +12,7 @@ from typing import Mapping, Sequence
 from .._apt.database import Dpkg
 from .._files import list_folder, read_text
 from .._loader.cache import default_folders
-from .._model.machine import DeviceNode, DriverInstall, Kernel, Machine
+from .._model.machine import DeviceNode, DriverInstall, Kernel, MachineFacts
 from .containers import describe_containers
 from .driver import Hardware, driver_library_version
 from .fabric import describe_fabric
@@ -34,7 +34,7 @@ _DRIVER_PACKAGE = re.compile(
 _GPU_OPERATORS_DRIVER = "/run/nvidia/driver"
 
 
-def describe_machine(hardware: Hardware, cache: Mapping[str, Sequence[str]]) -> Machine:
+def describe_machine(hardware: Hardware, cache: Mapping[str, Sequence[str]]) -> MachineFacts:
     kernel = describe_kernel()
     install = _describe_install(hardware, kernel, cache)
     return {

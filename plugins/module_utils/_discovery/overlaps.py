@@ -10,10 +10,10 @@ from .._files import list_folder, read_text
 from .._model.environment import Clobbered
 from .._model.extension import Overwritten
 from .distributions import Distribution, Site
-from .installed import Installed
+from .installed import InstalledDistributions
 
 
-def clobbered(site: Site, installed: Installed, extensions: Collection[str]) -> list[Clobbered]:
+def clobbered(site: Site, installed: InstalledDistributions, extensions: Collection[str]) -> list[Clobbered]:
     """Libraries of GPU packages that several wheels claim, or that are gone. One row for each set of wheels."""
     claims: dict[str, dict[str, Distribution]] = defaultdict(dict)
     for distribution in site.distributions:
@@ -42,7 +42,7 @@ def clobbered(site: Site, installed: Installed, extensions: Collection[str]) -> 
 
 
 def overwritten(
-    prefix: str, sites: Sequence[Site], installed: Installed, extensions: Collection[str]
+    prefix: str, sites: Sequence[Site], installed: InstalledDistributions, extensions: Collection[str]
 ) -> Iterator[Overwritten]:
     in_conda = {name.rsplit("-", 2)[0]: name for name in list_folder(f"{prefix}/conda-meta") if name.count("-") > 1}
     for name, current in installed.by_name.items():

@@ -30,13 +30,13 @@ _UNKNOWN = "\0"
 
 
 @dataclass
-class Shell:
+class ShellEnvironment:
     variables: dict[str, str]
     set_in: dict[str, str] = field(default_factory=dict)  # LD_LIBRARY_PATH entry -> file:line
     _files: set[str] = field(default_factory=set)
 
-    def after(self, files: Iterable[str], **variables: str) -> Shell:
-        shell = Shell({**self.variables, **variables}, dict(self.set_in), set(self._files))
+    def after(self, files: Iterable[str], **variables: str) -> ShellEnvironment:
+        shell = ShellEnvironment({**self.variables, **variables}, dict(self.set_in), set(self._files))
         for file in files:
             if file.endswith((".json", "/conda-meta/state")):
                 shell._read_condas(file)
@@ -44,9 +44,9 @@ class Shell:
                 shell._read(file)
         return shell
 
-    def replaced_by(self, variables: Mapping[str, str]) -> Shell:
+    def replaced_by(self, variables: Mapping[str, str]) -> ShellEnvironment:
         """A job's own variables. The files still tell where an entry may have come from."""
-        return Shell({"PATH": self.variables.get("PATH", ""), **variables}, self.set_in)
+        return ShellEnvironment({"PATH": self.variables.get("PATH", ""), **variables}, self.set_in)
 
     def entries(self, name: str) -> list[str]:
         listed = re.split("[:;]", self.variables.get(name, ""))
@@ -110,7 +110,7 @@ class Shell:
         return _REFERENCE.sub(self._value, reference[4]) if takes_alternative else value or ""
 
 
-def login_shell() -> Shell:
+def login_shell() -> ShellEnvironment:
     """That of the user who connected, also under become."""
     try:
         home = pwd.getpwnam(os.environ["SUDO_USER"]).pw_dir
@@ -119,8 +119,8 @@ def login_shell() -> Shell:
     system = ["/etc/environment", "/etc/profile", *sorted(glob.glob("/etc/profile.d/*.sh")), "/etc/bash.bashrc"]
     profiles = (os.path.join(home, name) for name in (".bash_profile", ".bash_login", ".profile"))
     own = [*list(filter(os.path.exists, profiles))[:1], os.path.join(home, ".bashrc")]
-    shell = Shell(dict(os.environ)).after([*system, *own], HOME=home)
+    shell = ShellEnvironment(dict(os.environ)).after([*system, *own], HOME=home)
     # What the session really has, for example from a task's `environment`, is certain, so none of it may be lost.
     for name in ("LD_LIBRARY_PATH", "PATH"):
-        shell.variables[name] = ":".join([*shell.entries(name), *Shell(dict(os.environ)).entries(name)])
+        shell.variables[name] = ":".join([*shell.entries(name), *ShellEnvironment(dict(os.environ)).entries(name)])
     return shell

@@ -17,7 +17,7 @@ from .._nvidia_names import is_nvidia_library
 from .frameworks import Framework, Rules
 from .identity import library_version
 from .owners import Owner, Owners
-from .shell import Shell
+from .shell import ShellEnvironment
 
 DRIVER = "libcuda.so.1"
 
@@ -42,7 +42,7 @@ class Tracer:
         self._described: dict[Loaded, Load] = {}  # forked processes share what was loaded before
 
     def frameworks(
-        self, frameworks: Sequence[Framework], python: str | None, sites: Sequence[str], shell: Shell
+        self, frameworks: Sequence[Framework], python: str | None, sites: Sequence[str], shell: ShellEnvironment
     ) -> dict[str, FrameworkTrace]:
         """Each framework in a process of its own, and again after each other one where that changes anything."""
         on_gpu = [item for item in frameworks if item.built_with["cuda"] and "import" in item.rule]
@@ -70,21 +70,23 @@ class Tracer:
             traces[item.name] = {**alone, "after": after}
         return traces
 
-    def binary(self, path: str, shell: Shell) -> Trace:
+    def binary(self, path: str, shell: ShellEnvironment) -> Trace:
         is_library = bool(re.search(r"\.so(\.|$)", os.path.basename(path)))
         process = Process(self.view, None if is_library else path, shell.variables, _symbols_of)
         if is_library:
             process.open(path)
         return self.describe(self._finish(process), everything=True)
 
-    def system(self, sonames: Sequence[str], shell: Shell) -> Trace:
+    def system(self, sonames: Sequence[str], shell: ShellEnvironment) -> Trace:
         """What a program with no search path of its own gets when it opens each of these."""
         process = Process(self.view, None, shell.variables, _symbols_of)
         for soname in sonames:
             process.open(soname)
         return self.describe(self._finish(process))
 
-    def process(self, framework: Framework | None, python: str | None, sites: Sequence[str], shell: Shell) -> Process:
+    def process(
+        self, framework: Framework | None, python: str | None, sites: Sequence[str], shell: ShellEnvironment
+    ) -> Process:
         """The interpreter, with the framework in use if one is given. Other packages are loaded into this."""
         process = Process(self.view, python, shell.variables, _symbols_of)
         process.faults = []

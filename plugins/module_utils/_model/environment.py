@@ -25,7 +25,7 @@ class NvidiaPackage(TypedDict):
     origin: str  # pip or conda
 
 
-class InstalledPackage(TypedDict):
+class InstalledDistribution(TypedDict):
     version: str
     site: str
     installer: str  # as its record has it
@@ -48,7 +48,7 @@ class EnvironmentFacts(Compilers):
     sites: list[str]
     pip: list[str]  # the command
     conda: str | None  # for conda's kind, the program that can change it: conda, mamba or micromamba
-    installed: dict[str, InstalledPackage]  # every package, if it is named
+    installed: dict[str, InstalledDistribution]  # every package, if it is named
     library_path: list[LibraryPathEntry]
     frameworks: list[FrameworkFacts]
     packages: list[NvidiaPackage]

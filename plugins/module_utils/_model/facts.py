@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .compilers import Toolkit
 from .environment import EnvironmentFacts
-from .machine import Machine
+from .machine import MachineFacts
 from .records import RecordedFacts
 from .trace import BinaryFacts, SystemTrace
 from .typed import TypedDict
@@ -89,7 +89,7 @@ class Facts(RecordedFacts):
     os: Os
     tools: Tools
     package_manager: str | None  # apt, dnf, yum or zypper
-    machine: Machine | None  # None in the facts that release 0.1 cached
+    machine: MachineFacts | None  # None in the facts that release 0.1 cached
     driver: DriverFacts | None
     gpus: list[GpuFacts]
     toolkits: list[Toolkit]

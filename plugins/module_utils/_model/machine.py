@@ -111,7 +111,7 @@ class Containers(TypedDict):
     cdi_specs: list[CdiSpec]
 
 
-class Machine(TypedDict):
+class MachineFacts(TypedDict):
     confinement: str | None  # container, wsl or job (a scheduler's), where not every GPU on the bus is ours
     devices: list[PciDevice]
     kernel: Kernel

@@ -17,7 +17,7 @@ from .._model.check import Installed
 from .._processes import Finished, run
 from .._users import NOBODY, User
 from .programs import runner
-from .trust import Survey
+from .trust import TrustSurvey
 
 
 def nobody(groups: Iterable[int] = ()) -> User | None:
@@ -26,7 +26,7 @@ def nobody(groups: Iterable[int] = ()) -> User | None:
     return User(NOBODY, NOBODY, sorted({*devices, *groups} - {0})) if os.geteuid() == 0 else None
 
 
-def user_for(files: Survey) -> User | None:
+def user_for(files: TrustSurvey) -> User | None:
     """Root runs only what is closed to others, and is root's alone. A team's files are read as one of the team."""
     if files.is_public:
         return nobody()
@@ -37,7 +37,7 @@ def ordinary_user(item: Installed) -> User | None:
     """A private store may be closed to others, so its owner checks it."""
     if item.system_wide or os.geteuid() != 0:
         return nobody()
-    files = Survey(trees=[item.folder, os.path.join(os.path.dirname(item.folder), "bin")])
+    files = TrustSurvey(trees=[item.folder, os.path.join(os.path.dirname(item.folder), "bin")])
     return nobody(files.writing_groups) if files.exposed else None
 
 

@@ -21,10 +21,10 @@ from .children import Reply, program_arguments, reply_in, scratch, user_for
 from .gpus import Choice
 from .programs import framework as program
 from .programs.load import decode
-from .trust import Survey
+from .trust import TrustSurvey
 
 
-class Job(EnvironmentFacts):
+class JobEnvironment(EnvironmentFacts):
     env: dict[str, str] | None  # its variables, where the user gave them
 
 
@@ -37,7 +37,7 @@ _TELLING = re.compile(
 )
 
 
-def framework_checks(environments: Sequence[Job], gpus: Choice, timeout: int) -> Iterator[Check]:
+def framework_checks(environments: Sequence[JobEnvironment], gpus: Choice, timeout: int) -> Iterator[Check]:
     found = [(row, item) for row in environments for item in row["frameworks"] if item["loads"]]
     if not found:
         yield Check("frameworks", SKIPPED, "no framework that is built for CUDA was found")
@@ -59,19 +59,19 @@ def framework_checks(environments: Sequence[Job], gpus: Choice, timeout: int) ->
         yield Check(f"convolve {title}", *_judge_convolution(reply, framework, str(gpus.usable[0])), True, path)
 
 
-def _search_paths(environment: Job) -> list[str]:
+def _search_paths(environment: JobEnvironment) -> list[str]:
     searched = [entry["path"] for entry in environment["library_path"]]
     values = [value for name, value in (environment.get("env") or {}).items() if _LEADS_TO_CODE.search(name)]
     given = re.split("[:;= ]", ":".join(values))
     return [path for path in [*environment["sites"], *searched, *given] if path.startswith("/")]
 
 
-def _owner(environment: Job) -> int:
+def _owner(environment: JobEnvironment) -> int:
     paths = [environment["path"], environment["python"] or "", *_search_paths(environment)]
     return next(filter(None, (os.stat(path).st_uid for path in paths if os.path.exists(path))), 0)
 
 
-def _code_of(environment: Job) -> Survey:
+def _code_of(environment: JobEnvironment) -> TrustSurvey:
     """All that decides which code its Python runs."""
     python = str(environment["python"])
     homes = {os.path.dirname(os.path.dirname(path)) for path in (python, os.path.realpath(python))}
@@ -83,7 +83,7 @@ def _code_of(environment: Job) -> Survey:
         trees += glob.glob(f"{glob.escape(home)}/lib/python3*") if home in ("/", "/usr") else [f"{home}/lib"]
     trees += [folder for site in environment["sites"] for folder in _added_by(site)]
     loaded = [load["path"] for item in environment["frameworks"] for load in item["loads"].values() if load["path"]]
-    return Survey([python, configuration], [*trees, *loaded])
+    return TrustSurvey([python, configuration], [*trees, *loaded])
 
 
 def _added_by(site: str) -> Iterator[str]:
@@ -96,13 +96,13 @@ def _added_by(site: str) -> Iterator[str]:
             yield from (os.path.join(site, line) for line in lines if line and not line.startswith(("#", "import ")))
 
 
-def _user_of(environment: Job) -> User | None:
+def _user_of(environment: JobEnvironment) -> User | None:
     if os.geteuid() != 0:
         return None
     return user_with_id(_owner(environment)) or user_for(_code_of(environment))
 
 
-def _obstacle(environment: Job) -> str | None:
+def _obstacle(environment: JobEnvironment) -> str | None:
     if not environment["python"]:
         return "its Python was not found"
     if any(re.search(r"/python(2\.7|3\.[0-6])/", site) for site in environment["sites"]):
@@ -123,7 +123,9 @@ def _obstacle(environment: Job) -> str | None:
     return None
 
 
-def run_framework(environment: Job, name: str, task: str, variables: Mapping[str, str], timeout: int) -> Reply:
+def run_framework(
+    environment: JobEnvironment, name: str, task: str, variables: Mapping[str, str], timeout: int
+) -> Reply:
     searched = ":".join(entry["path"] for entry in environment["library_path"])
     python = str(environment["python"])
     job = {

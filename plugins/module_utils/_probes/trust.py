@@ -12,7 +12,7 @@ from .._files import list_folder
 _OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 
 
-class Survey:
+class TrustSurvey:
     """Looks at `paths`, at all that is in `trees`, at where their links lead, and at every folder on the way."""
 
     def __init__(self, paths: Iterable[str] = (), trees: Iterable[str] = ()) -> None:

@@ -13,7 +13,7 @@ from .._as_owner import as_user, owner_of, run_as
 from .._discovery.environments import environments_in
 from .._errors import GpuFleetError
 from .._files import is_within
-from .._probes.trust import Survey
+from .._probes.trust import TrustSurvey
 from .._users import NOBODY, User
 from .swap import FOLDER
 
@@ -25,13 +25,13 @@ def as_owner(prefix: str, paths: Sequence[str], work: Callable[[], Any]) -> Any:
     if uid != 0 or os.geteuid() != 0:
         return as_user(uid, work)
     # A name that is not there counts as exposed if another user can make it.
-    survey = Survey(f"{folder}/{FOLDER}-link" for folder in _open_to_others(prefix))
+    survey = TrustSurvey(f"{folder}/{FOLDER}-link" for folder in _open_to_others(prefix))
     if survey.exposed is None:
         return as_user(0, work)
     return _as_one_who_may_write(prefix, paths, survey, work)
 
 
-def _as_one_who_may_write(prefix: str, paths: Sequence[str], survey: Survey, work: Callable[[], Any]) -> Any:
+def _as_one_who_may_write(prefix: str, paths: Sequence[str], survey: TrustSurvey, work: Callable[[], Any]) -> Any:
     """It is root's, and others may write there. The work gets their rights alone, and what it makes becomes root's."""
     groups = survey.writing_groups | {it.st_gid for it in map(os.stat, paths) if it.st_mode & stat.S_IWGRP}
 

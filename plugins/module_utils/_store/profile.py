@@ -8,7 +8,7 @@ import shlex
 from typing import Collection
 
 from .. import _versions
-from .._discovery.shell import Shell
+from .._discovery.shell import ShellEnvironment
 from .._discovery.toolkits import DEFAULT_TOOLKIT, find_toolkits, toolkit_version
 from .._errors import GpuFleetError
 from .._files import is_within, read_bytes, replace_text
@@ -80,7 +80,7 @@ def _packaged_toolkit(own_files: Collection[str]) -> str | None:
 def _other_nvcc(store: Store, own_files: Collection[str]) -> str | None:
     """One user's own start-up files do not count, since the profile is everyone's."""
     scripts = sorted(set(glob.glob("/etc/profile.d/*.sh")) - {PROFILE})
-    shell = Shell(dict(PLAIN_ENVIRONMENT)).after(["/etc/environment", "/etc/profile", *scripts])
+    shell = ShellEnvironment(dict(PLAIN_ENVIRONMENT)).after(["/etc/environment", "/etc/profile", *scripts])
     for folder in [*shell.entries("PATH"), *(f"{toolkit['path']}/bin" for toolkit in find_toolkits())]:
         real = os.path.realpath(f"{folder}/nvcc")
         if os.path.isfile(real) and real not in own_files and not is_within(real, store.prefix):

@@ -17,7 +17,7 @@ from .connection import AnsibleConnection
 
 if TYPE_CHECKING:
     from ...module_utils._model.facts import Facts
-    from .._diagnosis.commands import Target
+    from .._diagnosis.commands import PlaybookTarget
 
 
 def run_cache() -> RunCache:
@@ -51,11 +51,11 @@ class Action(ActionBase):
         raise NotImplementedError
 
     @property
-    def target(self) -> Target:
-        from .._diagnosis.commands import Target  # noqa: PLC0415 - each task would pay for loading the diagnosis
+    def target(self) -> PlaybookTarget:
+        from .._diagnosis.commands import PlaybookTarget  # noqa: PLC0415 - each task would pay for loading the diagnosis
 
-        prefix, system_wide = self.variable("gpu_prefix", Target.prefix), self.variable("gpu_system_wide", True)
-        return Target(self.connection.host, self.inventories, str(prefix), boolean(system_wide, strict=False))
+        prefix, system_wide = self.variable("gpu_prefix", PlaybookTarget.prefix), self.variable("gpu_system_wide", True)
+        return PlaybookTarget(self.connection.host, self.inventories, str(prefix), boolean(system_wide, strict=False))
 
     @property
     def inventories(self) -> list[str]:

@@ -98,7 +98,7 @@ class AnsibleConnection:
         yield None
         command = interpreter.survey_command([sys.executable] if self._is_local else [])
         answer = self._action._low_level_execute_command(command)
-        survey = interpreter.Survey(answer["stdout"])
+        survey = interpreter.PythonSurvey(answer["stdout"])
         if answer["rc"] == 0 and not survey.new_enough:
             raise GpuFleetError(survey.what_to_install)
         yield from survey.new_enough

@@ -37,7 +37,7 @@ def survey_command(more: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Survey:
+class PythonSurvey:
     output: str  # of survey_command
 
     @property

@@ -16,7 +16,7 @@ from .._jobs.repair import repair
 from .._jobs.undo import undo
 from .advice import command_line, mendable_paths, show_findings, show_fixes, show_verdict
 from .overview import show_overview
-from .processes import Process
+from .processes import RunningProcess
 from .screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Screen
 from .session import Outcome, Session
 from .subjects import Subject
@@ -29,7 +29,7 @@ class Commands:
     screen: Screen
     verbose: bool = False
 
-    def doctor(self, subjects: Sequence[Subject], process: Process | None = None) -> Outcome:
+    def doctor(self, subjects: Sequence[Subject], process: RunningProcess | None = None) -> Outcome:
         outcome = self.session.examine(subjects, process)
         show_overview(self.screen, outcome, verbose=self.verbose)
         self._advise(outcome, offers_fix=True)

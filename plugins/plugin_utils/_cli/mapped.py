@@ -17,12 +17,12 @@ from .._diagnosis.consumers import Consumer, component_of
 from .._diagnosis.evidence import line, listed
 from .._diagnosis.finding import ERROR, WARNING, Finding
 from .._report.schema import MappedLibrary, ProcessEntry
-from .processes import DELETED, Process
+from .processes import DELETED, RunningProcess
 
 AS_PREDICTED, DIFFERS, REPLACED, UNFORESEEN = "as-predicted", "differs", "replaced", "not-predicted"
 
 
-def compare(process: Process, subject: str, consumers: Sequence[Consumer]) -> ProcessEntry:
+def compare(process: RunningProcess, subject: str, consumers: Sequence[Consumer]) -> ProcessEntry:
     """Any order of imports counts as predicted, since the findings already tell of those that do harm."""
     running = _running(process, consumers) or consumers
     orders = [it.after(name) for it in running if it.framework for name in it.framework["after"]]
@@ -54,7 +54,7 @@ def compare(process: Process, subject: str, consumers: Sequence[Consumer]) -> Pr
     return {"pid": process.pid, "name": process.name, "subject": subject, "libraries": libraries}
 
 
-def process_differs(process: Process, entry: ProcessEntry, consumers: Sequence[Consumer]) -> Iterator[Finding]:
+def process_differs(process: RunningProcess, entry: ProcessEntry, consumers: Sequence[Consumer]) -> Iterator[Finding]:
     odd = [it for it in entry["libraries"] if it["state"] in (DIFFERS, REPLACED)]
     if not odd:
         return
@@ -74,7 +74,7 @@ def process_differs(process: Process, entry: ProcessEntry, consumers: Sequence[C
     )
 
 
-def _running(process: Process, consumers: Sequence[Consumer]) -> Sequence[Consumer]:
+def _running(process: RunningProcess, consumers: Sequence[Consumer]) -> Sequence[Consumer]:
     """A framework's folders begin with its name: jaxlib, cupy_backends, ctranslate2.libs."""
     imported = process.imported
     return [it for it in consumers if not it.framework or any(x.startswith(it.framework["name"]) for x in imported)]

@@ -18,7 +18,7 @@ _SITE = re.compile(r"(.*?/lib(?:64)?/python3[0-9.]*t?/(?:site|dist)-packages)/([
 
 
 @dataclass(frozen=True)
-class Process:
+class RunningProcess:
     pid: int
     name: str
     program: str
@@ -51,7 +51,7 @@ class Process:
         return venvs[0] if venvs else environment_of(self.program, self.variables)
 
 
-def read_process(pid: int) -> Process:
+def read_process(pid: int) -> RunningProcess:
     def text(name: str) -> str:
         with open(f"/proc/{pid}/{name}", "rb") as file:
             return os.fsdecode(file.read())
@@ -62,7 +62,7 @@ def read_process(pid: int) -> Process:
             raise GpuFleetError(f"Process {pid} is in a container, and sees other files. Run gpufleet in there.")
         pairs = (item.partition("=") for item in text("environ").split("\0"))
         rows = (row.split(None, 5) for row in text("maps").split("\n"))
-        return Process(
+        return RunningProcess(
             pid,
             text("comm").strip(),
             program,

@@ -14,7 +14,7 @@ from ...module_utils._model.environment import NamedPath
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.planned import PlannedFile
 from ...module_utils._transfer.access import Access
-from .._diagnosis.commands import Target
+from .._diagnosis.commands import PlaybookTarget
 from .._diagnosis.consumers import Consumer, consumers_of
 from .._diagnosis.finding import ERROR, SEVERITIES, WARNING
 from .._jobs.job import Job
@@ -28,7 +28,7 @@ from .._report.schema import ProcessEntry
 from .._run_cache import RunCache
 from .._settings import Settings
 from .mapped import compare, process_differs
-from .processes import Process
+from .processes import RunningProcess
 from .subjects import Subject
 from .variables import variables_for
 
@@ -38,7 +38,7 @@ class Outcome:
     """What a command has found and done."""
 
     run: str
-    target: Target
+    target: PlaybookTarget
     subjects: Sequence[Subject]
     facts: Facts
     result: HostResult
@@ -86,7 +86,7 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._folder.cleanup()
 
-    def examine(self, subjects: Sequence[Subject], process: Process | None = None) -> Outcome:
+    def examine(self, subjects: Sequence[Subject], process: RunningProcess | None = None) -> Outcome:
         outcome = self.carry_out("audit", audit, subjects)
         return _with_process(outcome, process) if process else outcome
 
@@ -99,14 +99,16 @@ class Session:
         downloads = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "gpufleet")
         upstream = cache(lambda: Upstream(Access(), self._cache, downloads, self._say))
         machine = _CallersMachine(subjects, upstream, check_mode=check_mode)
-        job = Job(name, machine, settings, self._cache.run_id(), Target(os.uname().nodename), upstream, check_mode)
+        job = Job(
+            name, machine, settings, self._cache.run_id(), PlaybookTarget(os.uname().nodename), upstream, check_mode
+        )
         result = job.carry_out(work)
         if result["facts"] is None:
             raise GpuFleetError(result["error"])
         return Outcome(job.run, job.target, subjects, result["facts"], result, check_mode)
 
 
-def _with_process(outcome: Outcome, process: Process) -> Outcome:
+def _with_process(outcome: Outcome, process: RunningProcess) -> Outcome:
     subject = next(it for it in outcome.subjects if it.pid == process.pid)
     consumers, result = outcome.consumers(subject), outcome.result.copy()
     entry = compare(process, subject.path, consumers)

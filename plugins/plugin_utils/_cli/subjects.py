@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from ...module_utils._discovery.environments import environments_in, prefix_of
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._files import link_target, read_bytes, read_text
-from ...module_utils._probes.trust import Survey
+from ...module_utils._probes.trust import TrustSurvey
 from ...module_utils._processes import run
 
 Variables = Mapping[str, str]
@@ -141,7 +141,7 @@ def _python_of_script(path: str, variables: Variables) -> str:
 def _behind_shim(shim: str, variables: Variables) -> str:
     """Only pyenv, asdf and their like know which Python their script starts. With -I -S it runs no package's code."""
     advice = "Give the environment's own folder."
-    if os.geteuid() == 0 and Survey([shim]).exposed:
+    if os.geteuid() == 0 and TrustSurvey([shim]).exposed:
         raise GpuFleetError(f"{shim} is a script that another user can change, so root does not run it. {advice}")
     question = [shim, "-I", "-S", "-c", "import sys; print(sys.executable)"]
     answer = run(question, _SHIM_SECONDS, variables, folder=os.getcwd())

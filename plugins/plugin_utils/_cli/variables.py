@@ -6,7 +6,7 @@ import os
 import re
 
 from ...module_utils._discovery.environments import Environment, environments_in
-from ...module_utils._discovery.shell import Shell
+from ...module_utils._discovery.shell import ShellEnvironment
 from .subjects import Subject, Variables, user_site
 
 REPAIRS_FOLDERS = "_GPUFLEET_ADDED"  # set by the lines that a repair adds to an activation script
@@ -45,4 +45,4 @@ def _activated(environment: Environment, variables: Variables) -> dict[str, str]
     if variables.get(REPAIRS_FOLDERS):  # deactivating takes off what a repair's lines had put on
         added, entries = variables[REPAIRS_FOLDERS].split(":"), variables.get("LD_LIBRARY_PATH", "").split(":")
         own["LD_LIBRARY_PATH"] = ":".join(entry for entry in entries if entry not in added)
-    return Shell(dict(variables)).after(environment.activation_scripts(), **own).variables
+    return ShellEnvironment(dict(variables)).after(environment.activation_scripts(), **own).variables

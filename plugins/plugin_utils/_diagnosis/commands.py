@@ -26,7 +26,7 @@ from .fixes import (
 
 
 @dataclass(frozen=True)
-class Target:
+class PlaybookTarget:
     """How to aim a playbook at this host."""
 
     host: str
@@ -59,11 +59,11 @@ def _assignment(name: str, value: str) -> str:
     return f"{{{name}: {text}}}" if name == "gpu_prefix" else f"{{{name}: [{text}]}}"
 
 
-def command_for(fix: Fix, target: Target) -> str | None:
+def command_for(fix: Fix, target: PlaybookTarget) -> str | None:
     return " && ".join(_command(step, target) for step in fix) or None
 
 
-def _command(step: FixStep, target: Target) -> str:
+def _command(step: FixStep, target: PlaybookTarget) -> str:
     match step:
         case PipInstall():
             return _pip_install(step)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ...module_utils import _versions
 from ...module_utils._model.facts import DriverFacts, Facts, GpuFacts
-from ...module_utils._model.machine import DriverInstall, Machine, PciDevice, SmiRun
+from ...module_utils._model.machine import DriverInstall, MachineFacts, PciDevice, SmiRun
 from .cause import Cause
 from .evidence import line, listed
 from .finding import INFO, WARNING, Finding
@@ -73,7 +73,7 @@ def _findings(causes: Sequence[Cause], gpus: Sequence[PciDevice], who: str = "th
     )
 
 
-def _handed_in(machine: Machine) -> list[Cause]:
+def _handed_in(machine: MachineFacts) -> list[Cause]:
     """A container or a job sees the whole bus. It is at fault only if it was given GPUs, and they do not answer."""
     smi = machine["install"]["smi"]
     was_given = machine["confinement"] == "container" and machine["install"]["nodes"]
@@ -84,7 +84,7 @@ def _handed_in(machine: Machine) -> list[Cause]:
 
 
 def _with_the_module_loaded(
-    facts: Facts, driver: DriverFacts, machine: Machine, gpus: Sequence[PciDevice]
+    facts: Facts, driver: DriverFacts, machine: MachineFacts, gpus: Sequence[PciDevice]
 ) -> Iterator[Finding]:
     install, smi = machine["install"], machine["install"]["smi"]
     is_for_guests = machine["devices"] and not gpus
@@ -113,7 +113,7 @@ def _with_the_module_loaded(
 
 
 def _left_out(
-    facts: Facts, driver: DriverFacts, machine: Machine, gpus: Sequence[PciDevice], *, is_all: bool
+    facts: Facts, driver: DriverFacts, machine: MachineFacts, gpus: Sequence[PciDevice], *, is_all: bool
 ) -> Iterator[Finding]:
     """Beside GPUs that work, an old card or one under nouveau may be there only for the console."""
     misfits = (misfit(facts, driver["version"], machine["install"]["open_modules"], gpu) for gpu in gpus)
@@ -170,7 +170,7 @@ def _no_libcuda(facts: Facts, install: DriverInstall) -> Iterator[Cause]:
         yield Cause("libcuda", "the driver's libcuda.so.1 is not installed", [advice], fix)
 
 
-def _no_uvm(machine: Machine) -> Iterator[Cause]:
+def _no_uvm(machine: MachineFacts) -> Iterator[Cause]:
     """nvidia-smi does without it. CUDA has the setuid nvidia-modprobe load the module and make the device."""
     install = machine["install"]
     if install["nvidia_modprobe"] == "setuid" or any(node["path"] == _UVM for node in install["nodes"]):
@@ -217,7 +217,7 @@ def _modes(smi: SmiRun | None) -> Iterator[Cause]:
         yield Cause("mig", "MIG is on, and there is no instance", [advice], severity=WARNING)
 
 
-def _next_boot(machine: Machine) -> Iterator[Finding]:
+def _next_boot(machine: MachineFacts) -> Iterator[Finding]:
     kernel = machine["kernel"]
     newest = max(kernel["installed"], key=_kernel_order, default=kernel["release"])
     served = {file["kernel"] for file in kernel["module_files"]}

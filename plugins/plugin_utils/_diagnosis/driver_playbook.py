@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from ...module_utils._managers import manager_of
 from ...module_utils._model.facts import Facts
-from ...module_utils._model.machine import Kernel, Machine
+from ...module_utils._model.machine import Kernel, MachineFacts
 from .._knowledge import compatibility
 from .._knowledge.drivers import family_of, is_vgpu_slice
 from .._knowledge.gpu_generations import generation_of
 from .._knowledge.systems import system_for
-from .commands import Target, command_for
+from .commands import PlaybookTarget, command_for
 from .evidence import line
 from .fixes import Fix, InstallDriver
 
@@ -38,16 +38,16 @@ def beside_the_driver(facts: Facts, by_hand: Fix, *, containers: bool = False) -
     if not (machine and facts["driver"] and system_for(facts["os"]) and _takes_packages(facts, machine)):
         return by_hand, []
     return (InstallDriver(containers=containers),), [
-        line("or", str(command_for(by_hand, Target(""))))
+        line("or", str(command_for(by_hand, PlaybookTarget(""))))
     ] if by_hand else []
 
 
-def _takes_packages(facts: Facts, machine: Machine) -> bool:
+def _takes_packages(facts: Facts, machine: MachineFacts) -> bool:
     gpus = [it for it in machine["devices"] if it["kind"] == "gpu" and not it["set_aside"]]
     return bool(gpus and manager_of(facts) and not managed_elsewhere(machine))
 
 
-def managed_elsewhere(machine: Machine) -> tuple[str, str] | None:
+def managed_elsewhere(machine: MachineFacts) -> tuple[str, str] | None:
     """The cause and the way out, where packages must not be laid over the driver."""
     if machine["confinement"] in ("container", "wsl"):
         return (

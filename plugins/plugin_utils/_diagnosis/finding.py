@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from .commands import Target, command_for
+from .commands import PlaybookTarget, command_for
 from .fixes import Fix, fix_as_data, into_store
 
 ERROR, WARNING, INFO = "error", "warning", "info"
@@ -41,7 +41,7 @@ class Finding:
         """The same from run to run, for as long as the fault lasts."""
         return " ".join(filter(None, (self.id, self.consumer or self.subject, self.about)))
 
-    def entry(self, target: Target) -> FindingEntry:
+    def entry(self, target: PlaybookTarget) -> FindingEntry:
         # The facts of a store that is still empty cannot tell that the run keeps it apart from the system.
         fix = self.fix if target.system_wide else into_store(self.fix, target.prefix, system_wide=False)
         return {

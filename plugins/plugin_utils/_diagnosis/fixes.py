@@ -118,7 +118,7 @@ FixStep = (
     | Shell
 )
 Fix = tuple[FixStep, ...]  # empty where there is none
-_KINDS = {kind.__name__: kind for kind in get_args(FixStep)}
+_KINDS = {kind.__name__: kind for kind in get_args(FixStep)}  # the report has these names, so they stay
 
 
 def fix_as_data(fix: Fix) -> list[dict[str, Any]]:

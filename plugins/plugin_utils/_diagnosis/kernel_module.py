@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from ...module_utils import _versions
 from ...module_utils._model.facts import Facts
-from ...module_utils._model.machine import COMMAND_LINE, Kernel, Machine, PciDevice
-from .._knowledge.gpu_generations import Generation, generation_of
+from ...module_utils._model.machine import COMMAND_LINE, Kernel, MachineFacts, PciDevice
+from .._knowledge.gpu_generations import GpuGeneration, generation_of
 from .cause import Cause, comment_out, place_of
 from .driver_playbook import managed_elsewhere, new_driver
 from .evidence import line, listed
@@ -20,7 +20,7 @@ LOAD = shell("sudo", "modprobe", "nvidia")
 _PREBUILT = "/kernel/nvidia"  # where Ubuntu puts the modules that it builds and signs
 
 
-def why_not_loaded(facts: Facts, machine: Machine, gpus: Sequence[PciDevice]) -> list[Cause]:
+def why_not_loaded(facts: Facts, machine: MachineFacts, gpus: Sequence[PciDevice]) -> list[Cause]:
     """All that stands in the way, in the order in which to mend it."""
     kernel, install = machine["kernel"], machine["install"]
     is_installed = install["version"] or install["packages"] or install["from_run_file"] or install["smi"]
@@ -55,7 +55,7 @@ def _flavour(is_open: bool | None) -> str:
     return "open" if is_open else "proprietary"
 
 
-def _what_it_takes(generation: Generation) -> str:
+def _what_it_takes(generation: GpuGeneration) -> str:
     branch = "a current driver"
     if generation.last_branch:
         branch = f"driver {generation.last_branch} or older"
@@ -87,7 +87,7 @@ def _renew_initramfs(facts: Facts) -> Fix:
     return shell("sudo", "dracut", "--force") if facts["package_manager"] else ()
 
 
-def _not_built(facts: Facts, machine: Machine) -> Iterator[Cause]:
+def _not_built(facts: Facts, machine: MachineFacts) -> Iterator[Cause]:
     kernel, install = machine["kernel"], machine["install"]
     release = kernel["release"]
     if any(file["kernel"] == release for file in kernel["module_files"]):
@@ -113,7 +113,7 @@ def _prebuilt_packages(installed: Sequence[str], release: str) -> list[str]:
     return sorted({match[0] + release for match in found if match})
 
 
-def _not_built_by_dkms(facts: Facts, machine: Machine) -> Cause:
+def _not_built_by_dkms(facts: Facts, machine: MachineFacts) -> Cause:
     kernel = machine["kernel"]
     release, module = kernel["release"], max(kernel["dkms"], key=lambda item: _versions.parse(item["version"]))
     name = f"{module['name']}/{module['version']}"

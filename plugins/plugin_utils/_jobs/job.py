@@ -9,7 +9,7 @@ from typing import TypeVar
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._managers import packages_of
 from ...module_utils._model.facts import Facts
-from .._diagnosis.commands import Target
+from .._diagnosis.commands import PlaybookTarget
 from .._settings import Settings
 from .connection import HostLost
 from .machine import Applied, Change, Machine, Scope, StepFailed
@@ -34,7 +34,7 @@ class Job:
     machine: Machine
     settings: Settings
     run: str
-    target: Target
+    target: PlaybookTarget
     upstream: Callable[[], Upstream]  # a function, since an audit needs no mirror and none of its settings
     check_mode: bool = False
     say: Callable[[str], None] = lambda _: None

@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._cached_facts import completed
-from .._diagnosis.commands import Target
+from .._diagnosis.commands import PlaybookTarget
 from .result import CHANGED, UNCHANGED, WOULD_CHANGE, HostResult, add_diagnosis, blank_result, reason_of, record_failure
 
 
-def conclude(job: str, steps: Sequence[Mapping[str, Any]], target: Target, *, check_mode: bool = False) -> HostResult:
+def conclude(
+    job: str, steps: Sequence[Mapping[str, Any]], target: PlaybookTarget, *, check_mode: bool = False
+) -> HostResult:
     result = blank_result(job)
     for step in steps:
         result["changed"] |= bool(step.get("changed"))

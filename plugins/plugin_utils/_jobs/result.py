@@ -7,7 +7,7 @@ from typing import Any, TypedDict, cast
 
 from ...module_utils._model.check import CheckEntry
 from ...module_utils._model.facts import Facts
-from .._diagnosis.commands import Target
+from .._diagnosis.commands import PlaybookTarget
 from .._diagnosis.diagnose import diagnose
 from .._diagnosis.failures import findings_from
 from .._diagnosis.finding import ERROR, WARNING, FindingEntry
@@ -76,7 +76,7 @@ def record_failure(result: HostResult, reason: str, *, is_unreachable: bool = Fa
         result["status"], result["outcome"] = (UNREACHABLE, UNREACHABLE) if is_unreachable else (ERROR, JOB_FAILED)
 
 
-def add_diagnosis(result: HostResult, target: Target) -> None:
+def add_diagnosis(result: HostResult, target: PlaybookTarget) -> None:
     facts = result["facts"]
     if facts:
         findings = diagnose(facts)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 
-class Generation(NamedTuple):
+class GpuGeneration(NamedTuple):
     name: str
     first_id: str
     first_branch: int | None
@@ -20,19 +20,19 @@ class Generation(NamedTuple):
 
 
 _GENERATIONS = (
-    Generation("Kepler or older", "0000", None, 470, False, "3.5"),
-    Generation("Maxwell or Pascal", "1340", None, 580, False, "5.0"),
-    Generation("Volta", "1d81", None, 580, False, "7.0"),
-    Generation("Turing or Ampere", "1e00", None, None, None, "7.5"),
-    Generation("Hopper", "2300", 520, None, None, "9.0"),
-    Generation("Ampere", "2400", None, None, None, "8.6"),
-    Generation("Ada", "2600", 520, None, None, "8.9"),
-    Generation("Blackwell or newer", "2900", 570, None, True, "10.0"),
+    GpuGeneration("Kepler or older", "0000", None, 470, False, "3.5"),
+    GpuGeneration("Maxwell or Pascal", "1340", None, 580, False, "5.0"),
+    GpuGeneration("Volta", "1d81", None, 580, False, "7.0"),
+    GpuGeneration("Turing or Ampere", "1e00", None, None, None, "7.5"),
+    GpuGeneration("Hopper", "2300", 520, None, None, "9.0"),
+    GpuGeneration("Ampere", "2400", None, None, None, "8.6"),
+    GpuGeneration("Ada", "2600", 520, None, None, "8.9"),
+    GpuGeneration("Blackwell or newer", "2900", 570, None, True, "10.0"),
 )
-_GRACE_HOPPER = Generation("Grace Hopper", "2342", 520, None, True, "9.0")
+_GRACE_HOPPER = GpuGeneration("Grace Hopper", "2342", 520, None, True, "9.0")
 
 
-def generation_of(device_id: str) -> Generation:
+def generation_of(device_id: str) -> GpuGeneration:
     if device_id in ("2342", "2348"):
         return _GRACE_HOPPER
     return next((item for item in reversed(_GENERATIONS) if item.first_id <= device_id), _GENERATIONS[0])

@@ -9,7 +9,7 @@ from ...module_utils import _versions
 from ...module_utils._families import FAMILIES
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.planned import PlannedFile
-from .._diagnosis.commands import Target
+from .._diagnosis.commands import PlaybookTarget
 from .._diagnosis.consumers import FRAMEWORK, PROGRAM, consumers_of
 from .._diagnosis.diagnose import errors_of
 from .._diagnosis.finding import Finding
@@ -69,7 +69,7 @@ def refusal(errors: Sequence[Finding]) -> str:
     )
 
 
-def frameworks_not_helped(plan: Plan, facts: Facts, target: Target) -> Iterator[str]:
+def frameworks_not_helped(plan: Plan, facts: Facts, target: PlaybookTarget) -> Iterator[str]:
     """`facts` are those of the host as the plan leaves it."""
     if not any(step.component == "cudnn" for step in plan.steps):
         return

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from packaging.utils import canonicalize_name
 
 from ...module_utils._files import is_within
-from ...module_utils._model.environment import NOT_PIPS, EnvironmentFacts, InstalledPackage
+from ...module_utils._model.environment import NOT_PIPS, EnvironmentFacts, InstalledDistribution
 from ...module_utils._model.facts import Facts
 from .._catalog.python_wheels import WheelSource
 from .._diagnosis import fixes
-from .._diagnosis.commands import Target, command_for
+from .._diagnosis.commands import PlaybookTarget, command_for
 from .._diagnosis.constraints import specifier_of
 from .._diagnosis.consumers import title_of
 from .._diagnosis.diagnose import diagnose
@@ -70,7 +70,7 @@ class RepairPlanner:
     environment: EnvironmentFacts
     facts: Facts
     index: Index
-    target: Target
+    target: PlaybookTarget
     has_own_variables: bool  # then an activation script has no say over the job
     may_fetch: bool  # to learn what a wheel depends on
 
@@ -128,7 +128,7 @@ class RepairPlanner:
         source = WheelSource(self.environment.get("python_version", ""), step.index)
         repair.sources |= {project: source for project in wheels if not is_library_wheel(project)}
 
-    def _installed(self) -> dict[str, InstalledPackage]:
+    def _installed(self) -> dict[str, InstalledDistribution]:
         return self.environment.get("installed", {})
 
     def _site_of(self, projects: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils import _versions
 from ...module_utils._model.facts import Facts
-from .._diagnosis.commands import Target
+from .._diagnosis.commands import PlaybookTarget
 from .._diagnosis.consumers import FRAMEWORK, consumers_of
 from .._diagnosis.diagnose import errors_of
 from .._knowledge import compatibility
@@ -13,7 +13,7 @@ from .._specifier import Specifier
 from .host import Host
 
 
-def suggestion(facts: Facts, target: Target) -> str:
+def suggestion(facts: Facts, target: PlaybookTarget) -> str:
     host, start = Host(facts), "Nothing was asked for, so nothing was changed."
     in_need = [
         f"{consumer.framework['name']}=={_versions.shorten(consumer.framework['version'], 3)}"

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 from ...module_utils._families import FAMILIES
-from .._diagnosis.commands import Target, command_for
+from .._diagnosis.commands import PlaybookTarget, command_for
 from .._diagnosis.fixes import LibraryPath
 from . import folding
 from .host_details import Profile, profile
@@ -110,7 +110,10 @@ def page_data(report: Report) -> PageData:
 
 
 def _problem(problem: Problem, places: Mapping[str, int], inventories: Sequence[str]) -> PageProblem:
-    own = {places[host]: command_for(problem.steps, Target(limit_for([host]), inventories)) for host in problem.hosts}
+    own = {
+        places[host]: command_for(problem.steps, PlaybookTarget(limit_for([host]), inventories))
+        for host in problem.hosts
+    }
     return {
         "cause": problem.cause,
         "severity": problem.severity,
@@ -126,7 +129,9 @@ def _fixes(problem: Problem, inventories: Sequence[str]) -> list[PageFix]:
     """A command for one host's shell comes with another that runs it on all of them."""
     if not problem.fix:
         return []
-    if command_for(problem.steps, Target("one")) != command_for(problem.steps, Target("another")):  # it names its hosts
+    if command_for(problem.steps, PlaybookTarget("one")) != command_for(
+        problem.steps, PlaybookTarget("another")
+    ):  # it names its hosts
         return [{"where": "On the controller", "command": problem.fix}]
     if any(isinstance(step, LibraryPath) for step in problem.steps):
         return [{"where": "In the job's shell", "command": problem.fix}]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .._diagnosis.commands import Target, command_for
+from .._diagnosis.commands import PlaybookTarget, command_for
 from .._diagnosis.finding import ERROR, SEVERITIES
 from .._diagnosis.fixes import Fix, fix_from_data
 from .._jobs.result import UNREACHABLE
@@ -59,5 +59,5 @@ def _of_hosts(report: Report) -> Iterator[Problem]:
                 host
             ] = None
     for problem, hosts in shared.items():
-        command = command_for(problem.steps, Target(limit_for(hosts), report["inventories"]))
+        command = command_for(problem.steps, PlaybookTarget(limit_for(hosts), report["inventories"]))
         yield problem._replace(hosts=list(hosts), fix=command or problem.fix)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...module_utils import _versions
 from ...module_utils._model.facts import Facts
 from .._diagnosis import fixes
-from .._diagnosis.commands import Target, command_for
+from .._diagnosis.commands import PlaybookTarget, command_for
 from .._diagnosis.evidence import line, listed
 from .._diagnosis.finding import INFO, WARNING
 from .._diagnosis.fixes import Fix
@@ -90,7 +90,7 @@ def _findings(
             "subject": topic.subject,
             "message": _message(topic, group, odd, usual, len(alike)),
             "evidence": [*_evidence("odd", odd), *as_usual],
-            "fix": command_for(fix, Target(limit_for(odd), inventories)),
+            "fix": command_for(fix, PlaybookTarget(limit_for(odd), inventories)),
             "fix_steps": fixes.fix_as_data(fix),
         }
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._cached_facts import completed
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.registered import conclude
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import build_report
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.terminal import summary
@@ -39,7 +39,7 @@ def test_they_get_every_key_that_is_gathered_today(host):
 
 
 def test_they_are_diagnosed_and_reported_as_they_were():
-    result = conclude("audit", [{"ansible_facts": {"gpufleet": CACHED}}], Target("gpu01"))
+    result = conclude("audit", [{"ansible_facts": {"gpufleet": CACHED}}], PlaybookTarget("gpu01"))
 
     assert {"cudnn-older-than-build", "nvcc-mismatch"} <= {finding["id"] for finding in result["findings"]}
     assert "loads cuDNN 9.1.0" in summary(build_report("20261225T101500Z-3f9a1c", {"gpu01": result}, check_mode=False))

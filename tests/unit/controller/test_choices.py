@@ -7,7 +7,7 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._versions import parse
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._knowledge.tables import (
     table,
 )
@@ -274,8 +274,10 @@ def test_what_is_not_refused_is_said(plan, settings, variables, facts, note):
 
 def test_with_no_request_a_command_is_suggested():
     lacking = with_gpu("8.0", **TF_2_16)
-    assert suggestion(lacking, Target("a")).endswith("gpufleet.cuda.gpu -e gpu_frameworks=tensorflow==2.16.1")
-    assert suggestion(with_gpu("8.0", "470.82.01"), Target("a")).endswith("-e gpu_components=cudnn -e gpu_cuda=11")
+    assert suggestion(lacking, PlaybookTarget("a")).endswith("gpufleet.cuda.gpu -e gpu_frameworks=tensorflow==2.16.1")
+    assert suggestion(with_gpu("8.0", "470.82.01"), PlaybookTarget("a")).endswith(
+        "-e gpu_components=cudnn -e gpu_cuda=11"
+    )
 
 
 def random_case(chance):

@@ -10,7 +10,7 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import BusyError, GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.access import Access
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose import diagnose
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._driver_settings import parse_driver_settings
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs import mirror, planning_driver
@@ -48,7 +48,7 @@ class Server:
 
     def plan(self, check_mode=False, **variables):
         its, settings, upstream = self._given(variables)
-        self.job = Job("driver", None, settings, "a-run", Target("gpu01"), lambda: upstream, check_mode)
+        self.job = Job("driver", None, settings, "a-run", PlaybookTarget("gpu01"), lambda: upstream, check_mode)
         return planning_driver.plan_driver_for(self.job, its, self.facts, self.host)
 
     def refusal(self, **variables):
@@ -647,7 +647,7 @@ def test_the_audit_prints_the_playbook_just_where_it_would_not_be_refused(server
     (finding,) = diagnose(its.facts)
 
     command = "ansible-playbook -i hosts gpufleet.cuda.driver --limit=gpu01"
-    assert finding.entry(Target("gpu01", ["hosts"]))["fix"] == (command if is_accepted else None)
+    assert finding.entry(PlaybookTarget("gpu01", ["hosts"]))["fix"] == (command if is_accepted else None)
 
 
 @pytest.mark.parametrize(
@@ -667,7 +667,9 @@ def test_the_playbook_that_a_finding_prints_installs_what_is_missing(server, gpu
     (finding,) = (it for it in diagnose(its.facts) if it.id == finding_id)
 
     options = "".join(f" -e gpu_{name}={value}" for name, value in variables.items())
-    assert finding.entry(Target("gpu01"))["fix"] == f"ansible-playbook gpufleet.cuda.driver --limit=gpu01{options}"
+    assert (
+        finding.entry(PlaybookTarget("gpu01"))["fix"] == f"ansible-playbook gpufleet.cuda.driver --limit=gpu01{options}"
+    )
     missing = {V100: "kmod-nvidia-latest-dkms", H100: "nvidia-fabricmanager", T4: TOOLKIT[0]}[gpu]
     assert missing in names(its.plan(**variables))
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 import yaml
 
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target, command_for
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget, command_for
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose import diagnose
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.together import fixes_in_order
 from lab import doubles, installer, venvs
@@ -20,7 +20,7 @@ NCCL = "libnccl.so.2"
 
 def printed(host, **options):
     problems = [it for it in diagnose(host.facts(**options)) if it.severity != "info"]
-    return [command_for(fix, Target("gpu01")) for fix in fixes_in_order(it.fix for it in problems)]
+    return [command_for(fix, PlaybookTarget("gpu01")) for fix in fixes_in_order(it.fix for it in problems)]
 
 
 def variables_of(command):
@@ -245,7 +245,7 @@ def test_a_playbook_command_keeps_the_store_of_the_run(host, toolkit, prefix):
     words = shlex.split(shown(finding).fix)
     assert words[-1] == f"gpu_prefix={prefix}" or yaml.load(words[-1], yaml.BaseLoader) == {"gpu_prefix": prefix}
 
-    of_an_empty_store = finding.entry(Target("gpu01", prefix=prefix, system_wide=False))["fix"]
+    of_an_empty_store = finding.entry(PlaybookTarget("gpu01", prefix=prefix, system_wide=False))["fix"]
     facts["store"]["generation"] = f"{prefix}/generations/1"
     for fix in (of_an_empty_store, shown(diagnose(facts)[0]).fix):
         assert "gpu_system_wide=false" in shlex.split(fix)

@@ -9,7 +9,7 @@ import pytest
 from ansible_collections.gpufleet.cuda.plugins.module_utils._model.build import Build
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.catalog import Catalog
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.offers import Offer
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs import deepspeed, install, repair, rollback, verify
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.connection import HostLost
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.job import Job
@@ -112,7 +112,7 @@ def carry_out(settings):
 
     def run(machine, work, **variables):
         its = settings(cuda=12, dependencies=False, environments=VENV, **variables)
-        return Job("job", machine, its, "run", Target("gpu01"), lambda: upstream).carry_out(work)
+        return Job("job", machine, its, "run", PlaybookTarget("gpu01"), lambda: upstream).carry_out(work)
 
     return run
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.registered import conclude
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.metrics import metrics
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.model import build_report, not_attempted
@@ -15,7 +15,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._report.usage import
 from lab.facts import host_facts, library, toolkit
 from lab.reports import job_result, run_id
 
-HOST = Target("gpu01")
+HOST = PlaybookTarget("gpu01")
 OBSERVED = {"ansible_facts": {"gpufleet": host_facts(libraries=[library("cudnn", "9.3.0.75")])}}
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.access import access_from
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import Target
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose import diagnose
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs import stacks as the_job
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.install import install
@@ -76,7 +76,7 @@ class Cluster:
             its = parse_stacks_settings({**variables, "ansible_play_hosts_all": [it.host for it in nodes]})
             machine = ModuleMachine(node, lambda: upstream, check_mode=check_mode)
             name, settings = work.__name__ if work else "stacks", parse_settings(variables)
-            job = Job(name, machine, settings, cache.run_id(), Target(node.host), lambda: upstream, check_mode)
+            job = Job(name, machine, settings, cache.run_id(), PlaybookTarget(node.host), lambda: upstream, check_mode)
             return job.carry_out(work or (lambda job: step(job, its)))
 
         for step in [work] if work else [the_job.survey_stacks, the_job.write_shared_stacks, the_job.stacks]:

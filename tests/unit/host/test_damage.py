@@ -14,7 +14,7 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._apt import database, sources
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.distributions import Site
-from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell import Shell
+from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell import ShellEnvironment
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._loader.cache import parse_cache
 from ansible_collections.gpufleet.cuda.plugins.module_utils._model.build import Build
@@ -135,7 +135,7 @@ nvidia/cudnn/lib/libcudnn.so.9,sha256=abc,104
     def read(data):
         doubles.write_tree(tmp_path, dict.fromkeys(["status", "a-1.dist-info/METADATA", "a-1.dist-info/RECORD"], data))
         (distribution,) = Site(str(tmp_path)).distributions
-        entries = Shell({"HOME": str(tmp_path)}).after([f"{tmp_path}/status"]).entries("LD_LIBRARY_PATH")
+        entries = ShellEnvironment({"HOME": str(tmp_path)}).after([f"{tmp_path}/status"]).entries("LD_LIBRARY_PATH")
         assert all(entry.startswith("/") and "\0" not in entry for entry in entries)
         return database.Dpkg().packages(), distribution.libraries(), distribution.nvidia_requirements()
 

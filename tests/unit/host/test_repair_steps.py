@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._as_owner import as_user
-from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell import Shell
+from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell import ShellEnvironment
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._repair import repair
 from ansible_collections.gpufleet.cuda.plugins.module_utils._repair.activation import scripts_with
@@ -173,7 +173,7 @@ def test_the_library_path_follows_the_store_and_ends_with_the_environment(activa
         activate(shell, f"export LD_LIBRARY_PATH=/z; {start}; LD_LIBRARY_PATH=/m:$LD_LIBRARY_PATH; deactivate")
         == "/m:/z"
     )
-    assert Shell({}).after([f"{tmp_path}/venv/bin/activate"]).entries("LD_LIBRARY_PATH")[1:] == ["/a b"]
+    assert ShellEnvironment({}).after([f"{tmp_path}/venv/bin/activate"]).entries("LD_LIBRARY_PATH")[1:] == ["/a b"]
 
 
 def test_conda_takes_the_library_path_off_again(tmp_path):

@@ -35,7 +35,7 @@ _SQUARES = """
 """
 
 
-class Gpu:
+class OpenGpu:
     def __init__(self, question: dict[str, Any], step: Callable[[str], None]) -> None:
         self._question, self._step = question, step
         self._libraries: dict[str, ctypes.CDLL] = {}
@@ -117,7 +117,7 @@ def numbers(count: int, seed: int) -> list[int]:
     return [(index * index * seed + index) % 7 - 3 for index in range(seed, seed + count)]
 
 
-def driver(gpu: Gpu) -> Iterator[Comparison]:
+def driver(gpu: OpenGpu) -> Iterator[Comparison]:
     """With none of the libraries: a GPU that fails this is sick, whatever is installed."""
     values = range(256)
     address = gpu.upload(values, "I")
@@ -146,7 +146,7 @@ def driver(gpu: Gpu) -> Iterator[Comparison]:
     yield "a kernel", gpu.download(address, len(values), "I"), [value * value for value in values]
 
 
-def cudnn(gpu: Gpu) -> Iterator[Comparison]:
+def cudnn(gpu: OpenGpu) -> Iterator[Comparison]:
     shapes = {"x": (2, 4, 8, 8), "w": (8, 4, 3, 3), "y": (2, 8, 6, 6)}
     data = {name: numbers(_volume(shape), seed) for seed, (name, shape) in enumerate(shapes.items(), 1)}
     expected = _convolve(shapes, data)
@@ -200,7 +200,7 @@ def _convolve(shapes: dict[str, tuple[int, int, int, int]], data: dict[str, list
     return sums
 
 
-def cublas(gpu: Gpu) -> Iterator[Comparison]:
+def cublas(gpu: OpenGpu) -> Iterator[Comparison]:
     rows, columns, inner = 24, 16, 32
     left, right, output = numbers(rows * inner, 1), numbers(inner * columns, 2), gpu.blank(rows * columns)
     gpu.call(
@@ -216,7 +216,7 @@ def cublas(gpu: Gpu) -> Iterator[Comparison]:
     yield "a matrix product", gpu.download(output, len(expected)), expected
 
 
-def cusparse(gpu: Gpu) -> Iterator[Comparison]:
+def cusparse(gpu: OpenGpu) -> Iterator[Comparison]:
     size, in_a_row = 32, 3
     places = [sorted((row + offset) % size for offset in (0, 5, 11)) for row in range(size)]
     values, vector, output = numbers(size * in_a_row, 1), numbers(size, 2), gpu.blank(size)
@@ -234,7 +234,7 @@ def cusparse(gpu: Gpu) -> Iterator[Comparison]:
     yield "a sparse product", gpu.download(output, size), expected
 
 
-def cusolver(gpu: Gpu) -> Iterator[Comparison]:
+def cusolver(gpu: OpenGpu) -> Iterator[Comparison]:
     """The matrix is made from its factor, so that is the answer."""
     size = 8
     below = iter(numbers(size * size, 3))
@@ -249,7 +249,7 @@ def cusolver(gpu: Gpu) -> Iterator[Comparison]:
     yield "a Cholesky factor", got, [0, *(factor[row][column] for row, column in lower)]
 
 
-def curand(gpu: Gpu) -> Iterator[Comparison]:
+def curand(gpu: OpenGpu) -> Iterator[Comparison]:
     """Sobol's sequence in one dimension is the Gray code with its bits reversed."""
     count = 256
     output = gpu.blank(count)
@@ -259,7 +259,7 @@ def curand(gpu: Gpu) -> Iterator[Comparison]:
 
 
 def answer(question: dict[str, Any], step: Callable[[str], None]) -> dict[str, Any]:
-    gpu, computed = Gpu(question, step), []
+    gpu, computed = OpenGpu(question, step), []
     if question["soname"]:
         gpu.open(question["component"], question["soname"])
     try:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ....module_utils._errors import GpuFleetError
-from ....module_utils._model.machine import Machine, PciDevice
+from ....module_utils._model.machine import MachineFacts, PciDevice
 from ..._catalog.package_index import Package
 from ..._driver_settings import DriverSettings
 from ..._knowledge.drivers import branch_of, driver_table
@@ -25,7 +25,7 @@ class FabricNeeds(NamedTuple):
     imex: bool = False  # the GPUs are linked to those of other nodes
 
 
-def fabric_of(its: DriverSettings, machine: Machine, gpus: Sequence[PciDevice]) -> FabricNeeds:
+def fabric_of(its: DriverSettings, machine: MachineFacts, gpus: Sequence[PciDevice]) -> FabricNeeds:
     ids = {gpu["device_id"] for gpu in gpus}
     has_switches = machine["fabric"] and machine["fabric"]["switches"]
     if its.fabric_manager is None and ids & {*driver_table().in_nvlink_racks}:

@@ -10,7 +10,7 @@ from ....module_utils import _versions
 from ....module_utils._errors import GpuFleetError
 from ....module_utils._model.driver import DISTRIBUTION, NVIDIA, OPEN, DriverHost, DriverSet
 from ....module_utils._model.facts import Facts
-from ....module_utils._model.machine import Machine, PciDevice
+from ....module_utils._model.machine import MachineFacts, PciDevice
 from ....module_utils._model.records import PackageEntry
 from ..._catalog.package_index import Index, Package
 from ..._diagnosis.containers import container_runtime_missing, engines_of
@@ -73,7 +73,7 @@ class _Planner:
     its: DriverSettings
     settings: Settings
     facts: Facts
-    machine: Machine
+    machine: MachineFacts
     host: DriverHost
     gpus: Sequence[PciDevice]
     sources: dict[str, DriverSource]

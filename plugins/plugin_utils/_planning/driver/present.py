@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ....module_utils import _versions
 from ....module_utils._model.driver import DISTRIBUTION, NVIDIA, OPEN, PROPRIETARY, DriverHost, DriverSet
 from ....module_utils._model.facts import Facts
-from ....module_utils._model.machine import Machine
+from ....module_utils._model.machine import MachineFacts
 from ..._diagnosis.driver_health import libraries_differ_from_module
 from ..._driver_settings import AUTO, DriverSettings
 from .needs import DriverNeeds
@@ -25,7 +25,7 @@ class Present(NamedTuple):
     was_moved: bool = False  # ours was upgraded by hand, and works
 
 
-def present_driver(facts: Facts, machine: Machine, host: DriverHost) -> Present | None:
+def present_driver(facts: Facts, machine: MachineFacts, host: DriverHost) -> Present | None:
     record, install, loaded = host["record"], machine["install"], facts["driver"]
     ours = record["current"] if record["current"] and record["current"]["is_ours"] else None
     # Ours may be waiting for a reboot, or for a module for a new kernel. Applying the same set again mends that.

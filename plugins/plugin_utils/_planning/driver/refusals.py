@@ -5,14 +5,14 @@ from __future__ import annotations
 from ....module_utils._driver.holders import in_words
 from ....module_utils._errors import GpuFleetError
 from ....module_utils._model.driver import DriverHost, DriverSet
-from ....module_utils._model.machine import Machine
+from ....module_utils._model.machine import MachineFacts
 from ..._diagnosis.driver_playbook import managed_elsewhere
 from ..._diagnosis.evidence import listed
 from ..._knowledge.drivers import driver_table
 from .sources import driver_version
 
 
-def not_for_packages(machine: Machine, host: DriverHost) -> tuple[str, str] | None:
+def not_for_packages(machine: MachineFacts, host: DriverHost) -> tuple[str, str] | None:
     """The cause and the way out, where the driver is another's to manage."""
     if host["manager"] is None:
         return "This host has neither apt nor dnf", "Install the driver with its own package manager."
