@@ -55,9 +55,29 @@ def texts(page, selector):
 
 
 def copied(page, control):
+    """The button may still say "Copied" from the click before, and says it only briefly."""
+    control.evaluate(
+        """(it) => {
+          delete document.body.dataset.copied;
+          const note = () => it.textContent === "Copied" && (document.body.dataset.copied = "yes");
+          new MutationObserver(note).observe(it, { childList: true });
+        }"""
+    )
     control.click()
-    control.page.wait_for_selector("button:text-is('Copied')")
+    page.wait_for_selector("body[data-copied]")
     return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_a_second_copy_is_confirmed_for_as_long_as_the_first(show):
+    page = show(report_of({"gpu01": server()}))
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    for _ in range(2):
+        copied(page, page.locator("#copy"))
+        page.clock.run_for(1000)
+        assert texts(page, "#copy") == ["Copied"]
+    page.clock.run_for(1000)
+    assert texts(page, "#copy") != ["Copied"]
 
 
 def cut_off(page):

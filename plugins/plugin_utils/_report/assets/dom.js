@@ -82,7 +82,8 @@ async function copy(text, control) {
   }
   control.dataset.label ??= control.textContent;
   control.textContent = copied ? "Copied" : "The browser refused";
-  setTimeout(() => { control.textContent = control.dataset.label; }, 1500);
+  clearTimeout(control.dataset.timer);
+  control.dataset.timer = setTimeout(() => { control.textContent = control.dataset.label; }, 1500);
 }
 
 // Neighbours as `gpu01..gpu16`, as in the terminal.
