@@ -17,12 +17,11 @@ package: .venv/.run
 	pip wheel --quiet --no-deps --wheel-dir dist .
 	python -m tools.pyz dist/gpufleet-*.whl dist/gpufleet.pyz
 
-# The quick tiers. They need no root. The two parts that use one core each run side by side.
+# The quick tiers. They need no root.
 check: .venv/.test
-	$(MAKE) --no-print-directory --jobs=2 --output-sync lint unit-3.7
-	$(MAKE) --no-print-directory unit-all
+	$(MAKE) --no-print-directory --jobs=2 --output-sync lint unit-all
 
-test: check integration molecule
+test: check unit-3.7 integration molecule
 
 lint: .venv/.test
 	ruff check .
