@@ -17,6 +17,8 @@ AUTO = "auto"
 
 def _version(name: str, value: Any) -> str:
     """Also as NVIDIA writes a branch (R580), and as a package manager prints a version (3:580.178.04-1.el9)."""
+    if isinstance(value, float) and re.fullmatch(r"[0-9]{3}\.[0-9]{1,2}", str(value)):  # 550.120 is a real one
+        raise GpuFleetError(f"{name} is the number {value}, and YAML drops a number's last zeros. Put it in quotes.")
     text = str(AUTO if value is None else value).strip().lower() or AUTO
     found = re.fullmatch(r"(?:r|v|[0-9]:)?([3-9][0-9]{2}(?:\.[0-9]{1,3}){0,2})(?:-[0-9][0-9a-z.+~]*)?", text)
     if found:

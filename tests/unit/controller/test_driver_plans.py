@@ -200,6 +200,11 @@ def test_a_version_may_be_typed_as_tools_print_it(server, typed):
     assert server("rocky", T4).plan(driver_version=typed).change["version"] == "580.178.04"
 
 
+def test_a_version_that_yaml_has_taken_for_a_number_is_not_guessed_at(server):
+    assert server("rocky", T4).plan(driver_version=580.178).change["version"] == "580.178.04"
+    assert "Put it in quotes" in server("debian", T4).refusal(driver_version=550.120)
+
+
 def test_headers_are_for_this_kernel_the_next_and_later_ones(server):
     its = server("ubuntu", T4)
     its.host["kernels"].append({"release": NEXT_KERNEL, "has_headers": False, "headers_package": "linux-headers-next"})
