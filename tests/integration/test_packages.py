@@ -45,6 +45,17 @@ def controller(its, mirror, tmp_path):
     return Controller(tmp_path, {"gpu01": its.host.variables}, **variables_for(mirror))
 
 
+@only_apt
+def test_a_script_that_fails_is_quoted_and_not_the_warnings_around_it(jobs, its, tmp_path):
+    script = "#!/bin/sh\nfor n in $(seq 9); do echo W: harmless $n; done\necho 'Error! depmod fails'\nexit 6\n"
+    apt.publish(its.repository, [apt.deb(tmp_path, "libnccl2", "2.27.3-1+cuda12.9", {"DEBIAN/postinst": script})])
+
+    error = jobs.install(gpu_components="nccl==2.27.3", gpu_source="apt", gpu_dev=False).error()
+
+    assert re.search(r"Error! depmod fails .*libnccl2.*exit status 6", error)
+    assert "harmless 1" not in error
+
+
 def test_check_install_upgrade_roll_back_change_source_and_remove(controller, jobs, its, mirror):
     its.install_from_no_repository(DRIVER)
     before, first = its.host.snapshot(), {"gpu_components": "cudnn==9.3"}

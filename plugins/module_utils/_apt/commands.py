@@ -134,7 +134,10 @@ def _words(wanted: Wanted) -> list[str]:
 def complaint(finished: Finished) -> str:
     lines = [*finished.stdout.splitlines(), *finished.stderr.splitlines()]
     telling = [line for line in lines if re.match(r"[EW]: |dpkg: |.*(Depends|Conflicts|Breaks): |.*overwrite", line)]
-    return as_sentence(" ".join(telling[:8]) or str(finished.failure))
+    failed = next((at for at, line in enumerate(lines) if line.startswith("dpkg: error processing package")), None)
+    if failed is not None:  # the cause is in the last words of the package's script, or in dpkg's next line
+        telling = [*lines[max(failed - 3, 0) : failed + 2], *(line for line in telling if not line.startswith("W: "))]
+    return as_sentence(" ".join(list(dict.fromkeys(telling))[:8]) or str(finished.failure))
 
 
 class Sandbox(NamedTuple):
