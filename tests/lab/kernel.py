@@ -50,6 +50,7 @@ _HARMLESS = {"modprobe": _MODPROBE, "rmmod": _RMMOD, "insmod": "exit 1", "reboot
 
 
 def _write_programs(host, programs):
+    host.sh(f"cd /usr/sbin && rm -f {' '.join(programs)}")  # modprobe is a link to kmod, which is also depmod
     for name, script in programs.items():
         host.write(f"/usr/sbin/{name}", f"#!/bin/sh\n{script}\n")
     host.sh(f"cd /usr/sbin && chmod +x {' '.join(programs)}")
