@@ -44,8 +44,9 @@ _SSH_OPTIONS = ["-F", "/dev/null", "-oStrictHostKeyChecking=no", "-oUserKnownHos
 
 
 class Host:
-    def __init__(self, folder, port, description):
+    def __init__(self, folder, port, description, options=()):
         self.folder, self.port, self.description = folder, port, description
+        self._options = [*_SSH_OPTIONS, *options]
 
     @property
     def variables(self):
@@ -58,7 +59,7 @@ class Host:
         }
 
     def ssh(self, command, user="root"):
-        return ["ssh", *_SSH_OPTIONS, "-i", f"{self.folder}/key", "-p", str(self.port), f"{user}@127.0.0.1", command]
+        return ["ssh", *self._options, "-i", f"{self.folder}/key", "-p", str(self.port), f"{user}@127.0.0.1", command]
 
     def sh(self, command, user="root"):
         return run(*self.ssh(command, user), stdin=subprocess.DEVNULL).strip()
@@ -112,7 +113,9 @@ def started(system, *extra_layers, borrowed=(), shared=()):
         )
     try:
         _wait_for_sshd(process, folder / "log")
-        yield Host(folder, port, description)
+        # A new connection costs more than most commands do. The shared one ends with the host.
+        one_connection = ["-oControlMaster=auto", "-oControlPersist=yes", f"-oControlPath={folder}/ssh-%r"]
+        yield Host(folder, port, description, one_connection)
     finally:
         process.kill()
         process.wait()
