@@ -8,11 +8,10 @@ import os
 import posixpath
 import shutil
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import IO
+from typing import Iterable
 
 from .._errors import DamagedArchiveError, GpuFleetError
 from .._files import flush, flush_folders, replace_text
-from .._transfer.download import CHUNK
 from .._transfer.stream import MAX_BYTES
 from .inventory import INVENTORY_FILE, BuildFiles
 
@@ -54,7 +53,7 @@ class Tree:
         if self._members > MAX_MEMBERS or self._bytes > MAX_BYTES:
             raise DamagedArchiveError(f"it holds more than {MAX_MEMBERS} members or {MAX_BYTES >> 30} GiB")
 
-    def add_file(self, path: str, content: IO[bytes], mode: int, declared_size: int) -> None:
+    def add_file(self, path: str, content: Iterable[bytes], mode: int, declared_size: int) -> None:
         free = shutil.disk_usage(self.root).free
         if declared_size > free:
             raise GpuFleetError(
@@ -63,7 +62,7 @@ class Tree:
             )
         digest, size = hashlib.sha256(), 0
         with open(self._prepare(path), "wb") as file:
-            for chunk in iter(lambda: content.read(CHUNK), b""):
+            for chunk in content:
                 digest.update(chunk)
                 size += file.write(chunk)
                 if size % _FLUSH_EVERY < len(chunk):

@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import IO, Any, cast
+from typing import IO, Any, Iterable, Iterator, cast
 
 from .._errors import DamagedArchiveError, GpuFleetError
 from .._model.build import Build
@@ -66,7 +66,7 @@ def _unpack_tarball(
     with Ahead(source) as downloaded:
         try:
             with Ahead(decompress(downloaded, budget)) as plain:
-                _extract_tar(place, cast("IO[bytes]", ChunkReader(plain)), tree)
+                _extract_tar(place, _TarStream(plain), tree)
         except (tarfile.TarError, DamagedArchiveError, RecursionError, ValueError) as error:
             _require_checksum(downloaded, source, sha256, origin)
             raise DamagedArchiveError(str(error)) from error
@@ -91,10 +91,43 @@ class _Member(tarfile.TarInfo):
         raise DamagedArchiveError("it has a sparse member")
 
 
-def _extract_tar(place: layout.Place, stream: IO[bytes], tree: Tree) -> None:
-    with tarfile.open(fileobj=stream, mode="r|", bufsize=CHUNK, tarinfo=_Member) as archive:
+class _TarStream:
+    """A file that only goes forwards. tarfile's own mode for streams copies every byte several times."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._reader, self._position = ChunkReader(chunks), 0
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        self._position += size
+        return self._reader.exactly(size)
+
+    def read(self, size: int) -> bytes:
+        """Less at the end, which tarfile allows in place of a header."""
+        data = b""
+        while len(data) < size:
+            more = self._reader.read(size - len(data))
+            if not more:
+                break
+            data += more
+        self._position += len(data)
+        return data
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> None:
+        if position < self._position:
+            raise DamagedArchiveError("its members overlap")
+        for _ in self.chunks(position - self._position):
+            pass
+
+
+def _extract_tar(place: layout.Place, stream: _TarStream, tree: Tree) -> None:
+    with tarfile.TarFile(fileobj=cast("IO[bytes]", stream), tarinfo=_Member) as archive:
         for member in iter(archive.next, None):
             archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
+            if member.issparse() or member.size < 0:
+                raise DamagedArchiveError("it has a sparse member")
             tree.count(member.size)
             path = place(member.name)
             if member.isdev() or (member.isfile() and member.mode & (stat.S_ISUID | stat.S_ISGID)):
@@ -106,7 +139,7 @@ def _extract_tar(place: layout.Place, stream: IO[bytes], tree: Tree) -> None:
             elif member.islnk():
                 tree.add_link(path, place(member.linkname))
             else:
-                tree.add_file(path, cast("IO[bytes]", archive.extractfile(member)), member.mode, member.size)
+                tree.add_file(path, stream.chunks(member.size), member.mode, member.size)
 
 
 def _unpack_wheel(build: Build, url: str, source: Hashed, tree: Tree, origin: str) -> None:
@@ -140,8 +173,7 @@ def _extract_zip(build: Build, file: str, tree: Tree) -> None:
             # A ZipFile of its own, since one is not safe to share. Inflating runs ahead of hashing and writing.
             with zipfile.ZipFile(file) as own, own.open(member) as packed:  # noqa: SIM117
                 with Ahead(iter(partial(packed.read, CHUNK), b"")) as plain:
-                    content = cast("IO[bytes]", ChunkReader(plain))
-                    tree.add_file(renames.get(path, path), content, member.external_attr >> 16, member.file_size)
+                    tree.add_file(renames.get(path, path), plain, member.external_attr >> 16, member.file_size)
 
         with ThreadPoolExecutor(CORES) as pool:
             list(pool.map(add, sorted(placed, key=lambda path: -placed[path].file_size)))
