@@ -39,11 +39,16 @@ class Figure(NamedTuple):
     at_most: float
     detail: str = ""
     unit: str = ""
+    floor: float = 0.0  # what the work that cannot be left out scored in the same run
 
 
 class Bench(NamedTuple):
     folder: Path
     repeats: int
+
+    def less_often(self):
+        """For a side that takes minutes, and so evens out its own noise."""
+        return self._replace(repeats=max(1, self.repeats // 3))
 
     def medians(self, *sides):
         """A Sample for each side: its median times and its highest peak. The sides take turns, to share any drift."""

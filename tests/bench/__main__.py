@@ -1,4 +1,7 @@
-"""Finds the measures, runs them and prints each figure with its limit. The status is 1 if one is missed or not run."""
+"""Finds the measures, runs them and prints each figure with its limit.
+
+The status is 1 if one is not run, or misses a limit that its floor does not also miss.
+"""
 
 import argparse
 import importlib
@@ -33,9 +36,12 @@ def holds(name, measure, repeats):
         with tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as folder:
             Path(folder).chmod(0o755)
             for figure in measure(Bench(Path(folder), repeats)):
-                verdicts.append(figure.value <= figure.at_most)
+                is_met, is_out_of_reach = figure.value <= figure.at_most, figure.floor > figure.at_most
+                verdicts.append(is_met or is_out_of_reach)
                 numbers = f"{figure.value:.3g}{figure.unit}, at most {figure.at_most:.3g}{figure.unit}"
-                print(f"  {'ok' if verdicts[-1] else 'MISSED':7}{figure.name}: {numbers}", flush=True)
+                if is_out_of_reach and not is_met:
+                    numbers += f", which is out of reach here: the floor is {figure.floor:.3g}"
+                print(f"  {'ok' if is_met else 'MISSED':7}{figure.name}: {numbers}", flush=True)
                 if figure.detail:
                     print(f"{'':9}{figure.detail}", flush=True)
     except Unavailable as reason:

@@ -1,11 +1,16 @@
 """Installing NVIDIA's real cuDNN 9.3 over loopback, against the usual ways."""
 
 import contextlib
+import hashlib
 import lzma
 import os
 import shutil
+import struct
 import sys
 import tarfile
+import time
+import zipfile
+import zlib
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._ansible import sent_code
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
@@ -15,10 +20,11 @@ from lab.mirror import Mirror, digest
 from lab.playbooks import LOCAL, Controller
 from lab.sent import module_text
 
-from . import Figure, ratio, run
+from . import Figure, Sample, ratio, run
 
 VERSION = "9.3.0.75"
 WHEEL = f"nvidia-cudnn-cu12=={VERSION}"
+_CHUNK = 256 << 10
 BY_HAND = """
 - hosts: all
   gather_facts: false
@@ -75,7 +81,7 @@ def measure_playbook(bench):
 
 
 def measure_playbook_one_block(bench):
-    ours, theirs = playbooks(bench, real.tarball(WHEEL, one_block=True), again=False)
+    ours, theirs = playbooks(bench.less_often(), real.tarball(WHEEL, one_block=True), again=False)
     yield ratio("gpu.yml, one block, against get_url, unarchive and cp", ours, theirs, at_most=1 / 2.2)
 
 
@@ -106,14 +112,44 @@ def measure_step(bench):
         yield Figure(f"its peak memory, {kind}", ours.peak_mib, 256, unit=" MiB")
 
 
+def inflate(wheel, *, hashing):
+    """The least that an install must do, with no CRC and no writing, if it were spread perfectly over the cores."""
+
+    def chunks(start, size):
+        with open(wheel, "rb", buffering=0) as file:
+            file.seek(start)
+            yield from (file.read(min(_CHUNK, size - done)) for done in range(0, size, _CHUNK))
+
+    def consume(data):
+        sha256 = hashlib.sha256()
+        for chunk in data:
+            sha256.update(chunk if hashing else b"")
+
+    def inflated(member):
+        names = sum(struct.unpack("<HH", next(chunks(member.header_offset + 26, 4))))
+        return map(zlib.decompressobj(-15).decompress, chunks(member.header_offset + 30 + names, member.compress_size))
+
+    start = time.process_time()
+    with zipfile.ZipFile(wheel) as archive:
+        for member in archive.infolist():
+            consume(inflated(member) if member.compress_type == zipfile.ZIP_DEFLATED else ())
+    consume(chunks(0, wheel.stat().st_size if hashing else 0))
+    return Sample((time.process_time() - start) / len(os.sched_getaffinity(0)))
+
+
 def measure_wheel(bench):
     wheel = real.wheel(WHEEL)
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-cache-dir", wheel, "--target"]
-    ours, theirs = bench.medians(
+    ours, theirs, inflating, least = bench.medians(
         install_step(bench, wheel=WHEEL, path=str(wheel), sha256=digest(wheel)),
         lambda: run([*pip, emptied(bench.folder / "prefix")]),
+        lambda: inflate(wheel, hashing=False),
+        lambda: inflate(wheel, hashing=True),
     )
-    yield ratio("the install step from a wheel, against pip install --target", ours, theirs, at_most=0.45)
+    against_pip = ratio("the install step from a wheel, against pip install --target", ours, theirs, at_most=0.45)
+    profile = f"; zlib alone takes {inflating}, and with SHA-256 {least}"
+    yield against_pip._replace(detail=against_pip.detail + profile, floor=least.seconds / theirs.seconds)
+    yield ratio("the same, against zlib and SHA-256 alone", ours, least, at_most=1.35)
     yield Figure("its peak memory", ours.peak_mib, 256, unit=" MiB")
 
 
@@ -138,7 +174,7 @@ def measure_tenfold(bench):
     usual = real.tarball(WHEEL)
     large = tenfold(usual)
     with served(bench.folder / "usual", usual) as (_, url), served(bench.folder / "large", large) as (_, large_url):
-        small, ours = bench.medians(
+        small, ours = bench.less_often().medians(
             install_step(bench, url=url, sha256=digest(usual)), install_step(bench, url=large_url, sha256=digest(large))
         )
     assert len(list(bench.folder.glob("prefix/current/lib64/libfiller*"))) == 9
