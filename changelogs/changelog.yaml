@@ -52,3 +52,66 @@ releases:
       release_summary: All that 0.1.0 stored is read as it is, and its last run on
         each host can still be undone.
     release_date: '2026-12-26'
+  0.3.0:
+    changes:
+      bugfixes:
+        - A host whose jobs use the files that would change is now drained, where
+          ``gpu_drain_tasks`` is set, and not refused.
+        - A path in a pruned generation, such as the nvcc that CMake has saved, keeps
+          working while its build is installed.
+        - A run that is given gpu_report_fail_on outside the inventory no longer passes
+          when no host matches.
+        - An apt list in which an entry is commented out keeps its mode.
+        - An upgrade through one host of a shared prefix no longer prunes the generation
+          that another host loads.
+        - The page confirms a second copy for as long as the first.
+        - When a package's script fails under apt, the error quotes its last words.
+      minor_changes:
+        - A toolkit also gets nvml.h, cuobjdump, nvdisasm, cu++filt and nvprune where
+          its source has them, and the plan says what it lacks.
+        - An install no longer fills the page cache with the libraries that it writes.
+        - Asking for one installed major of a library moves the headers to it, and
+          the plan says when they move.
+        - Jobs and ``gpu_facts`` send hosts only the code that each step needs, and
+          none of Ansible's, so they start sooner. They no longer write an "Invoked
+          with" line to a host's syslog.
+        - Several hosts can share one store, also read-only. What a host is linked
+          to is never pruned, and a replaced generation stays for ``gpu_keep_days``.
+        - The findings ``store-unreachable`` and ``store-behind``.
+        - The findings about a missing or unfit driver, Fabric Manager and the container
+          toolkit name ``driver.yml`` as their fix, where it would not be refused.
+        - The lock file and ``mirror.yml`` cover the driver. A lock file gets format
+          2 once it holds a driver, and format 1 is read as before.
+        - The playbook ``driver`` and the role ``gpu_driver`` install the driver,
+          Fabric Manager and the container toolkit, by apt or dnf. No driver that
+          they installed has yet driven a real GPU.
+        - The playbook ``uninstall`` removes all that the collection put on a host,
+          and puts back what it moved.
+        - The report shows every stack and a pending reboot, and the finding stack-unfit
+          names a stack that a host cannot run.
+        - Under apt, packages that are removed are now purged.
+        - With ``gpu_state=absent``, ``gpu_components`` takes ``all``. If it is empty,
+          what ``gpu_frameworks`` use is removed.
+        - '``cuda_archive`` has the options ``keep_days``, ``profile``, ``stack``,
+          ``readers`` and ``archives[].headers``, and the state ``purged``.'
+        - '``env.sh`` also sets ``CUDA_PATH``, ``CMAKE_PREFIX_PATH`` and ``PKG_CONFIG_PATH``,
+          and has the stubs on ``LIBRARY_PATH``.'
+        - '``gpu_profile`` puts the installed nvcc into login shells, as ``PATH``
+          and ``CUDA_HOME``.'
+        - stacks.yml keeps named stacks on a shared mount, each planned for all the
+          hosts that mount it, with a modulefile.
+      release_summary: All that 0.1.0 and 0.2.0 stored is read as it is.
+    fragments:
+      - driver-plans.yml
+      - driver.yml
+      - last.yml
+      - speed.yml
+      - stacks.yml
+      - store.yml
+      - uninstall.yml
+    modules:
+      - description: Remove the collection's packages, repository, stacks, repairs
+          and records
+        name: gpu_uninstall
+        namespace: ''
+    release_date: '2026-12-29'
