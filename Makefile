@@ -4,6 +4,9 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 LAB := PYTHONPATH="$(CURDIR)/tests" python -m lab
 export PATH := $(VENV)/bin:$(PATH)
+# Tests start Python thousands of times. Each module is compiled once, when it is first imported.
+unexport PYTHONDONTWRITEBYTECODE
+SIDE_BY_SIDE := --no-print-directory --jobs=2 --output-sync
 
 .PHONY: run package check test lint unit unit-all unit-3.7 integration molecule test-real test-guest test-gpu bench fuzz kills sequences test-newest manual tables clean
 
@@ -19,9 +22,11 @@ package: .venv/.run
 
 # The quick tiers. They need no root.
 check: .venv/.test
-	$(MAKE) --no-print-directory --jobs=2 --output-sync lint unit-all
+	$(MAKE) $(SIDE_BY_SIDE) lint unit-all
 
-test: check unit-3.7 integration molecule
+# Each tier prints when it ends. One uses the cores while another waits for a download.
+test: check
+	$(MAKE) $(SIDE_BY_SIDE) integration unit-3.7 molecule
 
 lint: .venv/.test
 	ruff check .
@@ -89,5 +94,5 @@ clean:
 	touch $@
 
 .venv/.test: requirements-dev.txt .venv/.run
-	.venv/bin/pip install --quiet -r requirements-dev.txt
+	.venv/bin/pip install --quiet --no-compile -r requirements-dev.txt
 	touch $@

@@ -18,9 +18,8 @@ def core(release, *tools):
     def install(folder):
         base = cached(f"cores/python{python}", lambda it: conda_python(python, it / "env"))
         run(base / "env/bin/python", "-m", "venv", folder)
-        run(
-            folder / "bin/pip", "install", f"ansible-core=={release}.*", *pins, "-r", CHECKOUT / "meta/requirements.txt"
-        )
+        wanted = f"ansible-core=={release}.*", *pins, "-r", CHECKOUT / "meta/requirements.txt"
+        run(folder / "bin/pip", "install", "--no-compile", *wanted)
 
     return (
         cached(f"cores/{release}-{hashlib.sha256(''.join([needed, *pins]).encode()).hexdigest()[:8]}", install) / "bin"

@@ -97,7 +97,7 @@ def _package_in(folder):
 def _tools():
     def create(folder):
         run(sys.executable, "-m", "venv", folder)
-        run(folder / "bin/pip", "install", *_TOOLS)
+        run(folder / "bin/pip", "install", "--no-compile", *_TOOLS)
 
     return cached(f"galaxy-{hashlib.sha256(str(_TOOLS).encode()).hexdigest()[:8]}", create)
 
