@@ -1,6 +1,7 @@
 """Builds the package as one file that needs only Python 3.10: python -m tools.pyz WHEEL FILE"""
 
 import compileall
+import marshal
 import py_compile
 import shutil
 import subprocess
@@ -9,7 +10,10 @@ import tempfile
 import zipapp
 from pathlib import Path
 
+import yaml
+
 OLDEST_PYTHON = "3.10"
+MARSHAL_VERSION = 4  # the newest that it reads
 # Any Python can read this, so that an old one gets a message and no SyntaxError.
 MAIN = f"""\
 import sys
@@ -34,6 +38,11 @@ def build(wheel: Path, file: Path) -> None:
         for path in [*top.rglob("*.so"), *top.rglob("*.exe"), *top.glob("*.dist-info/direct_url.json")]:
             path.unlink()
         shutil.rmtree(top / "bin")
+        # Without libyaml, parsing the tables would take a fifth of a run.
+        for table in top.glob("gpufleet/plugin_utils/_knowledge/data/**/*.yml"):
+            table.with_suffix(".marshal").write_bytes(
+                marshal.dumps(yaml.safe_load(table.read_bytes()), MARSHAL_VERSION)
+            )
         # In a zip, only a regular package can read its resources.
         for package in {path.parent for path in top.glob("gpufleet/**/*.py")} | set(top.glob("gpufleet/*_utils")):
             (package / "__init__.py").touch()

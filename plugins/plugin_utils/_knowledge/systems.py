@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-import yaml
-
 from ...module_utils._model.facts import Os
-from .tables import DATA
+from .tables import DATA, table
 
 
 class Architecture(NamedTuple):
@@ -41,8 +39,8 @@ class System:
 
 @cache
 def systems() -> dict[str, System]:
-    files = {it.name.removesuffix(".yml"): it for it in (DATA / "os").iterdir() if it.name.endswith(".yml")}
-    return {name: System(**yaml.safe_load(files[name].read_text())) for name in sorted(files)}
+    names = [it.name.removesuffix(".yml") for it in (DATA / "os").iterdir() if it.name.endswith(".yml")]
+    return {name: System(**table(f"os/{name}")) for name in sorted(names)}
 
 
 def system_for(described: Os) -> System | None:

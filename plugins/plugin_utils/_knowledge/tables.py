@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import marshal
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from typing import Any, TypedDict
-
-import yaml
 
 from ...module_utils import _versions
 
@@ -41,6 +40,11 @@ class ReleaseTables(TypedDict):
 
 @cache
 def table(name: str) -> Any:
+    parsed = DATA / f"{name}.marshal"  # only in gpufleet.pyz, which cannot load libyaml
+    if parsed.is_file():
+        return marshal.loads(parsed.read_bytes())
+    import yaml  # noqa: PLC0415 - slow to import
+
     text = (DATA / f"{name}.yml").read_text(encoding="utf-8")
     return yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
