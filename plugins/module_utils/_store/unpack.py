@@ -172,7 +172,7 @@ def _extract_zip(build: Build, file: str, tree: Tree) -> None:
             member = placed[path]
             # A ZipFile of its own, since one is not safe to share. Inflating runs ahead of hashing and writing.
             with zipfile.ZipFile(file) as own, own.open(member) as packed:  # noqa: SIM117
-                with Ahead(iter(partial(packed.read, CHUNK), b"")) as plain:
+                with Ahead(iter(partial(packed.read1, CHUNK), b"")) as plain:
                     tree.add_file(renames.get(path, path), plain, member.external_attr >> 16, member.file_size)
 
         with ThreadPoolExecutor(CORES) as pool:
