@@ -117,3 +117,18 @@ def test_a_hosts_text_is_never_a_template(local):
     assert local.play(gpu_components="cudnn==9.3").ok().host["facts"]["store"]["prefix"] == str(folder)
     (folder / "state.json").write_text("{")
     assert "{{ 6 * 7 }}/state.json is damaged" in local.play(gpu_components="cudnn==9.3").error()
+
+
+def test_a_module_is_read_through_a_buffer_and_gets_the_plays_environment(local):
+    play = local.folder / "play.yml"
+    play.write_text("- {hosts: all, gather_facts: false, environment: {GIVEN: a b}, roles: [gpufleet.cuda.gpu]}")
+    local.environment["PYTHONUNBUFFERED"] = "1"
+    local.variables["gpu_verify_commands"] = [{"cmd": f"cp /proc/$PPID/environ {local.folder}/of-module"}]
+    local.play(play, gpu_components="cudnn==9.3").ok()
+    assert {b"GIVEN=a b", b"PYTHONUNBUFFERED="} <= set((local.folder / "of-module").read_bytes().split(b"\0"))
+
+
+def test_the_controller_keeps_its_bytecode(local):
+    local.environment["PYTHONPYCACHEPREFIX"] = str(local.folder / "bytecode")
+    local.play("playbooks/audit.yml").ok()
+    assert list(local.folder.glob("bytecode/**/plugin_utils/_diagnosis/diagnose.*.pyc"))

@@ -50,6 +50,11 @@ class Action(ActionBase):
     def act(self, arguments: dict[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
 
+    def _compute_environment_string(self, *arguments: Any, **options: Any) -> str:
+        """Many containers set PYTHONUNBUFFERED, and Python then reads a module from its pipe one byte at a time."""
+        of_the_task = super()._compute_environment_string(*arguments, **options)
+        return f"{self._connection._shell.env_prefix(PYTHONUNBUFFERED='')} {of_the_task}"
+
     @property
     def target(self) -> PlaybookTarget:
         from .._diagnosis.commands import PlaybookTarget  # noqa: PLC0415 - each task would pay for loading the diagnosis

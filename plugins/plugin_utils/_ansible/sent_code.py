@@ -7,7 +7,6 @@ import importlib
 import json
 import marshal
 import re
-import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from importlib.machinery import SourceFileLoader
@@ -28,10 +27,7 @@ _RELATIVE_IMPORT = re.compile(r"^ *from (\.[\w.]*) import (\([^)]*\)|.*)", re.MU
 
 
 def step_of(module: str) -> ModuleType:
-    """Outside the collection's namespace, where Ansible would compile each file anew and keep no bytecode."""
-    package = sys.modules.setdefault(_PACKAGE, ModuleType(_PACKAGE))
-    package.__path__ = [str(_HOST_CODE)]
-    return importlib.import_module(f"{_PACKAGE}._steps.{STEPS[module]}")
+    return importlib.import_module(f"...module_utils._steps.{STEPS[module]}", __package__)
 
 
 def to_import(module: str, cache: RunCache) -> dict[str, str]:

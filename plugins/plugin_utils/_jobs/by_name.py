@@ -1,6 +1,6 @@
 """Each job's function, with the variables that only it has."""
 
-# Ansible compiles a collection's code anew in each run, so the jobs that are not a daily matter are imported late.
+# Each run pays for its imports, so the jobs that are not a daily matter are imported late.
 # ruff: noqa: PLC0415
 
 from __future__ import annotations
