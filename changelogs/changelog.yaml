@@ -66,7 +66,7 @@ releases:
           that another host loads.
         - The page confirms a second copy for as long as the first.
         - When a package's script fails under apt, the error quotes its last words.
-        - ``PYTHONUNBUFFERED`` no longer slows each step on a host.
+        - A host's ``PYTHONUNBUFFERED`` no longer slows each step.
       minor_changes:
         - A toolkit also gets nvml.h, cuobjdump, nvdisasm, cu++filt and nvprune where
           its source has them, and the plan says what it lacks.

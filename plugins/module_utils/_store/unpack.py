@@ -171,8 +171,9 @@ def _extract_zip(build: Build, file: str, tree: Tree) -> None:
         def add(path: str) -> None:
             member = placed[path]
             # A ZipFile of its own, since one is not safe to share. Inflating runs ahead of hashing and writing.
-            with zipfile.ZipFile(file) as own, own.open(member) as packed:  # noqa: SIM117
-                with Ahead(iter(partial(packed.read1, CHUNK), b"")) as plain:
+            with zipfile.ZipFile(file) as own, own.open(member) as packed:
+                read = cast("zipfile.ZipExtFile", packed).read1  # `read` would copy each chunk to fill it up
+                with Ahead(iter(partial(read, CHUNK), b"")) as plain:
                     tree.add_file(renames.get(path, path), plain, member.external_attr >> 16, member.file_size)
 
         with ThreadPoolExecutor(CORES) as pool:
