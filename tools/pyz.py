@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import zipapp
+import zipfile
 from pathlib import Path
 
 import yaml
@@ -38,11 +38,7 @@ def build(wheel: Path, file: Path) -> None:
         for path in [*top.rglob("*.so"), *top.rglob("*.exe"), *top.glob("*.dist-info/direct_url.json")]:
             path.unlink()
         shutil.rmtree(top / "bin")
-        # Without libyaml, parsing the tables would take a fifth of a run.
-        for table in top.glob("gpufleet/plugin_utils/_knowledge/data/**/*.yml"):
-            table.with_suffix(".marshal").write_bytes(
-                marshal.dumps(yaml.safe_load(table.read_bytes()), MARSHAL_VERSION)
-            )
+        _parse_tables(top / "gpufleet/plugin_utils/_knowledge/data")
         # In a zip, only a regular package can read its resources.
         for package in {path.parent for path in top.glob("gpufleet/**/*.py")} | set(top.glob("gpufleet/*_utils")):
             (package / "__init__.py").touch()
@@ -51,7 +47,24 @@ def build(wheel: Path, file: Path) -> None:
             unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
             compileall.compile_dir(top / name, ddir=name, quiet=1, legacy=True, invalidation_mode=unchecked)
         (top / "__main__.py").write_text(MAIN)
-        zipapp.create_archive(top, file, interpreter="/usr/bin/env python3", compressed=True)
+        _pack(top, file)
+
+
+def _parse_tables(data: Path) -> None:
+    """Without libyaml, parsing them would take a fifth of a run."""
+    tables = {str(path.relative_to(data).with_suffix("")): path.read_bytes() for path in data.rglob("*.yml")}
+    parsed = {name: marshal.dumps(yaml.safe_load(text), MARSHAL_VERSION) for name, text in tables.items()}
+    data.with_suffix(".marshal").write_bytes(marshal.dumps(parsed, MARSHAL_VERSION))
+    shutil.rmtree(data)
+
+
+def _pack(top: Path, file: Path) -> None:
+    """What each start reads is stored as it is, since inflating it would take a twentieth of a run."""
+    file.write_text("#!/usr/bin/env python3\n")
+    with zipfile.ZipFile(file, "a") as archive:
+        for path in sorted(top.rglob("*")):
+            method = zipfile.ZIP_STORED if path.suffix in (".pyc", ".marshal") else zipfile.ZIP_DEFLATED
+            archive.write(path, path.relative_to(top), method)
     file.chmod(0o755)
 
 

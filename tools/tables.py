@@ -91,7 +91,7 @@ def main() -> None:
     if not mirrors:
         print("No mirror is given, so the lists of manifests stay as they are.")
     try:
-        changed = rewrite(Path(str(DATA)), Index(), mirrors)
+        changed = rewrite(DATA, Index(), mirrors)
     except (TablesError, GpuFleetError) as error:
         sys.exit(f"{error} Nothing was changed.")
     except (OSError, zipfile.BadZipFile) as error:

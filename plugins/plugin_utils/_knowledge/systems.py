@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ...module_utils._model.facts import Os
-from .tables import DATA, table
+from .tables import table, table_names
 
 
 class Architecture(NamedTuple):
@@ -39,8 +39,7 @@ class System:
 
 @cache
 def systems() -> dict[str, System]:
-    names = [it.name.removesuffix(".yml") for it in (DATA / "os").iterdir() if it.name.endswith(".yml")]
-    return {name: System(**table(f"os/{name}")) for name in sorted(names)}
+    return {name: System(**table(f"os/{name}")) for name in table_names("os")}
 
 
 def system_for(described: Os) -> System | None:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import marshal
+import pkgutil
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, TypedDict
 
 from ...module_utils import _versions
 
-DATA = files(__package__) / "data"
+DATA = Path(__file__).with_name("data")
+# gpufleet.pyz cannot load libyaml, so it has the tables parsed, by name, in place of the folder.
+_PARSED: dict[str, bytes] = {} if DATA.is_dir() else marshal.loads(pkgutil.get_data(__package__, "data.marshal") or b"")
 
 # A row of builds.yml. `from` is no name for a field of a class.
 Releases = TypedDict(
@@ -40,13 +43,17 @@ class ReleaseTables(TypedDict):
 
 @cache
 def table(name: str) -> Any:
-    parsed = DATA / f"{name}.marshal"  # only in gpufleet.pyz, which cannot load libyaml
-    if parsed.is_file():
-        return marshal.loads(parsed.read_bytes())
+    if _PARSED:
+        return marshal.loads(_PARSED[name])
     import yaml  # noqa: PLC0415 - slow to import
 
     text = (DATA / f"{name}.yml").read_text(encoding="utf-8")
     return yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+def table_names(folder: str) -> list[str]:
+    paths = map(Path, _PARSED) if _PARSED else (DATA / folder).glob("*.yml")
+    return sorted(path.name.removesuffix(".yml") for path in paths if path.parent.name == folder)
 
 
 @dataclass(frozen=True)
