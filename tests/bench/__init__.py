@@ -39,7 +39,6 @@ class Figure(NamedTuple):
     at_most: float
     detail: str = ""
     unit: str = ""
-    floor: float = 0.0  # what the work that cannot be left out scored in the same run
 
 
 class Bench(NamedTuple):

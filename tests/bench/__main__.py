@@ -1,6 +1,6 @@
 """Finds the measures, runs them and prints each figure with its limit.
 
-The status is 1 if one is not run, or misses a limit that its floor does not also miss.
+The status is 1 if one is not run, or misses a limit.
 """
 
 import argparse
@@ -36,11 +36,9 @@ def holds(name, measure, repeats):
         with tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as folder:
             Path(folder).chmod(0o755)
             for figure in measure(Bench(Path(folder), repeats)):
-                is_met, is_out_of_reach = figure.value <= figure.at_most, figure.floor > figure.at_most
-                verdicts.append(is_met or is_out_of_reach)
+                is_met = figure.value <= figure.at_most
+                verdicts.append(is_met)
                 numbers = f"{figure.value:.3g}{figure.unit}, at most {figure.at_most:.3g}{figure.unit}"
-                if is_out_of_reach and not is_met:
-                    numbers += f", which is out of reach here: the floor is {figure.floor:.3g}"
                 print(f"  {'ok' if is_met else 'MISSED':7}{figure.name}: {numbers}", flush=True)
                 if figure.detail:
                     print(f"{'':9}{figure.detail}", flush=True)

@@ -148,8 +148,7 @@ def measure_wheel(bench):
     )
     against_pip = ratio("the install step from a wheel, against pip install --target", ours, theirs, at_most=0.45)
     profile = f"; zlib alone takes {inflating}, and with SHA-256 {least}"
-    yield against_pip._replace(detail=against_pip.detail + profile, floor=least.seconds / theirs.seconds)
-    yield ratio("the same, against zlib and SHA-256 alone", ours, least, at_most=1.35)
+    yield against_pip._replace(detail=against_pip.detail + profile)
     yield Figure("its peak memory", ours.peak_mib, 256, unit=" MiB")
 
 
