@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer import download
+from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer import over_http
 from lab.cache import CHECKOUT, Unavailable, in_ci
 
 
@@ -25,5 +25,5 @@ def nvidia_data():
 def pauses(monkeypatch):
     """The seconds that downloads would have waited between attempts."""
     waited = []
-    monkeypatch.setattr(download, "sleep", waited.append)
+    monkeypatch.setattr(over_http, "sleep", waited.append)
     return waited

@@ -358,6 +358,13 @@ def report_history(data):
         return history(FOLDER / "report", 5, lambda _: None).memory["runs"]
 
 
+@target("bytes 10-19/20", "120", "Wed, 21 Oct 2026 07:28:00 GMT")
+def response_headers(data):
+    http, value = host("_transfer.over_http"), text(data)
+    headers = {"Content-Range": value, "Content-Length": value}
+    return http.extent(200, headers), http.extent(206, headers), http.retry_after(value)
+
+
 # What users type
 
 

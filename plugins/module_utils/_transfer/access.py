@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import base64
 import json
-import ssl
 from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
+
+if TYPE_CHECKING:
+    import ssl
 
 # A module takes the whole of Access as one secret string. Ansible blanks every no_log value wherever it occurs in a
 # result, so a user name such as "cuda" as an option of its own would garble the paths there.
@@ -34,6 +37,8 @@ class Access:
         return {"Authorization": basic(self.username, self.password or "")}
 
     def tls_context(self) -> ssl.SSLContext:
+        import ssl  # noqa: PLC0415 - slow to import
+
         context = ssl.create_default_context()
         if self.ca:
             context.load_verify_locations(cadata=self.ca)

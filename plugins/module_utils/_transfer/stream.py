@@ -9,14 +9,12 @@ from typing import Callable, Iterable, Iterator
 
 from .._errors import DamagedArchiveError, GpuFleetError
 from .access import Access
-from .download import CHUNK, Transport, download, standard_transport
+from .download import CHUNK, Transport, download
 
 MAX_BYTES = 64 << 30  # of an archive, packed or unpacked. NVIDIA's largest is a 7 GB download
 
 
-def fetch(
-    url: str, access: Access, size: int | None = None, transport: Transport = standard_transport
-) -> Iterator[bytes]:
+def fetch(url: str, access: Access, size: int | None = None, transport: Transport | None = None) -> Iterator[bytes]:
     """An archive's bytes. `size` is what its manifest says."""
     received = 0
     for chunk in download(url, access, transport):

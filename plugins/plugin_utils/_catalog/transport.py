@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._transfer import download
 from ...module_utils._transfer.access import Access
+from ...module_utils._transfer.download import Response
 
 
 @contextlib.contextmanager
-def requests_transport(url: str, headers: dict[str, str], access: Access) -> Iterator[download.Response]:
+def requests_transport(url: str, headers: dict[str, str], access: Access) -> Iterator[Response]:
+    from ...module_utils._transfer.over_http import STALL_SECONDS  # noqa: PLC0415 - slow to import
+
     try:
         import requests  # noqa: PLC0415 - Galaxy does not install it, and file:// needs none
         import urllib3  # noqa: PLC0415
@@ -45,8 +47,8 @@ def requests_transport(url: str, headers: dict[str, str], access: Access) -> Ite
                 auth=(lambda request: request) if "Authorization" in headers else None,  # ours, not that of .netrc
                 proxies=dict.fromkeys(("http", "https"), access.proxy) if access.proxy else None,
                 stream=True,
-                timeout=download.STALL_SECONDS,
+                timeout=STALL_SECONDS,
             ) as response:
-                yield download.Response(response.status_code, response.headers, response.raw.read)
+                yield Response(response.status_code, response.headers, response.raw.read)
         except urllib3.exceptions.HTTPError as error:
             raise OSError from error

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer import download
+from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer import over_http
 from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.access import Access, basic
 from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.stream import fetch
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog import transport
@@ -67,7 +67,7 @@ def serve(pauses):
         yield start
 
 
-@pytest.fixture(params=[download.standard_transport, transport.requests_transport], ids=["host", "controller"])
+@pytest.fixture(params=[over_http.standard_transport, transport.requests_transport], ids=["host", "controller"])
 def get(request):
     return lambda server, **access: b"".join(
         fetch(f"{server.url}/a", Access(server.url, **access), None, request.param)
@@ -85,7 +85,7 @@ def test_a_broken_download_goes_on(serve, get, second):
 
 
 def test_a_stalled_download_is_given_up_and_tried_again(serve, get, monkeypatch):
-    monkeypatch.setattr(download, "STALL_SECONDS", 0.3)
+    monkeypatch.setattr(over_http, "STALL_SECONDS", 0.3)
     monkeypatch.setattr(transport, "STALL_SECONDS", 0.3, raising=False)
     server = serve(stalling)
     with pytest.raises(GpuFleetError, match="stalled"):
