@@ -25,6 +25,8 @@ def purge(store: Store, request: StoreRequest, *, check_mode: bool) -> StoreOutc
     has_record = request.system_wide and store.prefix in read_linkages()
     if not (exists or has_record or (request.system_wide and is_ours(store, LOADER_FILE))):
         return StoreOutcome([], [])
+    # Another host may purge it while this one waits, and the lock then makes its folders again.
+    before_waiting = store.load() if os.path.lexists(store.state_file) else None
     with opened(store, request, check_mode=check_mode) as session:
         use = first_use([store.prefix]) if exists and request.when_busy == "refuse" else None
         if use:
@@ -58,7 +60,7 @@ def purge(store: Store, request: StoreRequest, *, check_mode: bool) -> StoreOutc
         if exists and not reason:
             erase(store)
     if exists and not reason:
-        _remove_empty_folders(store, state)
+        _remove_empty_folders(store, before_waiting or state)
     return outcome
 
 

@@ -154,6 +154,21 @@ def test_purging_takes_the_folders_that_the_store_made_and_no_others(tmp_path, b
     assert os.listdir(bench.prefix) == []
 
 
+@pytest.mark.parametrize("is_stack", [False, True])
+def test_a_purge_that_waited_for_another_leaves_no_folder(tmp_path, monkeypatch, is_stack):
+    bench, request = StoreBench(tmp_path, "site/stacks/dnn", stack=is_stack), StoreRequest(system_wide=False)
+    bench.install("9.3.0.75")
+
+    def after_the_other_host(waiting):
+        monkeypatch.undo()
+        purge(bench.store, request, check_mode=False)
+        return waiting.__enter__()
+
+    monkeypatch.setattr(lock.Lock, "__enter__", after_the_other_host)
+    purge(bench.store, request, check_mode=False)
+    assert os.listdir(tmp_path) == ["cudnn-9.3.0.75.tar.xz"]
+
+
 @pytest.fixture
 def quick_lock(monkeypatch):
     for name, seconds in {"HEARTBEAT": 0.02, "SILENCE": 1.0, "TIMEOUT": 60}.items():
