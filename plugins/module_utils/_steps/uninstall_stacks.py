@@ -47,9 +47,11 @@ def uninstall_stacks(root: str, host: str, when_busy: str, *, check_mode: bool) 
         removal.add(Removal(outcome.changes, outcome.notes))
     removal.changes += [f"remove {hosts}"] if os.path.isdir(hosts) else []
     if not check_mode:
-        shutil.rmtree(hosts, ignore_errors=True)  # another host may be the last at the same moment
-        with contextlib.suppress(OSError):  # it may be a mount point, or hold the site's own files
-            os.rmdir(root)
+        shutil.rmtree(hosts, ignore_errors=True)
+        # Another host may be the last at the same moment, and waiting for a stack's lock makes its folder again.
+        for folder in [*(stack.prefix for stack in stacks), root]:
+            with contextlib.suppress(OSError):  # it may be a mount point, or hold the site's own files
+                os.rmdir(folder)
     return removal
 
 

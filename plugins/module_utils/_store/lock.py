@@ -76,7 +76,7 @@ class Lock:
             finally:
                 if not is_held:
                     os.close(self._descriptor)
-        except (BlockingIOError, FileNotFoundError):
+        except (BlockingIOError, FileNotFoundError, FileExistsError):  # the last two while its folder is removed
             return False
         return is_held
 

@@ -9,7 +9,7 @@ import stat
 from typing import Any
 
 from .._discovery.hung_mounts import remote_mounts
-from .._errors import GpuFleetError
+from .._errors import GpuFleetError, RecordError
 from .._files import draft_of, is_within, list_folder, read_text, replace_text, sha256_of
 from .._mount_table import exported
 from .inventory import BuildFiles, read_inventory
@@ -42,7 +42,12 @@ class Store:
         # Opening a folder makes an NFS client drop what it remembers of it, which may be from before another's change.
         for folder in ("", "builds", "generations"):
             list_folder(self.path(folder))
-        return State.read(self.state_file) if os.path.lexists(self.state_file) else State()
+        try:
+            return State.read(self.state_file) if os.path.lexists(self.state_file) else State()
+        except RecordError:
+            if os.path.lexists(self.state_file):
+                raise
+            return State()  # another host has just purged it
 
     def save(self, state: State) -> None:
         replace_text(self.state_file, state.to_json())
@@ -101,6 +106,9 @@ class Store:
             raise GpuFleetError(
                 f"gpu_prefix is {self.prefix!r}, but the loader gives : ; = # $ and tabs a meaning. Choose another."
             )
+        loop = next(filter(os.path.islink, self.missing_folders()), None)  # any other link has been resolved
+        if loop:
+            raise GpuFleetError(f"{loop} is a link that leads to itself. Mend it, or choose another gpu_prefix.")
         nearest = self.nearest_folder()
         if not os.path.isdir(nearest):
             raise GpuFleetError(f"{nearest} is not a folder. Choose another gpu_prefix.")

@@ -12,9 +12,11 @@ import pytest
 from ansible_collections.gpufleet.cuda.plugins.module_utils import _mount_table
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError, RecordError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._recorded import Records
+from ansible_collections.gpufleet.cuda.plugins.module_utils._steps import uninstall_stacks
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store import lock
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.purge import purge
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.request import StoreRequest
+from ansible_collections.gpufleet.cuda.plugins.module_utils._store.state import State
 from ansible_collections.gpufleet.cuda.plugins.module_utils._store.store import Store
 from lab.stores import StoreBench
 
@@ -167,6 +169,38 @@ def test_a_purge_that_waited_for_another_leaves_no_folder(tmp_path, monkeypatch,
     monkeypatch.setattr(lock.Lock, "__enter__", after_the_other_host)
     purge(bench.store, request, check_mode=False)
     assert os.listdir(tmp_path) == ["cudnn-9.3.0.75.tar.xz"]
+
+
+def test_hosts_that_uninstall_at_one_moment_leave_no_stack(tmp_path, monkeypatch, stacks):
+    """The other host ends after this one has found the stacks, and a third that waited makes a folder again."""
+    for stack in stacks:
+        stack.install("9.3.0.75")
+    root = str(tmp_path / "stacks")
+
+    def after_the_others(*arguments, **options):
+        monkeypatch.undo()
+        uninstall_stacks.uninstall_stacks(root, "gpu02", "proceed", check_mode=False)
+        stacks[0].prefix.mkdir(parents=True)
+        return purge(*arguments, **options)
+
+    monkeypatch.setattr(uninstall_stacks, "purge", after_the_others)
+    uninstall_stacks.uninstall_stacks(root, "gpu01", "proceed", check_mode=False)
+    assert not os.path.exists(root)
+
+
+def test_a_state_that_is_purged_while_it_is_read_is_not_damaged(bench, monkeypatch):
+    bench.install("9.3.0.75")
+    read = State.read
+    monkeypatch.setattr(State, "read", lambda path: os.unlink(path) or read(path))
+    assert bench.store.load() == State()
+
+
+@pytest.mark.parametrize("prefix", ["shared", "shared/cuda"])
+def test_a_prefix_behind_a_loop_of_links_is_refused(tmp_path, monkeypatch, prefix):
+    monkeypatch.setattr(lock, "TIMEOUT", 0)
+    (tmp_path / "shared").symlink_to("shared")
+    with pytest.raises(GpuFleetError, match="shared is a link that leads to itself"):
+        StoreBench(tmp_path, prefix).install("9.3.0.75")
 
 
 @pytest.fixture
