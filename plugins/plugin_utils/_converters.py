@@ -47,16 +47,19 @@ def boolean_or_auto(name: str, value: Any) -> str:
         raise GpuFleetError(f"{name} is {value!r}. Give auto, true or false.") from None
 
 
+def whole_number(name: str, value: Any, wanted: str, least: int = 0) -> int:
+    digits = str(value).strip()
+    if not re.fullmatch(r"\d{1,18}", digits) or int(digits) < least:
+        raise GpuFleetError(f"{name} is {value!r}. Give {wanted}.")
+    return int(digits)
+
+
 def days(name: str, value: Any) -> int:
-    if not str(value).strip().isdecimal():
-        raise GpuFleetError(f"{name} is {value!r}. Give a whole number of days, or 0.")
-    return int(value)
+    return whole_number(name, value, "a whole number of days, or 0")
 
 
 def count(name: str, value: Any) -> int:
-    if not str(value).strip().isdecimal() or int(value) < 1:
-        raise GpuFleetError(f"{name} is {value!r}. Give a whole number of 1 or more.")
-    return int(value)
+    return whole_number(name, value, "a whole number of 1 or more", least=1)
 
 
 def required_text(name: str, value: Any) -> str:

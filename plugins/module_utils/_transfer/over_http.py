@@ -170,9 +170,10 @@ def extent(status: int, headers: Any) -> tuple[int, int | None]:
 
 def retry_after(value: str | None) -> float:
     """Seconds, from a number or a date."""
-    if re.fullmatch(r"[0-9]{1,18}", (value or "").strip()):
-        return float(str(value))
+    text = (value or "").strip()
+    if re.fullmatch(r"[0-9]{1,18}", text):
+        return float(text)
     try:
-        return max(0.0, email.utils.parsedate_to_datetime(value or "").timestamp() - time())
+        return max(0.0, email.utils.parsedate_to_datetime(text).timestamp() - time())
     except (TypeError, ValueError, IndexError, OverflowError):
         return 0.0

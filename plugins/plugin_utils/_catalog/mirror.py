@@ -119,7 +119,7 @@ def _size_of(url: str, access: Access) -> int | None:
             yield response
 
     next(download(url, access, noting_the_length), None)
-    return int(lengths[-1]) if lengths[-1].isdigit() else None
+    return int(lengths[-1]) if re.fullmatch(r"[0-9]{1,18}", lengths[-1]) else None
 
 
 def _bytes(url: str, access: Access) -> bytes:

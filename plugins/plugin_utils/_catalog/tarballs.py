@@ -86,7 +86,7 @@ class Tarballs:
     def _reading(self, product: str, label: str, name: str) -> Iterator[None]:
         try:
             yield
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise GpuFleetError(
                 f"{self._mirror.folder(product)}redistrib_{label}.json has a damaged entry for {name} "
                 f"({type(error).__name__}: {error}). Replace it with NVIDIA's."

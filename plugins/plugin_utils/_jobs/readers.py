@@ -30,7 +30,9 @@ class Readers:
 
     def waiting(self) -> list[HostLink]:
         """A damaged file counts as empty, since each host tells its link again in its next run."""
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, GpuFleetError):
+        with contextlib.suppress(
+            OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError, GpuFleetError
+        ):
             return [link_from(item) for item in json.loads(self._file.read_bytes())]
         return []
 

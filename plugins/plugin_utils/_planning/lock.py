@@ -148,7 +148,7 @@ class LockFile:
                 _require_sound_drivers(entry)
         except FileNotFoundError:
             return {"targets": {}, "drivers": {}}
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise GpuFleetError(
                 f"{self.path} is no lock file ({type(error).__name__}: {error}). Restore it, or delete it to lock anew."
             ) from error

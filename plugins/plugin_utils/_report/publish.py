@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from ...module_utils._errors import GpuFleetError
+from .._converters import whole_number
 from .._jobs.result import HostResult
 from .._paths import controller_path
 from .files import as_json, write_report
@@ -88,6 +89,4 @@ def _noted_in(complaints: list[str]) -> Iterator[None]:
 
 
 def _how_many(value: Any) -> int:
-    if not str(value).strip().isdecimal():
-        raise GpuFleetError(f"gpu_report_keep is {value!r}. Give the number of reports to keep, or 0 for no history.")
-    return int(value)
+    return whole_number("gpu_report_keep", value, "the number of reports to keep, or 0 for no history")
