@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import base64
 import json
+import ssl  # at the start, so that a Python without it gives way to another before any work
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
-
-if TYPE_CHECKING:
-    import ssl
 
 # A module takes the whole of Access as one secret string. Ansible blanks every no_log value wherever it occurs in a
 # result, so a user name such as "cuda" as an option of its own would garble the paths there.
@@ -37,8 +34,6 @@ class Access:
         return {"Authorization": basic(self.username, self.password or "")}
 
     def tls_context(self) -> ssl.SSLContext:
-        import ssl  # noqa: PLC0415 - slow to import
-
         context = ssl.create_default_context()
         if self.ca:
             context.load_verify_locations(cadata=self.ca)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+import ssl
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -66,8 +67,6 @@ def _proxy(text: str) -> str:
 
 def _certificates(value: str) -> str:
     """Only they go to the hosts, should the file hold a key as well."""
-    import ssl  # noqa: PLC0415 - slow to import
-
     path = controller_path("gpu_mirror_ca_file", value)
     found = re.findall(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----", read_text(str(path)))
     try:
