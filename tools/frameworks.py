@@ -40,7 +40,7 @@ def _first(pattern: str, text: str) -> str | None:
 
 def _required(index: Index, release: Release, project: str) -> str | None:
     """The lowest major and minor that the release takes of a project."""
-    requirements = "\n".join(index.metadata(release).get_all("Requires-Dist", []))
+    requirements = "\n".join(index.requirements(release))
     return _first(rf"(?m)^{project}[^;\n]*?[=>~]=\s*(\d+)\.(\d+)", requirements)
 
 

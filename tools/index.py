@@ -1,22 +1,18 @@
-"""The package index that pip is set up for, and its wheels, read in parts."""
+"""The package index that pip is set up for, as the tables see it: every release, whatever its Python."""
 
 from __future__ import annotations
 
-import email
-import io
+import tempfile
 import zipfile
 from collections import defaultdict
 from dataclasses import dataclass
-from email.message import Message
-from typing import Any
-from urllib.parse import urljoin
+from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
-from pip._internal.commands import create_command
 
-_JSON = "application/vnd.pypi.simple.v1+json"
-_BLOCK = 256 << 10
+from plugins.plugin_utils._catalog.python_index import PythonIndex, Target, Wheel, pip_settings
+from plugins.plugin_utils._run_cache import RunCache
 
 
 class TablesError(Exception):
@@ -31,84 +27,39 @@ class Release:
     version: Version
     date: str
     pythons: list[str]
-    url: str
-    has_metadata_file: bool
+    wheel: Wheel
 
 
 class Index:
     def __init__(self) -> None:
-        # pip has no public way to lend its index, certificates, proxy and credentials.
-        command: Any = create_command("download")
-        options, _ = command.parse_args(["--no-cache-dir", "--no-input"])
-        self._url, self._session = options.index_url.rstrip("/"), command._build_session(options)
+        self._cache = tempfile.TemporaryDirectory()
+        any_target = Target("3.12", "x86_64", "2.28")  # nothing that is called here depends on it
+        self._index = PythonIndex(any_target, pip_settings(), RunCache(Path(self._cache.name)), timeout=60)
 
     def releases(self, project: str) -> list[Release]:
         """Oldest first, without pre-releases and what was withdrawn."""
-        page = self._session.get(f"{self._url}/{project}/", headers={"Accept": _JSON})
-        if page.status_code == 404:
-            return []
-        page.raise_for_status()
-        if not page.headers["Content-Type"].startswith(_JSON):
-            raise TablesError("pip's index gives no JSON, and so no dates. Name one that does in PIP_INDEX_URL.")
         wheels = defaultdict(list)
-        for file in page.json()["files"]:
-            name = file["filename"]
-            if name.endswith(("x86_64.whl", "-any.whl")) and "macosx" not in name and not file.get("yanked"):
-                _, version, _, tags = parse_wheel_filename(name)
+
+        for link in self._index.links(project, self._index.settings.index):
+            is_for_linux = link.name.endswith(("x86_64.whl", "-any.whl")) and "macosx" not in link.name
+            if is_for_linux and not link.is_yanked and not link.url.startswith("file:"):
+                _, version, _, tags = parse_wheel_filename(link.name)
                 pythons = sorted(int(tag.interpreter[3:]) for tag in tags if tag.interpreter.startswith("cp3"))
                 if not (version.is_prerelease or version.is_postrelease or version.local):
-                    wheels[version].append((pythons, file))
+                    wheels[version].append((pythons, link))
         releases = []
         for version, files in sorted(wheels.items()):
             minors = sorted(minor for pythons, _ in files for minor in pythons)
-            file = max(files, key=lambda wheel: wheel[0])[1]
+            link = max(files, key=lambda wheel: wheel[0])[1]
+            if link.uploaded is None:
+                raise TablesError("pip's index gives no JSON, and so no dates. Name one that does in PIP_INDEX_URL.")
             span = [f"3.{minor}" for minor in minors[:1] + minors[-1:]]
-            url, has_metadata = urljoin(page.url, file["url"]), bool(file.get("core-metadata"))
-            releases.append(Release(project, version, file["upload-time"][:10], span, url, has_metadata))
+            wheel = Wheel(link.name, link.url, link.sha256, link.size)
+            releases.append(Release(project, version, link.uploaded[:10], span, wheel))
         return releases
 
-    def metadata(self, release: Release) -> Message:
-        if release.has_metadata_file:
-            response = self._session.get(f"{release.url}.metadata")
-            response.raise_for_status()
-            return email.message_from_bytes(response.content)
-        wheel = self.wheel(release)
-        name = next(name for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))
-        return email.message_from_bytes(wheel.read(name))
+    def requirements(self, release: Release) -> tuple[str, ...]:
+        return self._index.release_of(release.wheel).requires
 
     def wheel(self, release: Release) -> zipfile.ZipFile:
-        return zipfile.ZipFile(io.BufferedReader(_RemoteFile(self._session, release.url), _BLOCK))
-
-
-class _RemoteFile(io.RawIOBase):
-    """Each read is a request for a range."""
-
-    def __init__(self, session: Any, url: str) -> None:
-        self._session, self._url, self._position = session, url, 0
-        self._size = int(self._range(0, 0).headers["Content-Range"].rpartition("/")[2])
-
-    def _range(self, first: int, last: int) -> Any:
-        headers = {"Range": f"bytes={first}-{last}", "Accept-Encoding": "identity"}
-        response = self._session.get(self._url, headers=headers, stream=True)
-        response.raise_for_status()
-        if response.status_code != 206:
-            response.close()
-            raise TablesError("pip's index serves no ranges of wheels. Name one that does in PIP_INDEX_URL.")
-        return response
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        end = min(self._position + len(buffer), self._size)
-        data = self._range(self._position, end - 1).content if end > self._position else b""
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+        return zipfile.ZipFile(self._index.client.open(release.wheel.url, release.wheel.size))

@@ -32,7 +32,8 @@ def build(wheel: Path, file: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         top = Path(folder)
         options = ["--quiet", "--no-compile", "--only-binary=:all:", f"--python-version={OLDEST_PYTHON}"]
-        subprocess.run([sys.executable, "-m", "pip", "install", *options, "--target", top, wheel], check=True)
+        # pip evaluates markers for the Python that runs it, and so would leave out tomli.
+        subprocess.run([sys.executable, "-m", "pip", "install", *options, "--target", top, wheel, "tomli"], check=True)
         # Native code does not load from a zip, and PyYAML does without. direct_url.json has the builder's path.
         for path in [*top.rglob("*.so"), *top.rglob("*.exe"), *top.glob("*.dist-info/direct_url.json")]:
             path.unlink()

@@ -58,7 +58,7 @@ def updated(old: ReleaseTables, index: Index, manifests: Sequence[Manifest]) -> 
     in_toolkit = [component for component in components().values() if component.in_toolkit]
     for release in index.releases("cuda-toolkit"):
         label, source = _versions.shorten(str(release.version), 3), f"cuda-toolkit {release.version}"
-        required = [Requirement(text) for text in index.metadata(release).get_all("Requires-Dist", [])]
+        required = [Requirement(text) for text in index.requirements(release)]
         by_stem = {re.sub(r"-cu\d+$", "", it.name): it for it in required}
         pins = {it.name: by_stem[it.wheel] for it in in_toolkit if it.wheel in by_stem and it.exists_in(label)}
         projects = _pairs({name: pin.name for name, pin in pins.items()})
