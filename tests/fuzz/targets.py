@@ -178,7 +178,7 @@ def python_packages(data):
     judge = controller("_fixes.requirements")
     for pin in judge.pins_in_force({"pins": pins, "python_version": ""}, {"os": {"architecture": "x86_64"}}):
         judge.is_unmet(pin), judge.is_for_another_minor(pin), judge.wants_newer(pin)
-        judge.for_pip(judge.specifier_of(pin["specifier"]))
+        judge.is_over(pin)
     return package.libraries(), package.source(), pins
 
 

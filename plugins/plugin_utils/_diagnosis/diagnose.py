@@ -1,4 +1,4 @@
-"""From a host's facts to its findings. It reads nothing else."""
+"""From a host's facts to its findings. The rules read nothing else."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from dataclasses import replace
 from ...module_utils._model.environment import FrameworkFacts
 from ...module_utils._model.facts import Facts
 from .._findings.finding import ERROR, SEVERITIES, WARNING, Finding
-from .._fixes.choose import choose_fixes
+from .._fixes.choose import IndexFor, choose_fixes
 from .._model.consumers import (
     ENVIRONMENT,
     FRAMEWORK,
@@ -46,7 +46,13 @@ _OF_THE_HOST = [rule for file in _FILES for rule in file.RULES.of_the_host]
 _OF_A_CONSUMER = [rule for file in _FILES for rule in file.RULES.of_a_consumer]
 
 
-def diagnose(facts: Facts) -> list[Finding]:
+def diagnose(facts: Facts, index_for: IndexFor | None = None) -> list[Finding]:
+    """With a package index for each environment, the fixes name releases that exist."""
+    return choose_fixes(apply_rules(facts), facts, apply_rules, index_for)
+
+
+def apply_rules(facts: Facts) -> list[Finding]:
+    """The most severe come first. Their fixes are only proposals so far."""
     findings = [finding for rule in _OF_THE_HOST for finding in rule(facts)]
     others = [*consumers_of(facts, SYSTEM), *consumers_of(facts, PROGRAM)]
     for consumer in others:
@@ -66,7 +72,7 @@ def diagnose(facts: Facts) -> list[Finding]:
     # One line in a profile affects every consumer, so report each stub once.
     stubs = [finding for consumer in [*others, *in_environments] for finding in libraries.stub_driver(consumer, facts)]
     findings += {finding.about: finding for finding in reversed(stubs)}.values()
-    return choose_fixes(sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)), facts)
+    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
 
 
 def errors_of(consumer: Consumer, facts: Facts) -> list[Finding]:

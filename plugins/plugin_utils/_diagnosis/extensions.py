@@ -14,8 +14,8 @@ from ...module_utils._nvidia.names import framework_of_library, is_cuda_library,
 from .._findings import fixes
 from .._findings.finding import ERROR, INFO, WARNING, Finding
 from .._findings.fixes import CondaInstall, Fix, PipInstall
-from .._fixes.missing_libraries import first_build
-from .._fixes.other_builds import build_that_fits, known_of
+from .._fixes.framework_builds import first_build
+from .._fixes.extension_builds import build_that_fits, known_of
 from .._fixes.requirements import is_for_another_minor, is_unmet, pins_in_force, wants_newer
 from .._knowledge import compatibility
 from .._model.consumers import ENVIRONMENT, EXTENSION, Consumer, component_of, rule_of, title_of
@@ -196,7 +196,7 @@ def _no_file_for_cuda(environment: EnvironmentFacts, extension: Extension) -> It
     is_exact = until and _versions.parse(extension["version"]) < _versions.parse(until)
     if is_exact or _versions.major(base["cuda"]) not in map(_versions.major, shipped):
         newer = f"{extension['package']}>{extension['version']}"
-        fix = fixes.pip_install(environment, newer) if extension["origin"] == "pip" else None
+        fix = fixes.pip_install(environment, newer, with_dependencies=True) if extension["origin"] == "pip" else None
         says = f"has no library for CUDA {base['cuda']}, which {base['name']} {base['version']} was built with"
         yield _Reason(ERROR, says, [line("has", f"libraries for CUDA {listed(shipped)}")], fix)
 
@@ -228,7 +228,7 @@ def _show_pin(pin: Pin) -> str:
 def _of_pin(environment: EnvironmentFacts, pin: Pin) -> Finding:
     """Python code usually works with a newer framework than it pins, and seldom with an older one."""
     package, path, installed = pin["package"], environment["path"], str(pin["installed"]).partition("+")[0]
-    requirements = f"{package}!={pin['version'].partition('+')[0]}", f"{pin['requires']}=={installed}"
+    another = f"{package}!={pin['version'].partition('+')[0]}"
     return Finding(
         "extension-mismatch",
         WARNING if wants_newer(pin) else INFO,
@@ -236,7 +236,7 @@ def _of_pin(environment: EnvironmentFacts, pin: Pin) -> Finding:
         f"{package} {pin['version']} in {path} is for {pin['requires']}{pin['specifier']}, "
         f"but {installed} is installed",
         [_show_pin(pin)],
-        fixes.pip_install(environment, *requirements, with_dependencies=True, upgrade=True),
+        fixes.pip_install(environment, another, with_dependencies=True),
         about=package,
     )
 

@@ -15,13 +15,14 @@ from ...module_utils._nvidia.names import is_cuda_library, is_driver_library
 from .._findings import fixes
 from .._findings.finding import ERROR, INFO, OF_EVERY_GPU_JOB, SEVERITIES, WARNING, Finding
 from .._findings.fixes import Fix, Shell
-from .._fixes.other_builds import index_of
+from .._fixes.choose import IndexFor, choose_fixes
+from .._fixes.extension_builds import index_of
 from .._fixes.requirements import applies, is_unmet
 from .._model.consumers import component_of, rule_of
 from .._model.evidence import line, listed
 from .._model.gpu_packages import Package, packages_in
 from .._model.limits import gpus_for_cuda
-from .diagnose import diagnose
+from .diagnose import apply_rules
 from .error_texts import SIGNS, findings_named_by, sign_in
 from .failures import findings_from
 from .job_limits import tight_limits
@@ -36,8 +37,9 @@ _ESSENTIAL = ("cudart", "cudnn", "cublas", "cufft", "curand", "cusolver", "cuspa
 _SHOWN = 3  # lines of each kind of evidence
 
 
-def diagnose_after(checks: Sequence[CheckEntry], facts: Facts) -> list[Finding]:
-    findings = diagnose(_as_it_ran(facts, checks))
+def diagnose_after(checks: Sequence[CheckEntry], facts: Facts, index_for: IndexFor | None = None) -> list[Finding]:
+    as_it_ran = _as_it_ran(facts, checks)
+    findings = apply_rules(as_it_ran)
     if any(it["name"].startswith("all-reduce") and it["status"] == PASSED for it in checks):
         findings = [it for it in findings if (it.id, it.about) != ("job-limits", "acs")]
     for check in checks:
@@ -45,6 +47,7 @@ def diagnose_after(checks: Sequence[CheckEntry], facts: Facts) -> list[Finding]:
         if check["status"] == FAILED and check.get("evidence") and environments:
             findings = _with_failure(findings, check, environments[0], facts)
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    findings = choose_fixes(findings, as_it_ran, apply_rules, index_for)
     return [*findings_from(checks, findings, facts), *findings]
 
 
@@ -95,25 +98,21 @@ def _with_failure(
     said = line("run", f"{title} fails {check['detail']}")
     explaining = next((it for it in findings if _explains(it, check, package)), None)
     if explaining:
-        added = [said, *(text for text, fix in hints if fix and text.startswith(("set", "file")))]
-        proven = replace(explaining, severity=ERROR, evidence=[*explaining.evidence, *added])
+        sure = {text: fix for text, fix in hints if fix and text.startswith(("set", "file"))}
+        evidence_now, proposals = [*explaining.evidence, said, *sure], [*sure.values(), *explaining.candidates]
+        proven = replace(explaining, severity=ERROR, evidence=evidence_now, proposals=proposals)
         return [proven if it is explaining else it for it in findings]
     if package is None:
         hints += [(line("maybe", cause.text), cause.fix) for cause in tight_limits(environment, facts)]
     name = check.get("finding") or sign_in(check["detail"])
-    fix = next((fix for _, fix in hints if fix), ())
     who = f"{title} in {environment['path']}"
     lines = [line("error", check["detail"]), *(text for text, _ in hints)]
     # Another package brought this one along, and imports without it. A job may never use it.
     severity = WARNING if package and not package.known and package.parts[0]["is_brought"] else ERROR
     about = f"{RUN_OF} {check.get('package')}"
-    if name:
-        return [
-            *findings,
-            Finding(name, severity, environment["path"], f"{who} {SIGNS[name].means}", lines, fix, about),
-        ]
-    message = f"{who} fails {check['detail'].partition(':')[0].partition(',')[0]}"
-    return [*findings, Finding("run-failed", severity, environment["path"], message, lines, fix, about)]
+    what = SIGNS[name].means if name else f"fails {check['detail'].partition(':')[0].partition(',')[0]}"
+    failure = Finding(name or "run-failed", severity, environment["path"], f"{who} {what}", lines, about=about)
+    return [*findings, replace(failure, proposals=[fix for _, fix in hints])]
 
 
 def _explains(finding: Finding, check: CheckEntry, package: Package | None) -> bool:

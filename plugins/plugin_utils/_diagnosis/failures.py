@@ -8,7 +8,7 @@ from ...module_utils._model.facts import Facts
 from .._findings import fixes
 from .._findings.finding import ERROR, Finding
 from .._findings.fixes import Fix
-from .._fixes.choose_installs import for_its_store
+from .._fixes.playbook_options import for_its_store
 from .._model.consumers import component_of
 from .._model.evidence import line
 from .error_texts import SIGNS, sign_in

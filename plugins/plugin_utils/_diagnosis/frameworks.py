@@ -13,7 +13,7 @@ from ...module_utils._system.files import is_within
 from .._findings import fixes
 from .._findings.finding import ERROR, INFO, WARNING, Finding, Rules
 from .._findings.fixes import Fix
-from .._fixes.other_builds import build_that_suits
+from .._fixes.framework_builds import builds_that_suit
 from .._model.consumers import Consumer, component_of
 from .._model.evidence import line, listed
 from .._model.limits import gpus_for_cuda
@@ -40,7 +40,7 @@ def cpu_build(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
             line("build", f"{framework['package']} {framework['version']}"),
             *([line("beside", listed(names[:4]))] if names else []),
         ],
-        build_that_suits(consumer, facts),
+        proposals=builds_that_suit(consumer, facts),
     )
 
 

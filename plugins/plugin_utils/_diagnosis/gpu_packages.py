@@ -1,7 +1,7 @@
 """Rules for any GPU package: what it opens by name, its CUDA and PTX, and foreign libraries that it would get."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...module_utils import _versions
@@ -9,12 +9,17 @@ from ...module_utils._model.environment import EnvironmentFacts
 from ...module_utils._model.facts import Facts
 from .._findings import fixes
 from .._findings.finding import ERROR, INFO, WARNING, Finding, Rules
+from .._findings.fixes import Fix, PipInstall
 from .._fixes.driver import new_driver
+from .._fixes.libraries import within_environment
+from .._fixes.requirements import name_of
+from .._fixes.simulate import folder_of_wheel
 from .._knowledge import compatibility
 from .._model.consumers import EXTENSION, Consumer, component_of, frameworks_in, is_usable, key_of
 from .._model.evidence import line, listed
 from .._model.gpu_packages import Package, packages_in
 from .._model.limits import capabilities_of, gpus_for_cuda, limits_of
+from .missing_libraries import cuda_of
 
 _PTX_ADVICE = line("next", "upgrade the driver, install cuda-compat, or use a build for the driver's own CUDA")
 
@@ -67,9 +72,18 @@ def _unfound(package: Package, consumer: Consumer, facts: Facts) -> Iterator[Fin
                     for it in others[:3]
                 ),
             ],
-            fixes.install([request]),
             about=component,
+            proposals=[*_from_wheels(consumer, facts, names, package.parts[0]["cuda"]), fixes.install([request])],
         )
+
+
+def _from_wheels(consumer: Consumer, facts: Facts, names: Sequence[str], cuda: str | None) -> Iterator[Fix]:
+    """A wheel has no name without a version, and such a package does not look for wheels by itself."""
+    versioned = [name for name in names if ".so." in name]
+    if consumer.environment and versioned == list(names):
+        for fix in within_environment(consumer, facts, names, cuda or cuda_of(versioned)):
+            projects = [name_of(it) for step in fix if isinstance(step, PipInstall) for it in step.requirements]
+            yield fix + fixes.library_path_with(folder_of_wheel(it, consumer.environment) for it in projects)
 
 
 def _beyond_the_host(package: Package, consumer: Consumer, facts: Facts) -> Iterator[Finding]:

@@ -8,7 +8,8 @@ from .._findings import fixes
 from .._findings.finding import ERROR, WARNING, Finding, Rules
 from .._findings.fixes import Fix
 from .._fixes.driver import new_driver
-from .._fixes.other_builds import build_that_suits
+from .._fixes.framework_builds import builds_that_suit
+from .._fixes.libraries import other_copies
 from .._knowledge import compatibility
 from .._model.consumers import Consumer
 from .._model.evidence import line
@@ -28,9 +29,7 @@ def driver_too_old(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
         return
     older = compatibility.newest_cuda_for_driver(driver)
     compat = f"cuda-compat-{_versions.shorten(cuda, 2).replace('.', '-')}" if "." in cuda else "cuda-compat"
-    fix = build_that_suits(consumer, facts)
-    if not fix and consumer.subject is None and older:
-        fix = fixes.install(["toolkit"], older)
+    toolkit = fixes.install(["toolkit"], older) if consumer.subject is None and older else ()
     upgrade = new_driver(facts, _versions.major(cuda))
     how = f"with the playbook gpufleet.cuda.driver and gpu_cuda={_versions.major(cuda)}" if upgrade else "and reboot"
     yield Finding(
@@ -43,7 +42,7 @@ def driver_too_old(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
             line("or", f"on data centre GPUs, install NVIDIA's {compat}, which needs none either"),
             line("or", f"upgrade the driver to {floor} or later, {how}"),
         ],
-        fix or upgrade,
+        proposals=[*builds_that_suit(consumer, facts), toolkit, upgrade],
     )
 
 
@@ -57,9 +56,10 @@ def gpu_unsupported(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     code = consumer.framework["architectures"] if consumer.framework else []
     has = [line("has", f"code for {' '.join(code)}")] if code else []
 
-    def finding(severity: str, capability: str, problem: str, fix: Fix, evidence: list[str]) -> Finding:
+    def finding(severity: str, capability: str, problem: str, proposals: list[Fix], evidence: list[str]) -> Finding:
         gpu = f"the {gpus[capability]} (compute capability {capability})"
-        return Finding("gpu-unsupported", severity, subject, f"{consumer.title} {problem} {gpu}", evidence, fix)
+        message = f"{consumer.title} {problem} {gpu}"
+        return Finding("gpu-unsupported", severity, subject, message, evidence, proposals=proposals)
 
     def too_old_for(product: str, version: str | None) -> list[str]:
         lowest = limits.capability_needed(product, version)
@@ -69,27 +69,27 @@ def gpu_unsupported(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
     first_cudnn = compatibility.first_cudnn_for(newest)
     is_newer = limits.is_newer_than(cuda) and not compatibility.has_machine_code(code, newest)
     if needs := too_old_for("cuda", cuda):
-        fix = build_that_suits(consumer, facts)
-        yield finding(ERROR, oldest, f"uses CUDA {cuda}, which has dropped", fix, [*needs, *has])
+        proposals = builds_that_suit(consumer, facts)
+        yield finding(ERROR, oldest, f"uses CUDA {cuda}, which has dropped", proposals, [*needs, *has])
     elif without_code:
-        yield finding(ERROR, without_code[0], "has no code for", build_that_suits(consumer, facts), has)
+        yield finding(ERROR, without_code[0], "has no code for", builds_that_suit(consumer, facts), has)
     elif cudnn and (needs := too_old_for("cudnn", cudnn["version"])):
         last = compatibility.newest_for_capability("cudnn", oldest)
-        fix = fixes.replace_copy(consumer, cudnn, "cudnn", f"=={last}") if last else ()
+        proposals = other_copies(consumer, cudnn, "cudnn", f"=={last}") if last else []
         problem = f"loads cuDNN {_versions.shorten(cudnn['version'], 3)}, which has dropped"
-        yield finding(ERROR, oldest, problem, fix, [*consumer.show(cudnn), *needs])
+        yield finding(ERROR, oldest, problem, proposals, [*consumer.show(cudnn), *needs])
     elif is_newer:
         note = line("note", f"it runs there only {'by its' if code else 'if it carries'} PTX, which is slow to compile")
-        fix = build_that_suits(consumer, facts)
-        yield finding(WARNING, newest, f"uses CUDA {cuda}, which is older than", fix, [*has, note])
+        proposals = builds_that_suit(consumer, facts)
+        yield finding(WARNING, newest, f"uses CUDA {cuda}, which is older than", proposals, [*has, note])
     elif cudnn and cudnn["version"] and first_cudnn and not compatibility.is_at_least(cudnn["version"], first_cudnn):
         major = _versions.parse(first_cudnn)[0]
-        fix = build_that_suits(consumer, facts)
+        proposals = builds_that_suit(consumer, facts)
         if _versions.agree(cudnn["version"], str(major)):
-            fix = fixes.replace_copy(consumer, cudnn, "cudnn", f">={first_cudnn},<{major + 1}")
+            proposals = [*other_copies(consumer, cudnn, "cudnn", f">={first_cudnn},<{major + 1}"), *proposals]
         problem = f"loads cuDNN {_versions.shorten(cudnn['version'], 3)}, which is older than"
         yield finding(
-            WARNING, newest, problem, fix, [*consumer.show(cudnn), line("needs", f"cuDNN {first_cudnn} or later")]
+            WARNING, newest, problem, proposals, [*consumer.show(cudnn), line("needs", f"cuDNN {first_cudnn} or later")]
         )
 
 

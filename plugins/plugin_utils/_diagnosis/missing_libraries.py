@@ -10,10 +10,11 @@ from ...module_utils._nvidia.families import FAMILIES, split_name
 from .._findings import fixes
 from .._findings.finding import ERROR, Finding, Rules
 from .._findings.fixes import CondaInstall, Fix, system_install
-from .._fixes.missing_libraries import within_environment
+from .._fixes.framework_builds import builds_for_the_cuda_at_hand
+from .._fixes.libraries import within_environment
 from .._knowledge.compatibility import is_at_least
 from .._knowledge.tables import components, is_built_for, table
-from .._model.consumers import Consumer, component_of
+from .._model.consumers import Consumer, component_of, main_soname
 from .._model.evidence import line, listed
 from .._model.gpu_packages import is_meant_for_cpus
 from .driver.health import has_gpus_for_cuda
@@ -50,28 +51,22 @@ def not_found(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
             f"{consumer.title} needs {_summed(missing)}, which this host lacks"
             + (f"; {misfit.cause}" if misfit else ""),
             [*(line("for", user) for user in sorted(users)[:3]), *_other_copies(consumer, facts, missing)],
-            misfit.fix if misfit else _provide(consumer, facts, missing),
+            proposals=[misfit.fix] if misfit else _provide(consumer, facts, missing),
         )
-
-
-def _main_soname(soname: str) -> str:
-    """The soname of the main library, with which a sub-library is installed and removed."""
-    component = component_of(soname)
-    return f"{FAMILIES[component].stem}.so.{split_name(soname)[1]}" if component else soname
 
 
 def _summed(sonames: list[str]) -> str:
     by_main: dict[str, str] = {}
-    for soname in sorted(sonames, key=lambda soname: soname != _main_soname(soname)):
-        by_main.setdefault(_main_soname(soname), soname)
+    for soname in sorted(sonames, key=lambda soname: soname != main_soname(soname)):
+        by_main.setdefault(main_soname(soname), soname)
     return listed(by_main.values())
 
 
 def _objection(consumer: Consumer, library: Library, soname: str) -> str | None:
     """Why the consumer cannot use this copy of the component, or None if it can."""
-    cuda, main = _versions.major(consumer.built_with["cuda"]), consumer.files.get(_main_soname(soname))
+    cuda, main = _versions.major(consumer.built_with["cuda"]), consumer.files.get(main_soname(soname))
     reasons = []
-    if library["soname"] != _main_soname(soname):
+    if library["soname"] != main_soname(soname):
         reasons.append(f"it is {library['soname']}")
     elif main and fixes.folder_of(main) == fixes.folder_of(library):
         reasons.append(f"it is incomplete, with no {soname}")
@@ -109,18 +104,21 @@ def _other_copies(consumer: Consumer, facts: Facts, missing: list[str]) -> list[
     return list(lines.values())[:6]
 
 
-def _provide(consumer: Consumer, facts: Facts, missing: list[str]) -> Fix:
+def _provide(consumer: Consumer, facts: Facts, missing: list[str]) -> list[Fix]:
     known = [soname for soname in missing if component_of(soname)]
     if not known:
-        return packages_with(facts, missing)
+        return [packages_with(facts, missing)]
     incomplete = next(filter(None, (consumer.found(str(component_of(soname))) for soname in known)), {})
     for load in incomplete.values():
         if consumer.environment and load["origin"] == "pip" and str(load["package"]).startswith("nvidia"):
-            return fixes.pip_install(consumer.environment, f"{load['package']}=={load['version']}", reinstall=True)
-    if not incomplete and (fix := within_environment(consumer, facts, known)):
-        return fix
-    cuda = _versions.major(consumer.built_with["cuda"]) or _cuda_of(known)
-    return fixes.install((_request(consumer, soname) for soname in known), cuda, take_over=bool(incomplete))
+            return [fixes.pip_install(consumer.environment, f"{load['package']}=={load['version']}", reinstall=True)]
+    cuda = consumer.built_with["cuda"] or cuda_of(known)
+    requests = (_request(consumer, soname) for soname in known)
+    return [
+        *builds_for_the_cuda_at_hand(consumer, facts),
+        *within_environment(consumer, facts, known, cuda),
+        fixes.install(requests, _versions.major(cuda) or None, take_over=bool(incomplete)),
+    ]
 
 
 def packages_with(facts: Facts, sonames: Sequence[str]) -> Fix:
@@ -140,7 +138,7 @@ def _request(consumer: Consumer, soname: str) -> str:
     return f"{component}>={minor},<{int(major) + 1}" if "." in minor else f"{component}=={major}"
 
 
-def _cuda_of(sonames: list[str]) -> str | None:
+def cuda_of(sonames: list[str]) -> str | None:
     """The CUDA major whose toolkit has all the toolkit sonames among these, if exactly one does."""
     by_cuda = {
         cuda: {name for names in row.values() for name in names} for cuda, row in table("frameworks")["sonames"].items()

@@ -11,7 +11,9 @@ from ...module_utils._nvidia.names import cuda_major_of, is_nvidia_wheel
 from .._findings import fixes
 from .._findings.finding import ERROR, INFO, WARNING, Finding, Rules
 from .._findings.fixes import CondaRemove, Fix, RemoveRecord
-from .._fixes.other_builds import index_of
+from .._fixes.extension_builds import index_of
+from .._fixes.framework_builds import builds_that_suit
+from .._fixes.objections import needs
 from .._model.consumers import Copies, component_of, frameworks_in, is_usable, title_of
 from .._model.evidence import line, listed
 from .._model.limits import limits_of
@@ -23,15 +25,6 @@ def wheel_clobbered(facts: Facts) -> Iterator[Finding]:
         for row in environment["clobbered"]:
             packages, survivor = row["packages"], survivor_of(environment, row, copies.seen_from(environment))
             names = listed(f"{name} {version}" for name, version in packages.items())
-            # Uninstalling one wheel deletes the files that it shares, so the other must be put back.
-            others = [name for name in packages if name != survivor]
-            fix = fixes.pip_uninstall(environment, *others)
-            fix += fixes.pip_install(
-                environment,
-                f"{survivor}=={packages[survivor]}",
-                reinstall=True,
-                index=index_of(survivor, packages[survivor]),
-            )
             if row["gone"]:
                 message, state = f"files of {names} in {environment['path']} are gone", "is gone"
             else:
@@ -43,9 +36,20 @@ def wheel_clobbered(facts: Facts) -> Iterator[Finding]:
                 environment["path"],
                 message,
                 [line("file", f"{row['path']} {state}")],
-                fix,
                 about=" ".join(packages),
+                proposals=list(_keeping(survivor, environment, row, copies.seen_from(environment))),
             )
+
+
+def _keeping(survivor: str, environment: EnvironmentFacts, row: Clobbered, facts: Facts) -> Iterator[Fix]:
+    """Uninstalling a wheel deletes the files that it shares, so the one that stays must be put back."""
+    version, others = row["packages"][survivor], [name for name in row["packages"] if name != survivor]
+    again = fixes.pip_install(environment, f"{survivor}=={version}", reinstall=True, index=index_of(survivor, version))
+    yield fixes.pip_uninstall(environment, *others) + again
+    # A framework that needs one of the others may have a build for the same CUDA as the rest.
+    for consumer in frameworks_in(environment) if _cuda_in(survivor) else ():
+        if consumer.framework and any(needs(consumer.framework, name) for name in others):
+            yield from (build + again for build in builds_that_suit(consumer, facts, _cuda_in(survivor))[:1])
 
 
 def _is_unmissed(environment: EnvironmentFacts, row: Clobbered) -> bool:
@@ -60,7 +64,7 @@ def _is_unmissed(environment: EnvironmentFacts, row: Clobbered) -> bool:
 
 
 def survivor_of(environment: EnvironmentFacts, row: Clobbered, facts: Facts) -> str:
-    """The wheel to keep: the one that frameworks require, else one for their or the host's CUDA, else that on disk."""
+    """The wheel to keep: the one that most frameworks need, else one for their or the host's CUDA, else that on disk."""
     frameworks = environment["frameworks"]
     others = [framework for framework in frameworks if framework["package"] not in row["packages"]]
     required = {item["name"] for framework in frameworks for item in framework["requires"]}
@@ -74,10 +78,11 @@ def survivor_of(environment: EnvironmentFacts, row: Clobbered, facts: Facts) -> 
         if it["component"] in ("cudart", "cublas") and is_usable(environment, it)
     }
 
-    def rank(name: str) -> tuple[bool, ...]:
+    def rank(name: str) -> tuple[int, ...]:
         cuda = _cuda_in(name)
         return (
             name in required,
+            sum(needs(framework, name) for framework in frameworks),
             cuda in theirs,
             not cuda or limits_of(facts, *frameworks_in(environment)).runs(cuda),
             cuda in at_hand,

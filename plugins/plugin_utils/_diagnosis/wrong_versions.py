@@ -12,9 +12,10 @@ from ...module_utils._nvidia.families import split_name
 from .._findings import fixes
 from .._findings.finding import ERROR, WARNING, Finding, Rules
 from .._findings.fixes import CondaInstall, Fix
+from .._fixes.libraries import other_copies
 from .._knowledge.pairs import Pair, pairs
 from .._knowledge.specifier import Specifier
-from .._model.consumers import SYSTEM, Consumer, component_of, neediest
+from .._model.consumers import SYSTEM, Consumer, component_of, provider_of
 from .._model.evidence import line, listed
 from .._model.limits import gpus_for_cuda
 from .missing_libraries import conda_took_another
@@ -36,35 +37,21 @@ def cudnn_older_than_build(consumer: Consumer, facts: Facts) -> Iterator[Finding
         if library["soname"] == f"libcudnn.so.{built[0]}" and _versions.parse(library["version"]) >= built[:2]
         if consumer.can_use(library)
     ]
-    if shown["entry"] and any(library["on_loader_path"] or library["origin"] == "pip" for library in unused):
-        fix = fixes.library_path_without(consumer, [shown["entry"]])
-    elif shown["entry"] and unused:
-        fix = fixes.library_path_with([fixes.folder_of(unused[0])])
-    else:
-        fix = fixes.replace_copy(consumer, shown, "cudnn", cudnn_for_all(consumer, shown["package"]))
-        if shown["entry"] and shown["origin"] not in ("pip", "conda"):
-            fix += fixes.library_path_without(consumer, [shown["entry"]])
+    # Another folder of the host's would bring its other libraries along, so it is only a way past an entry.
+    fronts = [it for it in unused if shown["entry"] or it["origin"] == "pip"]
+    proposals = [
+        fixes.library_path_without(consumer, [shown["entry"]]) if shown["entry"] and unused else (),
+        *(fixes.library_path_with([fixes.folder_of(it)]) for it in fronts[:1]),
+        *other_copies(consumer, shown, "cudnn", f"=={_versions.shorten(consumer.built_with['cudnn'], 2)}"),
+    ]
     yield Finding(
         "cudnn-older-than-build",
         ERROR,
         str(consumer.subject),
         f"{consumer.title} loads cuDNN {_versions.dotted(loaded[:3])} but was built with {_versions.dotted(built)}",
         [*consumer.show(shown), *(line("unused", _with_version(library)) for library in unused)],
-        fix,
+        proposals=proposals,
     )
-
-
-def cudnn_for_all(consumer: Consumer, package: str | None) -> str:
-    """The cuDNN specifier for the most demanding framework in the environment: its exact pin, if it has one."""
-    major = _versions.major(consumer.built_with["cudnn"])
-    frameworks = consumer.environment["frameworks"] if consumer.environment else []
-    same_major = [item for item in frameworks if _versions.major(item["built_with"]["cudnn"]) == major]
-    leader = neediest(same_major, lambda item: item["built_with"]["cudnn"])
-    if leader:
-        for requirement in leader["requires"]:
-            if requirement["name"] == package and re.fullmatch(r"==[0-9.]+", requirement["specifier"]):
-                return requirement["specifier"]
-    return f"=={_versions.shorten(leader['built_with']['cudnn'] if leader else major, 2)}"
 
 
 def _with_version(library: Library) -> str:
@@ -89,19 +76,30 @@ def mixed_install(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
             consumer.subject or parts[0]["path"],
             f"{consumer.title} would take parts of {component} from {listed(sorted(by_version, key=_versions.parse))}",
             list(dict.fromkeys(text for load in [parts[0], *strangers[:3]] for text in consumer.show(load))),
-            _unmix(consumer, component, parts[0], strangers),
+            proposals=_unmix(consumer, component, parts[0], strangers),
             about=f"{component} {major}",
         )
 
 
-def _unmix(consumer: Consumer, component: str, first: Load, strangers: list[Load]) -> Fix:
+def _unmix(consumer: Consumer, component: str, first: Load, strangers: list[Load]) -> list[Fix]:
     if all(load["entry"] and load["entry"] != first["entry"] for load in strangers):
         # Removing the entry could hide other libraries, so put the complete copy's folder in front instead.
-        return fixes.library_path_with([fixes.folder_of(first)])
+        return [fixes.library_path_with([fixes.folder_of(first)])]
     if first["entry"] and all(load["entry"] != first["entry"] for load in strangers):
-        return fixes.library_path_without(consumer, [first["entry"]])
+        return [fixes.library_path_without(consumer, [first["entry"]])]
     newest = max((load["version"] for load in [first, *strangers]), key=_versions.parse)
-    return fixes.replace_copy(consumer, first, component, f"=={_versions.shorten(newest, 3)}")
+    return [*_written_again(consumer, first), *other_copies(consumer, first, component, f"=={_versions.shorten(newest, 3)}")]
+
+
+def _written_again(consumer: Consumer, load: Load) -> list[Fix]:
+    """A framework was built with the very release that it pins, so a fault in that one means a damaged file."""
+    requires = consumer.framework["requires"] if consumer.framework else []
+    pins = [it["specifier"] for it in requires if it["name"] == load["package"] and not it["optional"]]
+    return [
+        fixes.pip_install(consumer.environment, f"{load['package']}{pin}", reinstall=True)
+        for pin in pins
+        if consumer.environment and pin.startswith("==") and _versions.agree(pin[2:], load["version"])
+    ]
 
 
 def symbols_and_versions(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
@@ -116,10 +114,10 @@ def symbols_and_versions(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
 def _symbol_missing(consumer: Consumer, facts: Facts, fault: LoadFault) -> Finding:
     needed_by = str(fault["needed_by"])
     user = os.path.basename(needed_by)
-    load = _provider(consumer, fault)
+    load = provider_of(fault, consumer.loads)
     evidence = [line("needs", f"{fault['needed_by']} needs {', '.join(fault['details'])}")]
     culprit = "a library"
-    fix: Fix = ()
+    proposals: list[Fix] = []
     if load:
         culprit = " ".join(filter(None, [os.path.basename(load["path"]), load["version"]]))
         component = component_of(os.path.basename(load["path"]))
@@ -133,37 +131,31 @@ def _symbol_missing(consumer: Consumer, facts: Facts, fault: LoadFault) -> Findi
             if _versions.parse(library["version"]) > max(_versions.parse(load["version"]), floor)
         ]
         evidence += [*consumer.show(load), *(line("unused", _with_version(library)) for library in newer)]
-        if newer and load["via"] not in ("rpath", "preload"):
-            fix = fixes.library_path_with([fixes.folder_of(newer[0])])
-        elif component and load["version"]:
+        proposals += [fixes.library_path_with([fixes.folder_of(library)]) for library in newer[:1]]
+        if component and load["version"]:
             lowest = f">={_versions.dotted(floor)}" if floor else f">{_versions.shorten(load['version'], 4)}"
             constraint = f"{lowest},<{_versions.parse(load['version'])[0] + 1}"
-            fix = fixes.replace_copy(consumer, load, component, constraint)
+            proposals += _written_again(consumer, load) if _is_its_own(consumer, needed_by) else []
+            proposals += other_copies(consumer, load, component, constraint)
         elif load["entry"]:
-            fix = fixes.library_path_without(consumer, [load["entry"]])
+            proposals.append(fixes.library_path_without(consumer, [load["entry"]]))
     elif fault["details"][0].startswith("iJIT_") and consumer.environment:
         culprit, is_condas = "an MKL of 2024.1 or later", consumer.environment["kind"] == "conda"
         in_conda = (CondaInstall(consumer.environment["path"], (_MKL_WITH_IJIT,)),)
-        fix = in_conda if is_condas else fixes.pip_install(consumer.environment, _MKL_WITH_IJIT)
+        proposals = [in_conda if is_condas else fixes.pip_install(consumer.environment, _MKL_WITH_IJIT)]
     message = f"{consumer.title} loads {culprit} that lacks {fault['details'][0]}, which {user} needs"
     if load and load["origin"] not in ("pip", "conda"):
         misfit = conda_took_another(consumer, facts, [os.path.basename(load["path"])])
         if misfit:
-            message, evidence, fix = f"{message}; {misfit.cause}", [*evidence, *misfit.evidence], misfit.fix
-    return Finding(
-        "symbol-missing", ERROR, consumer.subject or needed_by, message, evidence, fix, about=fault["soname"] or user
-    )
+            message, evidence, proposals = f"{message}; {misfit.cause}", [*evidence, *misfit.evidence], [misfit.fix]
+    subject, about = consumer.subject or needed_by, fault["soname"] or user
+    return Finding("symbol-missing", ERROR, subject, message, evidence, about=about, proposals=proposals)
 
 
-def _provider(consumer: Consumer, fault: LoadFault) -> Load | None:
-    """A symbol with no version does not name its library, but its prefix does: __nvJitLinkCreate, libnvJitLink."""
-    symbol = fault["details"][0].lstrip("_")
-    loads = consumer.files
-    if fault["soname"]:
-        return loads.get(fault["soname"])
-    stems = {soname: split_name(soname)[0].removeprefix("lib").replace("cudart", "cuda") for soname in loads}
-    fitting = [soname for soname, stem in stems.items() if stem and symbol.startswith(stem)]
-    return loads[max(fitting, key=lambda soname: len(stems[soname]))] if fitting else None
+def _is_its_own(consumer: Consumer, path: str) -> bool:
+    """Whether the file is the framework's, or of a wheel that is as the framework pins it."""
+    user = next((load for load in consumer.files.values() if load["path"] == path), None)
+    return user is None or bool(_written_again(consumer, user))
 
 
 def _glibc_too_old(consumer: Consumer, facts: Facts, fault: LoadFault) -> Finding:
@@ -172,21 +164,21 @@ def _glibc_too_old(consumer: Consumer, facts: Facts, fault: LoadFault) -> Findin
     user = next((load for load in consumer.files.values() if load["path"] == needed_by), None)
     component = component_of(os.path.basename(needed_by))
     has = f"glibc {facts['os']['glibc']}" if needed.startswith("GLIBC_") else fault["path"]
-    fix: Fix = ()
+    proposals: list[Fix] = []
     if user and component and len(_versions.parse(user["version"])) > 1:
         constraint = f">={_versions.major(user['version'])},<{_versions.shorten(user['version'], 2)}"
-        fix = fixes.replace_copy(consumer, user, component, constraint)
+        proposals = other_copies(consumer, user, component, constraint)
     elif consumer.environment and consumer.framework:
         older = f"{consumer.framework['package']}<{consumer.framework['version']}"
-        fix = fixes.pip_install(consumer.environment, older, with_dependencies=True)
+        proposals = [fixes.pip_install(consumer.environment, older, with_dependencies=True)]
     return Finding(
         "glibc-too-old",
         ERROR,
         consumer.subject or needed_by,
         f"{consumer.title} loads {os.path.basename(needed_by)}, which needs {needed}; {has} lacks it",
         [*(consumer.show(user) if user else [line("loads", needed_by)]), line("has", str(fault["path"]))],
-        fix,
         about=fault["soname"] or "",
+        proposals=proposals,
     )
 
 
@@ -214,7 +206,7 @@ def known_bad_pair(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
                 *(text for load in loads.values() for text in consumer.show(load)),
                 line("needs", " or ".join(f"{component}{its}" for component, its in pair.instead.items())),
             ],
-            _way_out(consumer, pair, loads),
+            proposals=list(_ways_out(consumer, pair, loads)),
             about=pair.name,
         )
 
@@ -223,7 +215,7 @@ def _main_load(consumer: Consumer, component: str) -> Load | None:
     return consumer.cudnn() if component == "cudnn" else next(iter(consumer.found(component).values()), None)
 
 
-def _way_out(consumer: Consumer, pair: Pair, loads: Mapping[str, Load]) -> Fix:
+def _ways_out(consumer: Consumer, pair: Pair, loads: Mapping[str, Load]) -> Iterator[Fix]:
     """Moves to the nearest minor that avoids the bad pair. Another major would have different file names."""
     for component, instead in pair.instead.items():
         load = loads[component]
@@ -233,8 +225,7 @@ def _way_out(consumer: Consumer, pair: Pair, loads: Mapping[str, Load]) -> Fix:
             wanted = (
                 f">={_versions.dotted(bound)},<{major}.{minor + 1}" if comparison == ">=" else f">={major},{instead}"
             )
-            return fixes.replace_copy(consumer, load, component, wanted)
-    return ()
+            yield from other_copies(consumer, load, component, wanted)
 
 
 RULES = Rules(of_a_consumer=[cudnn_older_than_build, mixed_install, symbols_and_versions, known_bad_pair])

@@ -55,6 +55,12 @@ class Finding:
     fix: Fix = ()
     about: str = ""  # distinguishes findings with the same id and subject, such as a soname. Never a version
     consumer: Consumer | None = field(default=None, compare=False, repr=False)  # whose finding it is
+    # A rule that knows several ways gives these in place of a fix, the best first. _fixes/choose.py tries them.
+    proposals: Sequence[Fix] = field(default=(), compare=False, repr=False)
+
+    @property
+    def candidates(self) -> list[Fix]:
+        return list(filter(None, self.proposals or [self.fix]))
 
     @property
     def key(self) -> str:

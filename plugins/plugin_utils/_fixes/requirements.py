@@ -1,4 +1,4 @@
-"""Parses packages' requirements, checks them against what is installed, and finds a version that satisfies all."""
+"""Parses packages' requirements, and checks them against what is installed."""
 
 import functools
 import operator
@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 
 from ...module_utils import _versions
 from ...module_utils._model.environment import EnvironmentFacts, Pin
@@ -17,12 +18,10 @@ from .._model.consumers import Consumer
 from .._model.evidence import line
 from .._model.limits import limits_of
 
-Bounds = Mapping[str, Specifier]  # keyed by a description of what sets each bound
-_OPPOSITES = {">=": "<", ">": "<=", "<=": ">", "<": ">=", "!=": "=="}
 
 
 def name_of(requirement: str) -> str:
-    return _parsed(requirement).name
+    return canonicalize_name(_parsed(requirement).name)
 
 
 def clauses_of(requirement: str) -> list[tuple[str, str]]:
@@ -53,63 +52,12 @@ def specifier_of(requirement: str) -> Specifier:
     return Specifier(tuple(clauses))
 
 
-def for_pip(specifier: Specifier) -> str:
-    """Converts to pip's syntax: pip reads 9.10 as 9.10.0, whereas we read it as 9.10.*."""
-
-    def spelt(comparison: str, bound: _versions.Version) -> str:
-        if comparison in ("<=", ">") and len(bound) < 3:
-            return {"<=": "<", ">": ">="}[comparison] + _versions.dotted((*bound[:-1], bound[-1] + 1))
-        return comparison + _versions.dotted(bound) + (".*" if comparison in ("==", "!=") and len(bound) < 4 else "")
-
-    return ",".join(spelt(*clause) for clause in specifier.clauses)
-
-
 def floor_of(specifier: Specifier) -> _versions.Version:
     return max((it.bound for it in specifier.clauses if it.operator in ("==", ">=", ">")), default=())
 
 
 def all_of(specifiers: Iterable[Specifier]) -> Specifier:
     return functools.reduce(operator.and_, specifiers, Specifier())
-
-
-def agreed(wishes: Sequence[Specifier], bounds: Bounds, preferences: Sequence[Specifier] = ()) -> Specifier | None:
-    """If requests conflict, the highest wins, since a later minor is compatible with an earlier one."""
-    allowed = all_of(bounds.values())
-    possible = [wish for wish in wishes if (wish & allowed).is_satisfiable()]
-    if not possible:
-        return None
-    chosen = Specifier()
-    for wish in [*sorted(possible, key=floor_of, reverse=True), *preferences]:
-        if (chosen & wish & allowed).is_satisfiable():
-            chosen &= wish
-    return _shortest(chosen & allowed)
-
-
-def _shortest(specifier: Specifier) -> Specifier:
-    clauses = [it for it in specifier.clauses if it.operator != "==" or it.bound == specifier.pinned]
-    for clause in [it for it in reversed(clauses) if it.operator != "=="]:
-        others = [it for it in clauses if it != clause]
-        if not Specifier((*others, Clause(_OPPOSITES[clause.operator], clause.bound))).is_satisfiable():
-            clauses = others
-    return Specifier(tuple(clauses))
-
-
-def cudnn_bounds(major: str, cuda: str, users: Sequence[Consumer], facts: Facts) -> dict[str, Specifier]:
-    """The host's limits for that cuDNN major, and the minimum version of each framework that would load it."""
-    bounds = limits_of(facts, *users).cudnn_ranges(cuda)
-    for user in users:
-        built = _versions.shorten(user.built_with["cudnn"], 2)
-        # Ignore a framework that no cuDNN can satisfy on this host, so that it does not block the others' fix.
-        floor = Specifier.of(">=", built)
-        if "." in built and _versions.major(built) == major and floor not in bounds.values():
-            bounds |= {user.title: floor} if (all_of(bounds.values()) & floor).is_satisfiable() else {}
-    return bounds
-
-
-def why_not(name: str, wish: Specifier, bounds: Bounds) -> list[str]:
-    """Evidence for a finding that is left without a fix."""
-    against = [(who, its) for who, its in bounds.items() if not (its & wish).is_satisfiable()] or bounds.items()
-    return [line("no fix", f"it needs {name}{wish}, and {who} takes only {name}{its}") for who, its in against]
 
 
 def markers_of(environment: EnvironmentFacts, facts: Facts) -> dict[str, str]:
@@ -124,6 +72,21 @@ def markers_of(environment: EnvironmentFacts, facts: Facts) -> dict[str, str]:
         "python_full_version": f"{python}.99",
         "extra": "",
     }
+
+
+def pins_of(package: str, version: str, requires: Iterable[str]) -> list[Pin]:
+    """From its Requires-Dist lines. What is installed is left open."""
+    return [
+        {
+            "package": package,
+            "version": version,
+            "requires": canonicalize_name(it.name),
+            "specifier": str(it.specifier),
+            "marker": str(it.marker or ""),
+            "installed": None,
+        }
+        for it in map(_parsed, requires)
+    ]
 
 
 def pins_in_force(environment: EnvironmentFacts, facts: Facts) -> list[Pin]:
@@ -153,6 +116,12 @@ def is_unmet(pin: Pin) -> bool:
         return bool(installed) and not SpecifierSet(",".join(releases)).contains(installed)
     except InvalidSpecifier:
         return False
+
+
+def is_over(pin: Pin) -> bool:
+    """Whether a later release of the same major is installed than the pin allows."""
+    floor, installed = floor_of(specifier_of(pin["specifier"])), _versions.parse(pin["installed"])
+    return is_unmet(pin) and floor[:1] == installed[:1] and installed > floor
 
 
 def is_for_another_minor(pin: Pin) -> bool:

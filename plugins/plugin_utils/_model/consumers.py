@@ -14,7 +14,7 @@ from ...module_utils import _versions
 from ...module_utils._model.environment import BuiltWith, EnvironmentFacts, FrameworkFacts
 from ...module_utils._model.facts import Facts, Library
 from ...module_utils._model.trace import LibraryPathEntry, Load, LoadFault, MissingLoad
-from ...module_utils._nvidia.families import family_of
+from ...module_utils._nvidia.families import family_of, split_name
 from ...module_utils._system.files import is_within
 from .._knowledge.tables import table
 from .evidence import line
@@ -117,6 +117,23 @@ def is_usable(environment: EnvironmentFacts | None, library: Library) -> bool:
 def component_of(soname: str) -> str | None:
     family = family_of(soname)
     return family.component if family else None
+
+
+def main_soname(soname: str) -> str:
+    """The soname of the main library, with which a sub-library is installed and removed."""
+    family = family_of(soname)
+    return f"{family.stem}.so.{split_name(soname)[1]}" if family else soname
+
+
+def provider_of(fault: LoadFault, loads: Mapping[str, Load | MissingLoad]) -> Load | None:
+    """A symbol with no version does not name its library, but its prefix does: __nvJitLinkCreate, libnvJitLink."""
+    files = {soname: load for soname, load in loads.items() if load["path"] is not None}
+    if fault["soname"]:
+        return files.get(fault["soname"])
+    symbol = "".join(fault["details"][:1]).lstrip("_")
+    stems = {soname: split_name(soname)[0].removeprefix("lib").replace("cudart", "cuda") for soname in files}
+    fitting = [soname for soname, stem in stems.items() if stem and symbol.startswith(stem)]
+    return files[max(fitting, key=lambda soname: len(stems[soname]))] if fitting else None
 
 
 def rule_of(framework: FrameworkFacts) -> Mapping[str, Any]:

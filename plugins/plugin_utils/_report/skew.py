@@ -10,7 +10,7 @@ from .._findings import fixes
 from .._findings.commands import PlaybookTarget, command_for
 from .._findings.finding import INFO, WARNING
 from .._findings.fixes import Fix
-from .._fixes.choose_installs import for_its_store
+from .._fixes.playbook_options import for_its_store
 from .._model.evidence import line, listed
 from .schema import FleetFinding, HostEntry
 from .text import counted, few_hosts, limit_for

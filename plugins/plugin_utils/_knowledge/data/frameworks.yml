@@ -22,6 +22,7 @@
 #                  preload: components opened by their paths in NVIDIA's wheels, where those are installed
 #                and may have `if`: a `file` that `contains` a text, or a span for its `release`, `cuda` or `cudnn`.
 # calls:         the steps of each function that a job may call between the two
+# finds_wheels:  the span of releases that find NVIDIA's wheels although they do not require them
 # compiles:      true if it builds CUDA code on the host
 # title:         its name in messages
 # companions:    packages that are built for one build of it, and must change with it
@@ -259,6 +260,7 @@ frameworks:
     gpu:
       - {read: metadata}
     # cuDNN is optional for CuPy, so it is not traced. From 14 on, CuPy finds NVIDIA's wheels by itself.
+    finds_wheels: {from: "14"}
     import: []
     use:
       - preload: [nvrtc, nvjitlink, cublas, cufft, curand, cusparse, cusolver]

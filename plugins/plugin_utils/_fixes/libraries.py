@@ -1,0 +1,122 @@
+"""Proposes where a consumer could get one of NVIDIA's libraries from: its own environment first, and then the host."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ...module_utils import _versions
+from ...module_utils._model.environment import EnvironmentFacts, FrameworkFacts
+from ...module_utils._model.facts import Facts
+from ...module_utils._model.trace import Load
+from ...module_utils._nvidia.families import split_name
+from .._findings import fixes
+from .._findings.fixes import CondaInstall, Fix
+from .._knowledge.tables import components, toolkit_versions
+from .._model.consumers import Consumer, component_of
+from .known_releases import component_in, cuda_of_wheel
+from .requirements import floor_of, specifier_of
+
+_IN_CONDA = {"cudnn": "cudnn", "nccl": "nccl", "cudart": "cuda-cudart", "nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti"}
+
+
+def other_copies(consumer: Consumer, load: Load, component: str, constraint: str) -> list[Fix]:
+    """Ways to get a version that meets `constraint`, such as `==9.3`, in place of the one that it loads."""
+    environment, cuda = consumer.environment, consumer.built_with["cuda"]
+    where_it_is = fixes.replace_copy(consumer, load, component, constraint)
+    if load["origin"] not in ("pip", "conda") and load["entry"]:
+        where_it_is += fixes.library_path_without(consumer, [load["entry"]])
+    if environment is None:
+        return [where_it_is]
+    if load["origin"] == "pip":
+        return [*_pinned(environment, str(load["package"]), constraint, load["version"]), where_it_is]
+    if load["origin"] == "conda" or not cuda or environment["kind"] == "system":
+        return [where_it_is]
+    if _is_condas(consumer.framework):
+        in_conda = CondaInstall(environment["path"], (_conda_name(component) + constraint.replace("==", "="),))
+        return [(in_conda,), where_it_is]
+    project = components()[component].wheel_project(cuda)
+    if project is None:
+        return [where_it_is]
+    any_wheel = fixes.pip_install(environment, project + re.sub(r"^(==[0-9]+(\.[0-9]+){0,2})$", r"\1.*", constraint))
+    return [*_pinned(environment, project, constraint, None), any_wheel, where_it_is]
+
+
+def _pinned(environment: EnvironmentFacts, project: str, constraint: str, loaded: str | None) -> Iterator[Fix]:
+    """The releases that a package was built with. They are known to work, so they come before any other."""
+    pins = [pin["specifier"] for pin in environment["pins"] if pin["requires"] == project]
+    pins += [it["specifier"] for each in environment["frameworks"] for it in each["requires"] if it["name"] == project]
+    for pin in sorted(filter(re.compile("==[0-9.]+").fullmatch, set(pins)), key=lambda it: _versions.parse(it[2:])):
+        if specifier_of(constraint).allows(pin[2:]) and not _versions.agree(pin[2:], loaded):
+            yield fixes.pip_install(environment, project + pin)
+
+
+def within_environment(consumer: Consumer, facts: Facts, missing: Sequence[str], cuda: str | None) -> list[Fix]:
+    """Ways to install the missing libraries so that nothing else is affected."""
+    environment, framework = consumer.environment, consumer.framework
+    if not (environment and cuda):
+        return []
+    if framework and _is_condas(framework):
+        return [_from_conda(environment, framework, missing)]
+    lacking = {str(component_of(soname)): _versions.major(split_name(soname)[1]) for soname in missing}
+    # A trace stops at a missing library, so it does not show what that one needs.
+    for name in (queue := list(lacking)):
+        needed = [*components()[name].needs, *(["cublas"] if name == "cudnn" else [])]
+        queue += [it for it in needed if it not in queue and components()[it].exists_in(cuda) and not consumer.found(it)]
+    projects = {components()[name].wheel_project(cuda): name for name in queue}
+    if None in projects:
+        return []
+    named = {it["name"]: it["specifier"] for it in framework["requires"]} if framework else {}
+    installed = {it["name"] for it in environment["packages"]}
+    projects = {it: name for it, name in projects.items() if name in lacking or it not in installed}
+    # A framework's wheels are made to go together, and XLA's compiler is among them.
+    rest = [name for name in named if name not in installed and _is_for(name, cuda)] if set(lacking) != {"cudnn"} else []
+    return [
+        fixes.pip_install(
+            environment,
+            *(
+                f"{it}{named.get(str(it)) or _versions_for(consumer, name, lacking.get(name), release)}"
+                for it, name in projects.items()
+            ),
+            *(f"{it}{named[it]}" for it in rest if it not in projects),
+        )
+        for release in dict.fromkeys([_release_for(environment, cuda), _versions.major(cuda)])
+    ]
+
+
+def _is_for(project: str, cuda: str) -> bool:
+    return cuda_of_wheel(project) == _versions.major(cuda)
+
+
+def _release_for(environment: EnvironmentFacts, cuda: str) -> str:
+    """The toolkit's libraries must be of one release. It is that of the wheels that are there, or of the build."""
+    for package in environment["packages"]:
+        if component_in(package["name"]) in ("nvjitlink", "cudart") and _is_for(package["name"], cuda):
+            return _versions.shorten(package["version"], 2)
+    return _versions.shorten(cuda, 2)
+
+
+def _versions_for(consumer: Consumer, component: str, major: str | None, release: str) -> str:
+    if components()[component].in_toolkit:
+        version = next((it for label, it in toolkit_versions(component).items() if _versions.agree(label, release)), None)
+        return f"=={_versions.shorten(version, 3 if '.' in release else 1)}.*" if version else ""
+    built = floor_of(specifier_of(f">={consumer.built_with['cudnn']}"))[:2] if component == "cudnn" else ()
+    return f">={_versions.dotted(built)},<{built[0] + 1}" if len(built) > 1 else f"=={major}.*" if major else ""
+
+
+def _is_condas(framework: FrameworkFacts | None) -> bool:
+    return bool(framework and framework["origin"] == "conda")
+
+
+def _conda_name(component: str) -> str:
+    return _IN_CONDA.get(component, f"lib{component}")
+
+
+def _from_conda(environment: EnvironmentFacts, framework: FrameworkFacts, missing: Sequence[str]) -> Fix:
+    cuda = str(framework["built_with"]["cuda"])
+    is_split = _versions.parse(cuda) >= (12,)  # before, all of the toolkit's libraries were one package
+    packages = [f"cuda-version={cuda}" if is_split else f"cudatoolkit={cuda}"]
+    for soname in missing:
+        component = str(component_of(soname))
+        if is_split or not components()[component].in_toolkit:
+            packages.append(f"{_conda_name(component)}={_versions.major(split_name(soname)[1])}")
+    channels = tuple(environment["conda_channels"] or ["conda-forge"])
+    return (CondaInstall(environment["path"], tuple(dict.fromkeys(packages)), channels),)

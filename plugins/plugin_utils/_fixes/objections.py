@@ -1,0 +1,72 @@
+"""What speaks against a change of packages, although no rule of the diagnosis would report it afterwards."""
+
+from collections.abc import Collection, Iterator
+
+from ...module_utils import _versions
+from ...module_utils._model.environment import EnvironmentFacts, FrameworkFacts, Pin
+from ...module_utils._model.facts import Facts
+from ...module_utils._nvidia.names import cuda_major_of
+from .._model.consumers import title_of
+from .._model.evidence import listed
+from .known_releases import component_in, framework_of
+from .outcome import Outcome, is_kept, versions_in
+from .requirements import applies, is_over, is_unmet, pins_of
+from .wanted import Wanted, stem_of
+
+
+def objections(outcome: Outcome, environment: EnvironmentFacts, facts: Facts, unfit: Collection[str]) -> Iterator[str]:
+    """`unfit` names the frameworks that have to be replaced anyway."""
+    yield from _taken_from_a_framework(outcome, environment, unfit)
+    yield from _broken_requirements(outcome, environment, facts)
+
+
+def from_elsewhere(wanted: Wanted, environment: EnvironmentFacts) -> Iterator[str]:
+    """A public index has another build under that name, or a stranger's package. So it is not even asked for one."""
+    versions = versions_in(environment)
+    for project, step in wanted.packages.items():
+        version, is_from_url = versions.get(project, ""), project in environment["from_url"]
+        stays = is_kept(step, version) and project not in wanted.removed
+        if ("+" in version or is_from_url) and not (step.index or stays):
+            source = "came from a URL or a folder" if is_from_url else "is a build that the public index does not have"
+            yield f"{project} {version} {source}, so take the one that fits from the same place"
+
+
+def needs(framework: FrameworkFacts, project: str) -> bool:
+    """Whether this wheel is for the framework's CUDA, and the framework requires it or loads it."""
+    used = {*(it["name"] for it in framework["requires"]), *(it.get("package") for it in framework["loads"].values())}
+    return project in used and cuda_major_of(project) in (None, _versions.major(framework["built_with"]["cuda"]))
+
+
+def _taken_from_a_framework(outcome: Outcome, environment: EnvironmentFacts, unfit: Collection[str]) -> Iterator[str]:
+    moving = {*unfit, *map(framework_of, [*outcome.coming, *outcome.wanted.removed])}
+    for project in (it for it in outcome.wanted.removed if it not in outcome.coming):
+        users = [it for it in environment["frameworks"] if it["name"] not in moving and needs(it, project)]
+        twin = next((it for it in outcome.coming if stem_of(it) == stem_of(project)), None)
+        others = [title_of(it) for it in environment["frameworks"] if twin and needs(it, twin)]
+        if users:
+            who = listed(map(title_of, users))
+            yield f"{project} is needed by {who}" + (
+                f", and has the same files as {twin}, which is needed by {listed(others or ['the fix'])}. "
+                f"They cannot share an environment, so give {who} another one"
+                if twin
+                else ""
+            )
+
+
+def requirements_in(environment: EnvironmentFacts) -> list[Pin]:
+    """All of them, if the environment was named. Else those that concern the GPU."""
+    versions = versions_in(environment)
+    pins = [pin for name, it in environment["installed"].items() for pin in pins_of(name, it["version"], it["requires"])]
+    return [{**pin, "installed": versions.get(pin["requires"])} for pin in pins] or environment["pins"]
+
+
+def _broken_requirements(outcome: Outcome, environment: EnvironmentFacts, facts: Facts) -> Iterator[str]:
+    """The rules judge pins on frameworks. A library may be of a later minor than its pin, since it still works."""
+    before = requirements_in(environment)
+    unmet = {(it["package"], it["requires"], it["installed"]) for it in before if is_unmet(it)}
+    for pin in outcome.pins_after(before, environment):
+        name = pin["requires"]
+        if name not in outcome.coming or framework_of(name) or (pin["package"], name, pin["installed"]) in unmet:
+            continue
+        if is_unmet(pin) and applies(pin["marker"], environment, facts) and not (component_in(name) and is_over(pin)):
+            yield f"it takes {name} {pin['installed']}, and {pin['package']} {pin['version']} requires {name}{pin['specifier']}"
