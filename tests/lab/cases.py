@@ -14,6 +14,7 @@ from . import doubles
 from .cache import run
 from .doctor import doctor_in_jail
 from .doubles import Link
+from .fixes import require_a_cure
 from .jail import Jail
 from .venvs import VENV
 
@@ -41,6 +42,8 @@ class Host(Jail):
         findings = diagnose(facts)
         self._require_that_doctor_agrees(facts, options)
         assert len({item.key for item in findings}) == len(findings), findings
+        for finding in findings:
+            require_a_cure(self, finding, facts, options)
         return [shown(item) for item in findings if with_security or item.id not in SECURITY_FINDINGS]
 
     def _require_that_doctor_agrees(self, facts, options):

@@ -14,8 +14,8 @@ from ...module_utils._nvidia.names import framework_of_library, is_cuda_library,
 from .._findings import fixes
 from .._findings.finding import ERROR, INFO, WARNING, Finding
 from .._findings.fixes import CondaInstall, Fix, PipInstall
-from .._fixes.framework_builds import first_build
 from .._fixes.extension_builds import build_that_fits, known_of
+from .._fixes.framework_builds import first_build
 from .._fixes.requirements import is_for_another_minor, is_unmet, pins_in_force, wants_newer
 from .._knowledge import compatibility
 from .._model.consumers import ENVIRONMENT, EXTENSION, Consumer, component_of, rule_of, title_of

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...module_utils import _versions
 from ...module_utils._model.facts import Facts, Library
-from ...module_utils._nvidia.families import FAMILIES, split_name
+from ...module_utils._nvidia.families import split_name
 from .._findings import fixes
 from .._findings.finding import ERROR, Finding, Rules
 from .._findings.fixes import CondaInstall, Fix, system_install

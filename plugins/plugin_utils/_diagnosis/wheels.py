@@ -64,7 +64,7 @@ def _is_unmissed(environment: EnvironmentFacts, row: Clobbered) -> bool:
 
 
 def survivor_of(environment: EnvironmentFacts, row: Clobbered, facts: Facts) -> str:
-    """The wheel to keep: the one that most frameworks need, else one for their or the host's CUDA, else that on disk."""
+    """The wheel to keep: what most frameworks need, else one for their or the host's CUDA, else that on disk."""
     frameworks = environment["frameworks"]
     others = [framework for framework in frameworks if framework["package"] not in row["packages"]]
     required = {item["name"] for framework in frameworks for item in framework["requires"]}

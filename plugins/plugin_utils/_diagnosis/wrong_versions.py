@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from ...module_utils import _versions
 from ...module_utils._model.facts import Facts, Library
 from ...module_utils._model.trace import Load, LoadFault
-from ...module_utils._nvidia.families import split_name
 from .._findings import fixes
 from .._findings.finding import ERROR, WARNING, Finding, Rules
 from .._findings.fixes import CondaInstall, Fix
@@ -88,7 +87,10 @@ def _unmix(consumer: Consumer, component: str, first: Load, strangers: list[Load
     if first["entry"] and all(load["entry"] != first["entry"] for load in strangers):
         return [fixes.library_path_without(consumer, [first["entry"]])]
     newest = max((load["version"] for load in [first, *strangers]), key=_versions.parse)
-    return [*_written_again(consumer, first), *other_copies(consumer, first, component, f"=={_versions.shorten(newest, 3)}")]
+    return [
+        *_written_again(consumer, first),
+        *other_copies(consumer, first, component, f"=={_versions.shorten(newest, 3)}"),
+    ]
 
 
 def _written_again(consumer: Consumer, load: Load) -> list[Fix]:

@@ -12,7 +12,16 @@ from ...module_utils._model.environment import EnvironmentFacts
 from ...module_utils._model.facts import Facts
 from .._findings import fixes
 from .._findings.finding import INFO, Finding
-from .._findings.fixes import CondaInstall, CondaRemove, Fix, FixStep, InstallComponents, LibraryPath, PipInstall, PipUninstall
+from .._findings.fixes import (
+    CondaInstall,
+    CondaRemove,
+    Fix,
+    FixStep,
+    InstallComponents,
+    LibraryPath,
+    PipInstall,
+    PipUninstall,
+)
 from .._model.consumers import SYSTEM, Copies, key_of
 from .._model.evidence import line
 from .known_releases import component_in
@@ -21,12 +30,13 @@ from .outcome import NoFixError, Outcome, by_the_tables, with_frameworks_held
 from .playbook_options import with_playbook_options
 from .requirements import is_over, name_of
 from .search import ENVIRONMENT, HOST, JOB, Choices, Judge, Search, frameworks_replaced_by, scope_of
-from .wanted import CONDA, PATH, Part, Wanted, part_of
+from .wanted import CONDA, PATH, Part, Wanted, parts_of
 
 if TYPE_CHECKING:
     from .._catalog.python_index import PythonIndex
 
 IndexFor = Callable[[EnvironmentFacts], "PythonIndex"]
+_NO_FIX = "no fix"
 
 
 def choose_fixes(findings: Sequence[Finding], facts: Facts, judge: Judge, index_for: IndexFor | None) -> list[Finding]:
@@ -85,11 +95,7 @@ def _for_a_job(
             raise NoFixError(objection)
         return outcome
 
-    search, chosen = Search(facts, judge, settle, (JOB, ENVIRONMENT)), {}
-    for group in _groups(findings):
-        choices = search.choose(group, start)
-        chosen |= {it.key: _with_choice(it, choices, facts) for it in group}
-    return chosen
+    return _searched(findings, Search(facts, judge, settle, (JOB, ENVIRONMENT)), start, facts)
 
 
 def _for_the_host(findings: Sequence[Finding], tried: Iterable[str], facts: Facts, judge: Judge) -> dict[str, Finding]:
@@ -102,30 +108,31 @@ def _for_the_host(findings: Sequence[Finding], tried: Iterable[str], facts: Fact
     chosen = {it.key: replace(it, fix=it.proposals[0]) for it in left if it.proposals}
     installs = [it for it in chosen.values() if any(isinstance(step, InstallComponents) for step in it.fix)]
     if installs:
-        search = Search(facts, judge, Outcome, (HOST,))
-        for group in _groups(installs):
-            choices = search.choose(group, Wanted())
-            chosen |= {it.key: _with_choice(it, choices, facts) for it in group}
+        chosen |= _searched(installs, Search(facts, judge, Outcome, (HOST,)), Wanted(), facts)
     # A finding that has a fix after all needs no word on why a smaller one would not do.
     return {
-        key: replace(it, fix=with_playbook_options(it.fix, facts), evidence=[text for text in it.evidence if not (it.fix and text.startswith(_NO_FIX))])
+        key: replace(
+            it,
+            fix=with_playbook_options(it.fix, facts),
+            evidence=[text for text in it.evidence if not (it.fix and text.startswith(_NO_FIX))],
+        )
         for key, it in chosen.items()
     }
 
 
-_NO_FIX = "no fix"
-
-
-def _groups(findings: Sequence[Finding]) -> Iterator[list[Finding]]:
+def _searched(findings: Sequence[Finding], search: Search, start: Wanted, facts: Facts) -> dict[str, Finding]:
     """The problems are cured together. The fix for mere information influences no other."""
-    yield [it for it in findings if it.severity != INFO]
-    yield from ([it] for it in findings if it.severity == INFO)
+    chosen: dict[str, Finding] = {}
+    for group in ([it for it in findings if it.severity != INFO], *([it] for it in findings if it.severity == INFO)):
+        choices = search.choose(group, start)
+        chosen |= {it.key: _with_choice(it, choices, facts) for it in group}
+    return chosen
 
 
 def _with_choice(finding: Finding, choices: Choices, facts: Facts) -> Finding:
     """Without a choice, the finding keeps its proposals for a search of a larger scope."""
     if finding.key not in choices.parts:
-        why = [line(_NO_FIX, choices.refusals[finding.key])] if finding.key in choices.refusals else []
+        why = [line(_NO_FIX, reason) for reason in [choices.refusals[finding.key]] if reason]
         return replace(finding, fix=(), proposals=finding.candidates, evidence=[*finding.evidence, *why])
     outcome = choices.last.outcome
     wanted = replace(outcome.wanted, actions=choices.last.wanted.actions)
@@ -143,7 +150,7 @@ def _with_choice(finding: Finding, choices: Choices, facts: Facts) -> Finding:
 def _with_related(parts: set[Part], choices: Choices, wanted: Wanted) -> set[Part]:
     """Adds the packages that other findings' fixes change together with these. An installer that follows
     dependencies may move any package, so all that pip does then belongs together."""
-    of_pip = {part_of(step) for step in [*wanted.packages.values(), *wanted.removed.values()]}
+    of_pip = parts_of((*wanted.packages.values(), *wanted.removed.values()))
     groups = [*(its - {PATH} for its in choices.parts.values()), *([of_pip] if wanted.follows_dependencies else [])]
     while related := [its for its in groups if its & parts & {*of_pip, CONDA} and not its <= parts]:
         parts = parts.union(*related)
@@ -161,7 +168,10 @@ def _notes(fix: Fix, outcome: Outcome, environment: EnvironmentFacts, *, is_trus
     named = {name_of(it) for step in installs for it in step.requirements}
     for pin in outcome.pins_after(environment["pins"], environment):
         if pin["requires"] in named and component_in(pin["requires"]) and "extra" not in pin["marker"] and is_over(pin):
-            yield line("note", f"the fix overrides {pin['package']}'s pin {pin['specifier']}, since it also works with a later minor")
+            yield line(
+                "note",
+                f"the fix overrides {pin['package']}'s pin {pin['specifier']}, since it also works with a later minor",
+            )
     if any(isinstance(step, CondaInstall) for step in fix):
         yield line("note", "the fix was not tried, since only conda can tell what it would install")
     elif any(step.from_source for step in installs):
@@ -180,7 +190,11 @@ def fixes_in_order(proposed: Iterable[Fix]) -> list[Fix]:
             return 0, 0
         # Of two fixes that set the whole library path, the one for a job includes the one for the system.
         paths = [step for step in fix if isinstance(step, LibraryPath)]
-        return (1, 0) if fixes.needs_root(fix) else (2 + any(it.keeps_others for it in paths), sum(len(it.without) for it in paths))
+        return (
+            (1, 0)
+            if fixes.needs_root(fix)
+            else (2 + any(it.keeps_others for it in paths), sum(len(it.without) for it in paths))
+        )
 
     return sorted(dict.fromkeys(filter(None, proposed)), key=turn)
 

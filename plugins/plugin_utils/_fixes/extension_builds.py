@@ -5,15 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils import _versions
-from ...module_utils._loader.late import is_in_span
-from ...module_utils._model.environment import Base, EnvironmentFacts, Extension, FrameworkFacts
-from ...module_utils._model.facts import Facts
+from ...module_utils._model.environment import Base, EnvironmentFacts, Extension
 from .._findings import fixes
 from .._findings.fixes import CondaInstall, Fix
-from .._knowledge import compatibility
 from .._knowledge.tables import table
-from .._model.consumers import Consumer, rule_of
-from .._model.limits import HostLimits, capabilities_of, limits_of
 
 _CUDA_IN_NAME = re.compile(r"(?<=-cu)[0-9]{2}\b|(?<=-cuda)[0-9]{2}(?=x?\b)")
 

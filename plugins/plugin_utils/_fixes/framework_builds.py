@@ -36,12 +36,17 @@ def builds_that_suit(consumer: Consumer, facts: Facts, cuda: str | None = None) 
     if not (environment and framework):
         return []
     rule, limits = rule_of(framework), limits_of(facts, consumer)
-    rows = [it for it in _rows(framework, environment) if _runs(it, limits) and _versions.agree(it["cuda"], cuda or it["cuda"])]
+    rows = [
+        it
+        for it in _rows(framework, environment)
+        if _runs(it, limits) and _versions.agree(it["cuda"], cuda or it["cuda"])
+    ]
     if framework["origin"] == "conda":
         requests = ((rule["conda"]["gpu"], f"cuda-version={row['cuda']}") for row in rows[:1])
         return [(CondaInstall(environment["path"], packages),) for packages in requests]
     return [
-        fixes.pip_uninstall(environment, *_in_the_way(environment, framework, row)) + _install(environment, framework, row)
+        fixes.pip_uninstall(environment, *_in_the_way(environment, framework, row))
+        + _install(environment, framework, row)
         for row in rows
     ]
 
@@ -49,7 +54,11 @@ def builds_that_suit(consumer: Consumer, facts: Facts, cuda: str | None = None) 
 def builds_for_the_cuda_at_hand(consumer: Consumer, facts: Facts) -> list[Fix]:
     """For a framework that brings no CUDA with it, its builds for the one that is installed."""
     framework = consumer.framework
-    majors = {it["cuda"] or _versions.major(it["version"]) for it in facts["libraries"] if it["component"] == "cublas" and consumer.can_use(it)}
+    majors = {
+        it["cuda"] or _versions.major(it["version"])
+        for it in facts["libraries"]
+        if it["component"] == "cublas" and consumer.can_use(it)
+    }
     if not framework or framework["name"] in ("torch", "tensorflow", "jax") or framework["origin"] == "conda":
         return []
     others = [] if _versions.major(framework["built_with"]["cuda"]) in majors else sorted(majors, reverse=True)
@@ -90,7 +99,11 @@ def _rows(framework: FrameworkFacts, environment: EnvironmentFacts) -> Iterator[
         package = row.get("package", name)
         build = build_of(name, package, version, None)
         if package != framework["package"] and build and _versions.agree(build.cuda, _versions.major(row["cuda"])):
-            yield {"package": package, "cuda": build.cuda, "install": f"{re.split('[=<>]', row['install'])[0]}=={version}"}
+            yield {
+                "package": package,
+                "cuda": build.cuda,
+                "install": f"{re.split('[=<>]', row['install'])[0]}=={version}",
+            }
     yield from releases
     for row in releases:
         yield from variants(row["install"].partition("==")[2], row["install"])
@@ -110,10 +123,14 @@ def _in_the_way(environment: EnvironmentFacts, framework: FrameworkFacts, row: R
 
 
 def _install(environment: EnvironmentFacts, framework: FrameworkFacts, row: Row) -> Fix:
-    companions = [_companion(name, version, row) for name, version in framework["companions"].items() if "cuda" not in name]
+    companions = [
+        _companion(name, version, row) for name, version in framework["companions"].items() if "cuda" not in name
+    ]
     index = f"{rule_of(framework)['index']}/{row['label']}" if "label" in row else None
     is_open = not re.search("[=<>]", row["install"]) and framework["package"] in (row.get("package"), "jaxlib")
-    return fixes.pip_install(environment, row["install"], *companions, with_dependencies=True, upgrade=is_open, index=index)
+    return fixes.pip_install(
+        environment, row["install"], *companions, with_dependencies=True, upgrade=is_open, index=index
+    )
 
 
 def _companion(name: str, installed: str, row: Row) -> str:

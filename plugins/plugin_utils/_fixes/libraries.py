@@ -52,7 +52,7 @@ def _pinned(environment: EnvironmentFacts, project: str, constraint: str, loaded
 def within_environment(consumer: Consumer, facts: Facts, missing: Sequence[str], cuda: str | None) -> list[Fix]:
     """Ways to install the missing libraries so that nothing else is affected."""
     environment, framework = consumer.environment, consumer.framework
-    if not (environment and cuda):
+    if not (environment and cuda) or environment["kind"] == "system":
         return []
     if framework and _is_condas(framework):
         return [_from_conda(environment, framework, missing)]
@@ -60,7 +60,9 @@ def within_environment(consumer: Consumer, facts: Facts, missing: Sequence[str],
     # A trace stops at a missing library, so it does not show what that one needs.
     for name in (queue := list(lacking)):
         needed = [*components()[name].needs, *(["cublas"] if name == "cudnn" else [])]
-        queue += [it for it in needed if it not in queue and components()[it].exists_in(cuda) and not consumer.found(it)]
+        queue += [
+            it for it in needed if it not in queue and components()[it].exists_in(cuda) and not consumer.found(it)
+        ]
     projects = {components()[name].wheel_project(cuda): name for name in queue}
     if None in projects:
         return []
@@ -68,7 +70,9 @@ def within_environment(consumer: Consumer, facts: Facts, missing: Sequence[str],
     installed = {it["name"] for it in environment["packages"]}
     projects = {it: name for it, name in projects.items() if name in lacking or it not in installed}
     # A framework's wheels are made to go together, and XLA's compiler is among them.
-    rest = [name for name in named if name not in installed and _is_for(name, cuda)] if set(lacking) != {"cudnn"} else []
+    rest = (
+        [name for name in named if name not in installed and _is_for(name, cuda)] if set(lacking) != {"cudnn"} else []
+    )
     return [
         fixes.pip_install(
             environment,
@@ -96,7 +100,9 @@ def _release_for(environment: EnvironmentFacts, cuda: str) -> str:
 
 def _versions_for(consumer: Consumer, component: str, major: str | None, release: str) -> str:
     if components()[component].in_toolkit:
-        version = next((it for label, it in toolkit_versions(component).items() if _versions.agree(label, release)), None)
+        version = next(
+            (it for label, it in toolkit_versions(component).items() if _versions.agree(label, release)), None
+        )
         return f"=={_versions.shorten(version, 3 if '.' in release else 1)}.*" if version else ""
     built = floor_of(specifier_of(f">={consumer.built_with['cudnn']}"))[:2] if component == "cudnn" else ()
     return f">={_versions.dotted(built)},<{built[0] + 1}" if len(built) > 1 else f"=={major}.*" if major else ""

@@ -56,7 +56,9 @@ def _taken_from_a_framework(outcome: Outcome, environment: EnvironmentFacts, unf
 def requirements_in(environment: EnvironmentFacts) -> list[Pin]:
     """All of them, if the environment was named. Else those that concern the GPU."""
     versions = versions_in(environment)
-    pins = [pin for name, it in environment["installed"].items() for pin in pins_of(name, it["version"], it["requires"])]
+    pins = [
+        pin for name, it in environment["installed"].items() for pin in pins_of(name, it["version"], it["requires"])
+    ]
     return [{**pin, "installed": versions.get(pin["requires"])} for pin in pins] or environment["pins"]
 
 
@@ -69,4 +71,5 @@ def _broken_requirements(outcome: Outcome, environment: EnvironmentFacts, facts:
         if name not in outcome.coming or framework_of(name) or (pin["package"], name, pin["installed"]) in unmet:
             continue
         if is_unmet(pin) and applies(pin["marker"], environment, facts) and not (component_in(name) and is_over(pin)):
-            yield f"it takes {name} {pin['installed']}, and {pin['package']} {pin['version']} requires {name}{pin['specifier']}"
+            user = f"{pin['package']} {pin['version']}"
+            yield f"it takes {name} {pin['installed']}, and {user} requires {name}{pin['specifier']}"

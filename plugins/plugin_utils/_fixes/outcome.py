@@ -37,7 +37,9 @@ class Outcome:
     def pins_after(self, pins: Sequence[Pin], environment: EnvironmentFacts) -> list[Pin]:
         versions = {**versions_in(environment), **dict.fromkeys(self.wanted.removed)}
         versions |= {project: it.version for project, it in self.coming.items()}
-        staying = [pin for pin in pins if pin["package"] not in self.coming and pin["package"] not in self.wanted.removed]
+        staying = [
+            pin for pin in pins if pin["package"] not in self.coming and pin["package"] not in self.wanted.removed
+        ]
         new = [pin for name, it in self.coming.items() for pin in pins_of(name, it.version or "", it.requires)]
         return [{**pin, "installed": versions.get(pin["requires"], pin["installed"])} for pin in [*staying, *new]]
 
@@ -85,10 +87,12 @@ def _version_for(step: PipInstall, environment: EnvironmentFacts) -> str | None:
     return exact[1] if exact else likely_version(step.requirements[0], environment["python_version"].rstrip("t"))
 
 
-def _framework(step: PipInstall, installed: Mapping[str, str], environment: EnvironmentFacts) -> Iterator[tuple[str, Coming]]:
+def _framework(
+    step: PipInstall, installed: Mapping[str, str], environment: EnvironmentFacts
+) -> Iterator[tuple[str, Coming]]:
     requirement = step.requirements[0]
     name, start = str(framework_of(name_of(requirement))), re.split("[=<>!]", requirement)[0]
-    row = next((it for it in frameworks()[name]["builds"] if it["install"] == start), {})
+    row: Mapping[str, str] = next((it for it in frameworks()[name]["builds"] if it["install"] == start), {})
     project = row.get("package", name_of(requirement))  # jax[cuda12] brings jax-cuda12-plugin
     if is_kept(step, installed.get(project)):
         return
@@ -113,7 +117,7 @@ def with_overrides_kept(wanted: Wanted, environment: EnvironmentFacts, facts: Fa
         for pin in pins_in_force(environment, facts)
         if component_in(pin["requires"]) and is_over(pin) and not {pin["package"], pin["requires"]} & changing
     ]
-    return wanted.with_fix((PipInstall(lead.environment, lead.pip, tuple(kept)),))
+    return wanted.with_fix((PipInstall(lead.environment, lead.pip, tuple(kept)),)) if kept else wanted
 
 
 def with_frameworks_held(step: PipInstall, wanted: Wanted, environment: EnvironmentFacts) -> PipInstall:

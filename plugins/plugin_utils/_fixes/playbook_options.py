@@ -1,7 +1,6 @@
 """Gives a fix that runs gpu.yml the options that keep the run from being refused."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...module_utils import _versions
@@ -9,14 +8,10 @@ from ...module_utils._model.facts import Facts, Library
 from ...module_utils._packages.managers import packages_of
 from ...module_utils._system.files import is_within
 from .._findings import fixes
-from .._findings.finding import Finding
 from .._findings.fixes import Fix, InstallComponents
 from .._knowledge.specifier import Specifier
 from .._knowledge.tables import components, is_built_for
-from .._model.consumers import FRAMEWORK, consumers_of
-from .._model.evidence import line
-from .._model.limits import HostLimits, limits_of
-from .requirements import Bounds, agreed, cudnn_bounds, floor_of, name_of, specifier_of, why_not
+from .requirements import name_of, specifier_of
 
 
 def with_playbook_options(fix: Fix, facts: Facts) -> Fix:

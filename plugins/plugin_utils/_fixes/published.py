@@ -68,7 +68,9 @@ class _Resolution:
         if not versions:
             raise NoFixError(f"the package index has no wheel of {step.requirements[0]} for this Python and system")
         limits = [Requirement(it).specifier for it in self._limits if name_of(it) == project]
-        accepted = [version for version in versions if all(limit.contains(version, prereleases=True) for limit in limits)]
+        accepted = [
+            version for version in versions if all(limit.contains(version, prereleases=True) for limit in limits)
+        ]
         return self._index.release(project, [*accepted, *versions][0], step.index)
 
     def _with_dependencies(self, wishes: Mapping[str, PipInstall], alone: Mapping[str, Release]) -> dict[str, Release]:
@@ -103,13 +105,15 @@ class _Resolution:
         return Coming(release.version, release.requires, self._index.files(release) if is_asked else None, label)
 
     def _exact(self, releases: Mapping[str, Release], new: Mapping[str, Release]) -> Wanted:
-        """Names the releases that were tried: those that were wished for, and those of installed packages that change."""
+        """Names the releases that were tried, of what was wished for and of the installed packages that change."""
         packages = dict(self._wanted.packages)
         for project, step in packages.items():
             if project in releases:
                 extras = Requirement(step.requirements[0]).extras
                 start = f"{project}[{','.join(sorted(extras))}]" if extras else project
-                packages[project] = replace(step, requirements=(f"{start}=={releases[project].version}",), upgrade=False)
+                packages[project] = replace(
+                    step, requirements=(f"{start}=={releases[project].version}",), upgrade=False
+                )
         lead = next((step for step in packages.values() if step.with_dependencies and not step.index), None)
         if lead and not any(map(framework_of, self._wanted.packages)):  # a framework pins what it brings
             changing = [it for name, it in new.items() if name in self._installed and name not in packages]

@@ -3,7 +3,7 @@
 import functools
 import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
@@ -14,10 +14,6 @@ from ...module_utils import _versions
 from ...module_utils._model.environment import EnvironmentFacts, Pin
 from ...module_utils._model.facts import Facts
 from .._knowledge.specifier import Clause, Specifier
-from .._model.consumers import Consumer
-from .._model.evidence import line
-from .._model.limits import limits_of
-
 
 
 def name_of(requirement: str) -> str:

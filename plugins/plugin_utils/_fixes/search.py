@@ -5,18 +5,19 @@ then find has proposals of its own, which are tried on top. So a new torch gets 
 no rule knows of both.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._model.facts import Facts
 from .._findings import fixes
 from .._findings.finding import INFO, SEVERITIES, Finding
 from .._findings.fixes import CondaInstall, Fix, InstallComponents, LibraryPath, PipInstall, PipUninstall, Shell
+from .._model.evidence import listed
 from .known_releases import component_in, framework_of, frameworks
 from .outcome import NoFixError, Outcome
 from .requirements import name_of
 from .simulate import simulate
-from .wanted import Part, Wanted, conda_name_of, parts_of, project_of
+from .wanted import Part, Wanted, conda_name_of, names_in, parts_of, project_of
 
 Judge = Callable[[Facts], Sequence[Finding]]
 JOB, ENVIRONMENT, HOST = range(3)  # how much a fix changes
@@ -28,6 +29,10 @@ _SIMULATED = {
 }
 _TRIALS = 60  # for one finding
 _RELEASES = 4  # of one project, where an index tells that a newer one does not help
+
+
+def is_shown_by_simulation(finding_id: str) -> bool:
+    return finding_id in _SIMULATED
 
 
 def scope_of(fix: Fix) -> int:
@@ -42,7 +47,12 @@ def _has_packages(fix: Fix) -> bool:
 
 
 def frameworks_replaced_by(fix: Fix) -> set[str]:
-    projects = [name_of(it) for step in fix if isinstance(step, PipInstall) and step.with_dependencies for it in step.requirements]
+    projects = [
+        name_of(it)
+        for step in fix
+        if isinstance(step, PipInstall) and step.with_dependencies
+        for it in step.requirements
+    ]
     in_conda = {conda_name_of(it) for step in fix if isinstance(step, CondaInstall) for it in step.packages}
     by_conda = {name for name, rule in frameworks().items() if rule.get("conda", {}).get("package") in in_conda}
     return by_conda | set(filter(None, map(framework_of, projects)))
@@ -76,7 +86,7 @@ class Choices:
 
     last: Trial
     parts: dict[str, set[Part]] = field(default_factory=dict)  # by key, the parts of the state that cure a finding
-    refusals: dict[str, str] = field(default_factory=dict)  # by key, why its first proposal was not kept
+    refusals: dict[str, str | None] = field(default_factory=dict)  # by key, why its first proposal was not kept
 
 
 class Search:
@@ -99,7 +109,7 @@ class Search:
             now = choices.last
             trial = self._cure(finding, now, replace(now, steps=()), finding)
             if trial is None:
-                choices.refusals |= {finding.key: refusal for refusal in self._refusals[:1]}
+                choices.refusals[finding.key] = next(iter(self._refusals), None)
                 continue
             cured = [it for it in findings if now.has(it.key, _lowest(it)) and not trial.has(it.key, _lowest(it))]
             for it in [finding, *cured]:
@@ -115,16 +125,17 @@ class Search:
         """Tries each proposal for `finding`, which is the goal or something that curing the goal has brought up."""
         for proposal, is_trusted in self._proposals(finding, now, is_goal=finding.key == goal.key):
             for trial in self._trials(now, proposal, frozenset([finding.key] * is_trusted)):
-                left = [*trial.worse_than(start), *[trial.findings.get(goal.key)] * trial.has(goal.key, _lowest(goal))]
+                left = trial.worse_than(start) or [
+                    it for it in trial.findings.values() if it.key == goal.key and trial.has(it.key, _lowest(goal))
+                ]
                 if not left:
                     return trial
-                assert left[0] is not None
                 if found := self._cure(goal, start, trial, left[0]):
                     return found
                 if left[0].key == goal.key and not trial.has(goal.key, self._before.get(goal.key, goal).severity):
                     return trial  # an error has become a warning, and nothing cures that
-                what = "it would not help" if left[0].key == goal.key else f"then {left[0].message}"
-                self._refusals.append(f"{_summary(proposal)} was tried, but {what}")
+                what = "nothing would change" if left[0].key == goal.key else left[0].message
+                self._refusals.append(f"with {_summary(proposal)}, {what}")
         return None
 
     def _proposals(self, finding: Finding, now: Trial, *, is_goal: bool) -> Iterator[tuple[Fix, bool]]:
@@ -144,12 +155,14 @@ class Search:
 
         def is_simulated(step: fixes.FixStep) -> bool:
             if isinstance(step, PipInstall):
-                return any(it in known or component_in(it) or framework_of(it) for it in map(name_of, step.requirements))
+                return any(
+                    it in known or component_in(it) or framework_of(it) for it in map(name_of, step.requirements)
+                )
             if isinstance(step, InstallComponents):
                 return "toolkit" not in step.requests
             return isinstance(step, PipUninstall | LibraryPath)
 
-        return finding.id in _SIMULATED and all(map(is_simulated, proposal))
+        return is_shown_by_simulation(finding.id) and all(map(is_simulated, proposal))
 
     def _trials(self, now: Trial, proposal: Fix, trusted: frozenset[str]) -> Iterator[Trial]:
         """If an index was asked, each further trial leaves out the release that the last one took."""
@@ -188,10 +201,5 @@ def _lowest(finding: Finding) -> str:
 
 
 def _summary(proposal: Fix) -> str:
-    names: Iterable[str] = (
-        it
-        for step in proposal
-        for name in ("requirements", "packages", "requests")
-        for it in getattr(step, name, ())
-    )
-    return " ".join(names) or "another library path"
+    names = [it for step in proposal if not isinstance(step, PipUninstall) for it in names_in(step)]
+    return listed(names) if names else "another library path"

@@ -32,13 +32,18 @@ class Search:
             if (after := self.load(soname, load, finds, found)) is not None
         }
         moved = {load["path"] for soname, load in trace["loads"].items() if loads.get(soname) is not load}
-        return {"loads": loads, "faults": [it for it in trace["faults"] if not self._is_over(it, trace, moved - {None})]}
+        return {
+            "loads": loads,
+            "faults": [it for it in trace["faults"] if not self._is_over(it, trace, moved - {None})],
+        }
 
     def load(
         self, soname: str, old: Load | MissingLoad, finds: Callable[[Library], bool], found: Sequence[Load] = ()
     ) -> Load | MissingLoad | None:
         """None for a library that is not NVIDIA's and whose folder has left the path. The host is taken to have one."""
-        has_left = old["path"] is not None and (self.is_gone(old) or (old["entry"] or "") not in ("", *self.library_path))
+        has_left = old["path"] is not None and (
+            self.is_gone(old) or (old["entry"] or "") not in ("", *self.library_path)
+        )
         if component_of(soname) is None:
             return None if has_left else old
         choices = [
@@ -65,6 +70,7 @@ class Search:
         folder = folder_of(copy)
         ways = [it["via"] for it in found if folder_of(it) == folder and it["via"] in _ORDER and not it["entry"]]
         ways += ["ld_library_path"] * (folder in self.library_path) + ["runpath"] * finds(copy)
+        ways += ["rpath"] * (copy["origin"] == "conda")  # conda's Python searches its lib/ for every package
         for via in [*ways, *["cache"] * copy["on_loader_path"]]:
             yield {
                 "path": os.path.join(folder, soname),
@@ -81,9 +87,11 @@ class Search:
         return _ORDER.get(load["via"], 3), self.library_path.index(load["entry"]) if load["entry"] else 0
 
     def _is_over(self, fault: LoadFault, trace: Trace, moved: set[str | None]) -> bool:
-        """Whether one of the files that it is about is another afterwards. The facts cannot tell what that one lacks."""
+        """Whether another file takes the place of one that it is about. The facts cannot tell what that one lacks."""
         provider = provider_of(fault, trace["loads"])
         if moved & {fault["path"], fault["needed_by"], provider and provider["path"]}:
             return True
         is_put_right = fault["kind"] in ("unloadable", "no-such-name") and component_of(fault["soname"] or "")
-        return bool(is_put_right) and any(it["component"] == is_put_right and it["origin"] == "store" for it in self.new)
+        return bool(is_put_right) and any(
+            it["component"] == is_put_right and it["origin"] == "store" for it in self.new
+        )

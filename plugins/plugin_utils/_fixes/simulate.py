@@ -48,8 +48,9 @@ def simulate(facts: Facts, outcome: Outcome) -> Facts:
     return {
         **facts,
         "libraries": libraries,
+        "headers": [it for it in facts["headers"] if it["component"] not in {its["component"] for its in on_host}],
         "environments": [_environment(it, outcome, search_of(it, it), facts) for it in facts["environments"]],
-        "binaries": [{**it, **after(it)} for it in facts["binaries"]],  # type: ignore[typeddict-item]
+        "binaries": [{**it, **after(it)} for it in facts["binaries"]],
         "system": after(facts["system"]) if is_of_the_system else facts["system"],
     }
 
@@ -61,7 +62,10 @@ def _environment(environment: EnvironmentFacts, outcome: Outcome, search: Search
         unfound = {
             name: file
             for name, file in package["unfound"].items()
-            if not any(name == it["soname"] or (it["origin"], it["component"]) == ("store", component_of(name)) for it in reached)
+            if not any(
+                name == it["soname"] or (it["origin"], it["component"]) == ("store", component_of(name))
+                for it in reached
+            )
         }
         return {**package, "unfound": unfound}
 

@@ -6,9 +6,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ...module_utils import _versions
 from ...module_utils._loader.late import is_in_span
-from ...module_utils._model.environment import CUDA, Base, Clobbered, EnvironmentFacts, Extension, FrameworkFacts
+from ...module_utils._model.environment import (
+    CUDA,
+    Base,
+    Clobbered,
+    EnvironmentFacts,
+    Extension,
+    FrameworkFacts,
+    NvidiaPackage,
+)
 from ...module_utils._model.facts import Library
-from ...module_utils._model.trace import Load, LoadFault, MissingLoad
+from ...module_utils._model.trace import Load, LoadFault, MissingLoad, Trace
 from ...module_utils._nvidia.names import cuda_major_of, is_nvidia_wheel
 from .._knowledge.tables import table
 from .._model.consumers import component_of, rule_of
@@ -24,23 +32,34 @@ _NAMED_FOR_CUDA = re.compile(r"_cuda([0-9]{2})([0-9])\b[^/]*\.so$")  # as in lib
 
 def with_packages(environment: EnvironmentFacts, outcome: Outcome, search: Search) -> EnvironmentFacts:
     leaving = {*outcome.wanted.removed, *outcome.coming}
-    frameworks = [new for it in environment["frameworks"] if (new := _framework(it, environment, outcome, search))]
+    frameworks = list(filter(None, (_framework(it, environment, outcome, search) for it in environment["frameworks"])))
+    extensions = list(filter(None, (_extension(it, frameworks, outcome, search) for it in environment["extensions"])))
+    wheels: list[NvidiaPackage] = [
+        {"name": name, "version": it.version or "", "origin": "pip"}
+        for name, it in outcome.coming.items()
+        if is_nvidia_wheel(name)
+    ]
+    same = [it["name"] for it in frameworks if any(_is_the_same_build(it, old) for old in environment["frameworks"])]
     return {
         **environment,
         "frameworks": frameworks,
-        "extensions": [new for it in environment["extensions"] if (new := _extension(it, frameworks, outcome, search))],
+        # Nothing is known of where a new build looks for its compiler and headers.
+        "xla": [it for it in environment["xla"] if it["framework"] in same],
+        "cupy": environment["cupy"] if "cupy" in same else None,
+        "extensions": extensions,
         "gpu_packages": [it for it in environment["gpu_packages"] if it["package"] not in leaving],
-        "packages": [
-            *(it for it in environment["packages"] if it["name"] not in leaving),
-            *(
-                {"name": name, "version": it.version or "", "origin": "pip"}
-                for name, it in outcome.coming.items()
-                if is_nvidia_wheel(name)
-            ),
-        ],
+        "packages": [*(it for it in environment["packages"] if it["name"] not in leaving), *wheels],
         "pins": outcome.pins_after(environment["pins"], environment),
         "clobbered": list(_clobbered(environment, outcome, search.libraries)),
     }
+
+
+def _is_the_same_build(one: FrameworkFacts, other: FrameworkFacts) -> bool:
+    return (one["package"], one["version"], one["built_with"]) == (
+        other["package"],
+        other["version"],
+        other["built_with"],
+    )
 
 
 def _finds(framework: FrameworkFacts) -> Callable[[Library], bool]:
@@ -67,11 +86,11 @@ def _framework(
         build = coming.version and build_of(old["name"], package, coming.version, coming.label)
         return _new_framework(old, package, coming, build, search) if build else None
 
-    def trace(it: FrameworkFacts | dict) -> dict:  # type: ignore[type-arg]
-        after = search.trace(it, _finds(old))  # type: ignore[arg-type]
+    def trace(before: Trace) -> Trace:
+        after = search.trace(before, _finds(old))
         return {**after, "faults": [fault for fault in after["faults"] if not _is_rewritten(fault, outcome)]}
 
-    return {**old, **trace(old), "after": {name: trace(it) for name, it in old["after"].items()}}  # type: ignore
+    return {**old, **trace(old), "after": {name: trace(it) for name, it in old["after"].items()}}
 
 
 def _is_another_build(old: FrameworkFacts, package: str, coming: Coming, environment: EnvironmentFacts) -> bool:
@@ -96,7 +115,9 @@ def _new_framework(old: FrameworkFacts, package: str, coming: Coming, build: Bui
         "built_with": {"cuda": build.cuda, "cudnn": build.cudnn},
         "architectures": build.architectures,
         "unread": [],
-        "requires": [{"name": it["requires"], "specifier": it["specifier"], "optional": "extra" in it["marker"]} for it in pins],
+        "requires": [
+            {"name": it["requires"], "specifier": it["specifier"], "optional": "extra" in it["marker"]} for it in pins
+        ],
         "faults": [],
         "after": {},
     }
@@ -121,10 +142,17 @@ def _extension(
     coming = outcome.coming.get(package)
     base = old["base"] and _base(old["base"], frameworks, outcome)
     is_condas = old["origin"] == "conda" and bool(wanted.in_conda)  # its solver moves what has to move
-    if (package in wanted.removed and not coming) or is_condas or (step and step.from_source) or (old["base"] and not base):
+    if (
+        (package in wanted.removed and not coming)
+        or is_condas
+        or (step and step.from_source)
+        or (old["base"] and not base)
+    ):
         return None
     if coming and not _is_the_same_wheel(coming, old["version"]):
-        shipped = sorted({f"{found[1]}.{found[2]}" for it in coming.files or () if (found := _NAMED_FOR_CUDA.search(it))})
+        shipped = sorted(
+            {f"{found[1]}.{found[2]}" for it in coming.files or () if (found := _NAMED_FOR_CUDA.search(it))}
+        )
         lacks_one = base and not any(_versions.agree(it, base["cuda"]) for it in shipped)
         return {
             **old,
@@ -137,7 +165,9 @@ def _extension(
             "faults": [],
         }
     trace = search.trace(old)
-    faults = [it for it in trace["faults"] if not (_is_rewritten(it, outcome) or (coming and it["kind"] == "unloadable"))]
+    faults = [
+        it for it in trace["faults"] if not (_is_rewritten(it, outcome) or (coming and it["kind"] == "unloadable"))
+    ]
     if base and old["base"] and base["is_linked"] and not old["is_brought"]:
         release, before = (_versions.shorten(it["version"], 2) for it in (base, old["base"]))
         faults += [_built_for_another(old)] if before and release != before else []
@@ -161,19 +191,24 @@ def _base(old: Base, frameworks: Sequence[FrameworkFacts], outcome: Outcome) -> 
 
 def _built_for_another(extension: Extension) -> LoadFault:
     """A framework's C++ interface changes with each minor release."""
-    return {"kind": "no-symbol", "soname": None, "path": None, "needed_by": extension["package"], "details": ["torch_"], "wheel": None}
+    return {
+        "kind": "no-symbol",
+        "soname": None,
+        "path": None,
+        "needed_by": extension["package"],
+        "details": ["torch_"],
+        "wheel": None,
+    }
 
 
 def _clobbered(environment: EnvironmentFacts, outcome: Outcome, libraries: Sequence[Library]) -> Iterator[Clobbered]:
-    known = set()
     for row in environment["clobbered"]:
         staying = {name: it for name, it in row["packages"].items() if name not in outcome.wanted.removed}
         written = [name for name in row["packages"] if name in outcome.coming]
-        known |= set(staying)
-        if len(staying) > 1:
-            yield {**row, "packages": staying, **({"gone": False, "on_disk": written[-1]} if written else {})}  # type: ignore[typeddict-item]
-        elif staying and not written:  # uninstalling the others deletes the files that they share
-            yield {**row, "packages": staying, "gone": True, "on_disk": None}
+        if len(staying) == len(row["packages"]) and not written:
+            yield row
+        elif len(staying) > 1 or (staying and not written):  # uninstalling one deletes the files that it shares
+            yield {**row, "packages": staying, "gone": not written, "on_disk": next(iter(written), None)}
     present = {name: it for name, it in versions_in(environment).items() if name not in outcome.wanted.removed}
     for project, coming in outcome.coming.items():
         for twin in () if project in present else _twins(project, present, libraries):
@@ -190,4 +225,12 @@ def _twins(project: str, present: Mapping[str, str], libraries: Sequence[Library
         return [name for name in present if name in others]
     if framework_of(project) not in (None, "jax"):
         return [name for name in present if framework_of(name) == framework_of(project)]
-    return [name for name in present if cuda_major_of(name) and cuda_major_of(project) and stem_of(name) == stem_of(project) and is_nvidia_wheel(name) and "cuda-" not in name]
+    return [
+        name
+        for name in present
+        if cuda_major_of(name)
+        and cuda_major_of(project)
+        and stem_of(name) == stem_of(project)
+        and is_nvidia_wheel(name)
+        and "cuda-" not in name
+    ]

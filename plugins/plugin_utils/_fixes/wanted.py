@@ -1,4 +1,4 @@
-"""What a fix wants to be true: a version for each project, and a job's library path. It becomes steps only at the end."""
+"""A fix as the state that it wants: a version for each project, and a library path. It becomes steps at the end."""
 
 import re
 from collections import defaultdict
@@ -37,7 +37,7 @@ class Wanted:
 
     def with_fix(self, fix: Fix) -> "Wanted":
         wanted = self
-        for step in (single for step in fix for single in _singles(step)):
+        for step in _singles(fix):
             wanted = wanted._with(step)
         return wanted
 
@@ -47,7 +47,9 @@ class Wanted:
                 project = project_of(step)
                 # A package that had to be written again still has to be, whatever version it then gets.
                 again = project in self.packages and self.packages[project].reinstall and not step.with_dependencies
-                return replace(self, packages={**self.packages, project: replace(step, reinstall=step.reinstall or again)})
+                return replace(
+                    self, packages={**self.packages, project: replace(step, reinstall=step.reinstall or again)}
+                )
             case PipUninstall():
                 staying = {project: it for project, it in self.packages.items() if project not in step.projects}
                 return replace(self, packages=staying, removed={**self.removed, step.projects[0]: step})
@@ -78,6 +80,9 @@ class Wanted:
             return _joined(step for step in steps if part_of(step) in parts)
 
         installs = sorted(self.packages.values(), key=lambda step: (step.from_source, not step.with_dependencies))
+        # In separate commands, conda's solver may drop the first request to satisfy the second.
+        channels = tuple(dict.fromkeys(it for step in self.in_conda.values() for it in step.channels))
+        in_conda = [replace(step, channels=channels) for step in self.in_conda.values()]
         actions = of(self.actions)
         forgetting = [step for step in actions if isinstance(step, CondaRemove | RemoveRecord)]
         path = LibraryPath(self.in_front)
@@ -85,7 +90,7 @@ class Wanted:
             path = LibraryPath(self.library_path(entries), False, tuple(it for it in self.off_path if it in entries))
         return (
             *forgetting,
-            *of([*self.removed.values(), *self.in_conda.values(), *installs, *self.components.values()]),
+            *of([*self.removed.values(), *in_conda, *installs, *self.components.values()]),
             *(step for step in actions if step not in forgetting),
             *([path] if PATH in parts and (path.folders or path.without) else []),
         )
@@ -106,7 +111,7 @@ def stem_of(project: str) -> str:
 
 
 def parts_of(fix: Fix) -> set[Part]:
-    return {part_of(single) for step in fix for single in _singles(step)}
+    return set(map(part_of, _singles(fix)))
 
 
 def part_of(step: FixStep) -> Part:
@@ -130,41 +135,38 @@ def _slot_of(step: InstallComponents) -> str:
     return f"{name_of(request)} {_versions.dotted(floor_of(specifier_of(request))[:1]) or f'for CUDA {step.cuda}'}"
 
 
-_LISTS = {PipInstall: "requirements", PipUninstall: "projects", CondaInstall: "packages", InstallComponents: "requests"}
-
-
-def _singles(step: FixStep) -> Iterator[FixStep]:
-    """One step for each thing that this step names."""
-    name = _LISTS.get(type(step))
-    yield from [replace(step, **{name: (it,)}) for it in getattr(step, name)] if name else [step]  # type: ignore[arg-type]
+def _singles(fix: Fix) -> Iterator[FixStep]:
+    """One step for each thing that these steps name."""
+    for step in fix:
+        yield from [_naming(step, (name,)) for name in names_in(step)] or [step]
 
 
 def _joined(singles: Iterable[FixStep]) -> list[FixStep]:
     """Makes one step of those that differ only in what they name."""
-    groups: dict[FixStep, list[FixStep]] = defaultdict(list)
+    names: dict[FixStep, tuple[str, ...]] = defaultdict(tuple)
     for step in singles:
-        groups[_kind_of(step)].append(step)
-    return [_as_one(steps) for steps in groups.values()]
+        is_alone = isinstance(step, PipInstall) and step.editable  # --editable takes one folder
+        names[step if is_alone else _naming(step, ())] += names_in(step)
+    return [_naming(step, its) for step, its in names.items()]
 
 
-def _kind_of(step: FixStep) -> FixStep:
+def names_in(step: FixStep) -> tuple[str, ...]:
     match step:
-        case PipInstall() if not step.editable:
-            return replace(step, requirements=(), upgrade=False)
+        case PipInstall(requirements=names) | PipUninstall(projects=names):
+            return names
+        case CondaInstall(packages=names) | InstallComponents(requests=names):
+            return names
+    return ()
+
+
+def _naming(step: FixStep, names: tuple[str, ...]) -> FixStep:
+    match step:
+        case PipInstall():
+            return replace(step, requirements=names)
         case PipUninstall():
-            return replace(step, projects=())
-        case CondaInstall():  # in separate commands, its solver may drop the first request to satisfy the second
-            return replace(step, packages=(), channels=())
+            return replace(step, projects=names)
+        case CondaInstall():
+            return replace(step, packages=names)
         case InstallComponents():
-            return replace(step, requests=(), take_over=False)
+            return replace(step, requests=names)
     return step
-
-
-def _as_one(steps: Sequence[FixStep]) -> FixStep:
-    def merged(values: list[object]) -> object:
-        if isinstance(values[0], tuple):
-            return tuple(dict.fromkeys(it for value in values for it in value))  # type: ignore[attr-defined]
-        return any(values)
-
-    differing = [name for name, value in vars(steps[0]).items() if any(getattr(it, name) != value for it in steps)]
-    return replace(steps[0], **{name: merged([getattr(it, name) for it in steps]) for name in differing})  # type: ignore[arg-type]

@@ -21,6 +21,7 @@ def test_torchs_wheel_shadows_the_cudnn_that_tensorflow_needs(host):
         f"loads  {VENV}/{SITE}/nvidia/cudnn/lib/libcudnn.so.9 (RUNPATH; pinned by torch 2.5.1)",
         "unused /usr/local/lib/libcudnn.so.9 (9.3.0)",
         "note   the fix overrides torch's pin ==9.1.0.70, since it also works with a later minor",
+        "note   the fix was not tried against real releases, since no package index was asked",
     ]
     assert finding.fix == f"{VENV}/bin/pip install --no-deps nvidia-cudnn-cu12==9.3.0.75"
     assert host.problem("mixed-install", env={"LD_LIBRARY_PATH": "/usr/local/lib"}).message.startswith("torch")
@@ -88,7 +89,9 @@ def test_the_host_has_only_another_major(host, cublas):
     host.system_wide(cudnn("9.3.0.75"))
     finding = host.problem("library-missing")
     assert "it is libcudnn.so.9" in evidence(finding)
-    assert "gpu_components=cudnn==8" in shlex.split(finding.fix)
+    wheel, variable = map(shlex.split, finding.fix.split(" && "))
+    assert wheel[-1] == "nvidia-cudnn-cu12==8.*"
+    assert variable[-1].startswith(f"LD_LIBRARY_PATH={VENV}/{SITE}/nvidia/cudnn/lib$")
     host.system_wide({name: file for name, file in cudnn("8.9.7.29").items() if name.startswith("lib/")})
     assert host.problems() == []
 
@@ -103,7 +106,7 @@ def test_each_copy_that_does_not_serve_has_its_reason(host, cublas):
     host.write({"version.txt": "CUDA Version 10.2.89", "lib64": Link("lib"), **cudnn("8.2.0.53")}, f"{TOOLKIT}-10.2")
     host.write({"bin/python3": "", "conda-meta/history": "", f"{SITE}/keep": ""}, "/opt/conda")
     host.write(cudnn("8.9.2.26"), "/opt/conda/pkgs/cudnn-8.9.2.26-cuda12_0")
-    reasons = {text.rpartition(": ")[2] for text in host.problem("library-missing").evidence[1:]}
+    reasons = {text.rpartition(": ")[2] for text in host.problem("library-missing").evidence if "other " in text}
     assert reasons == {"it is libcudnn.so.9", "it is for CUDA 10", "it is in conda's package cache"}
 
 
@@ -160,7 +163,7 @@ def test_an_old_driver_and_the_fix_with_no_reboot_first(host, with_torch):
     finding = host.problem("driver-too-old")
     assert "525.60.13" in finding.message
     assert "no reboot" in finding.evidence[0]
-    assert finding.fix == f"{VENV}/bin/pip install torch==2.0.1"
+    assert finding.fix.endswith("/whl/cu118 torch==2.5.1+cu118")
 
 
 def test_the_drivers_libraries_moved_under_its_module(host, with_torch):

@@ -80,7 +80,7 @@ def test_a_reinstall_does_not_undo_an_upgrade(host):
 def test_what_overrides_a_pin_comes_after_what_would_restore_it(host):
     shadowed_tensorflow(host, distribution("trainer", "2", {}, ["torch>=2.9"]))
     published = distribution("trainer", "1", {}, ["torch>=2"]), cudnn_wheel("9.1.0.70"), cudnn_wheel("9.3.0.75")
-    assert "overrides torch's pin ==9.1.0.70" in host.problems()[0].evidence[-1]
+    assert "overrides torch's pin ==9.1.0.70" in host.problems()[0].evidence[-2]
     installer.paste(host, printed(host), *published)
     assert host.problems() == []
 
@@ -96,7 +96,7 @@ def test_an_earlier_override_outlives_a_fix_that_follows_dependencies(host):
 
 def test_upgrading_a_package_upgrades_no_framework(host):
     shadowed_tensorflow(host, distribution("trainer", "2", {}, ["torch>=2.9"]))
-    assert printed(host)[0].startswith(f"{PIP} install --upgrade 'trainer!=2' torch==2.5.1 tensorflow==2.18.0 && ")
+    assert printed(host)[0].startswith(f"{PIP} install 'trainer!=2' torch==2.5.1 && ")
 
 
 def test_a_cudnn_that_has_dropped_the_gpu_is_no_fix(host):
@@ -104,13 +104,13 @@ def test_a_cudnn_that_has_dropped_the_gpu_is_no_fix(host):
     host.write(venv(torch("2.11.0", "9.19.0.56"), cuda_wheels(), cudnn_wheel("9.10.2.21")), VENV)
     finding = host.problem("cudnn-older-than-build")
     assert finding.fix is None
-    assert "a GPU of compute capability 7.0 takes only" in finding.evidence[-1]
+    assert finding.evidence[-1].endswith("which has dropped the A GPU (compute capability 7.0)")
 
 
 def test_an_open_request_ends_where_the_gpu_does(host):
     host.gpu(capability="7.0")
     host.write(venv(venvs.jax("0.6.0", "9.8"), cuda_wheels()), VENV)
-    assert f"{PIP} install --no-deps 'nvidia-cudnn-cu12>=9.8,<9.11'" in printed(host)
+    assert f"{PIP} install --no-deps 'nvidia-cudnn-cu12==9.10.*'" in printed(host)
 
 
 def op(*needed):
@@ -124,7 +124,7 @@ def with_c10(version, cudnn_version, cuda):
 
 
 def test_what_was_built_for_a_framework_follows_its_replacement(host):
-    host.gpu(driver="470.57.02")
+    host.gpu(driver="570.124.06", capability="12.0")
     packages = [
         distribution("torchvision", "0.19.0", {"torchvision/_C.so": op()}, ["torch==2.4.0"]),
         distribution("xformers", "0.0.29", {"xformers/_C.so": op()}, ["torch==2.5.1"]),
@@ -135,7 +135,7 @@ def test_what_was_built_for_a_framework_follows_its_replacement(host):
     assert len(host.problems()) == 4
     (fix,) = printed(host)
     install, rebuild = map(shlex.split, fix.split(" && "))
-    assert (install[2], set(install[3:])) == ("torch==2.0.1", {"torchvision==0.15.*", "xformers", "trainer"})
+    assert set(install[2:]) == {"torch==2.10.*", "torchvision==0.25.*", "xformers!=0.0.29"}
     assert rebuild[-2:] == ["--no-binary=:all:", "kernels==1.0"]
 
 
@@ -146,7 +146,7 @@ def test_a_new_framework_brings_the_cudnn_that_its_neighbour_lacked(host):
     host.write(code, VENV)
     assert "cudnn-older-than-build" in {it.id for it in host.problems()}
     # Not the newest torch, whose cuDNN for CUDA 13 would take the place of TensorFlow's.
-    assert f"{PIP} install 'torch==2.10.*'" in printed(host)
+    assert printed(host)[0].startswith(f"{PIP} install 'torch==2.10.*'")
     assert not [fix for fix in printed(host) if "cudnn" in fix]
 
 
@@ -166,7 +166,7 @@ def test_a_wheel_is_swapped_before_a_second_cuda_is_installed(host):
     host.toolkit("13.0.0")
     host.system_wide(doubles.math_library("cublas", "13.0.0.19"), TOOLKIT)
     host.write(venv(cupy(12)), VENV)
-    assert printed(host) == [f"{PIP} uninstall --yes cupy-cuda12x && {PIP} install cupy-cuda13x"]
+    assert printed(host) == [f"{PIP} uninstall --yes cupy-cuda12x && {PIP} install cupy-cuda13x==13.6.0"]
     installer.paste(host, printed(host), cupy(13))
     assert host.problems() == []
 
@@ -216,29 +216,51 @@ def toolkit(host):
     host.system_wide({f"lib/{name}": shared_object(name) for row in venvs.CUDA_12 for name in row[3]}, TOOLKIT)
 
 
+def program(host, path, *needed):
+    host.write({path: needing("app.so", needed)})
+    return path
+
+
+def system_wide(host, *distributions, python="3.11"):
+    """In the system's own Python, whose packages need an administrator in any case."""
+    files = {name: it for name, it in venv(*distributions).items() if name.startswith(SITE)}
+    host.write(
+        {name.replace(SITE, f"lib/python{python}/dist-packages"): it for name, it in files.items()}, "/usr/local"
+    )
+    host.write({f"/usr/bin/python{python}": venv()["bin/python"]})
+
+
+def test_a_wheel_comes_before_a_library_for_the_whole_host(host, toolkit):
+    host.system_wide(cudnn("9.1.0.70"), TOOLKIT)
+    host.write(venv(tensorflow("2.18.0", "9.3.0.75")), VENV)
+    assert printed(host) == [f"{PIP} install --no-deps nvidia-cudnn-cu12==9.3.0.75"]
+    installer.paste(host, printed(host), cudnn_wheel("9.3.0.75"))
+    assert host.problems() == []
+
+
 def test_two_environments_ask_the_host_for_one_cudnn(host, toolkit):
     host.system_wide(cudnn("9.1.0.70"), TOOLKIT)
-    host.write(venv(tensorflow("2.22.0", "9.10.2.21")), "/srv/a")
-    host.write(venv(tensorflow("2.18.0", "9.3.0.75")), "/srv/b")
+    system_wide(host, tensorflow("2.18.0", "9.3.0.75"), python="3.11")
+    system_wide(host, tensorflow("2.22.0", "9.10.2.21"), python="3.12")
     (fix,) = printed(host)
     assert variables_of(fix) == {"gpu_components": "cudnn==9.10", "gpu_cuda": "12", "gpu_replace_unmanaged": "true"}
 
 
 def test_a_copy_of_another_major_keeps_its_headers(host, toolkit):
     host.system_wide(cudnn("9.3.0.75"), TOOLKIT)
-    host.write(venv(venvs.ctranslate2("4.4.0", 8)), VENV)
-    assert variables_of(*printed(host)) == {"gpu_components": "cudnn==8", "gpu_cuda": "12", "gpu_dev": "false"}
+    (fix,) = printed(host, binaries=[program(host, "/srv/app.so", "libcudnn.so.8")])
+    assert variables_of(fix) == {"gpu_components": "cudnn==8", "gpu_dev": "false"}
 
 
 def test_a_copy_that_is_in_the_way_is_taken_over(host, toolkit):
     host.write(cudnn("9.1.0.70"), TOOLKIT)  # too old, and not in the loader's cache
-    host.write(venv(tensorflow("2.18.0", "9.3.0.75")), VENV)
+    system_wide(host, tensorflow("2.18.0", "9.3.0.75"))
     assert variables_of(*printed(host))["gpu_replace_unmanaged"] == "true"
 
 
 @pytest.mark.parametrize("prefix", ["/data/gpu", "/data/my {{ gpu }}"])
 def test_a_playbook_command_keeps_the_store_of_the_run(host, toolkit, prefix):
-    host.write(venv(tensorflow("2.18.0", "9.3.0.75")), VENV)
+    system_wide(host, tensorflow("2.18.0", "9.3.0.75"))
     facts = host.facts()
     facts["store"]["prefix"] = prefix
     (finding,) = diagnose(facts)

@@ -67,7 +67,7 @@ def test_ptx_serves_a_gpu_that_its_cuda_knows_and_is_a_warning_on_a_later_one(ho
     host.gpu(capability="9.0")
     assert host.problems() == []
     host.gpu(driver="570.124.06", capability="12.0")
-    assert "only by its PTX" in host.problem("gpu-unsupported", "warning").evidence[-1]
+    assert "only by its PTX" in host.problem("gpu-unsupported", "warning").evidence[1]
 
 
 def test_an_old_driver_and_an_old_gpu_get_one_fix(host):

@@ -27,7 +27,8 @@ def findings(framework, cudnn, cublas, gpus):
 )
 def test_a_bad_pair_is_found(framework, cudnn, cublas, gpus, severity, fix):
     (finding,) = findings(framework, cudnn, cublas, gpus)
-    assert (finding.id, finding.severity, finding.fix[0].requests) == ("known-bad-pair", severity, (fix,))
+    for_the_host = next(step for step, *_ in finding.candidates if hasattr(step, "requests"))
+    assert (finding.id, finding.severity, for_the_host.requests) == ("known-bad-pair", severity, (fix,))
 
 
 @pytest.mark.parametrize(
