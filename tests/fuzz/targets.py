@@ -111,7 +111,11 @@ def _wheel():
 
 @target(_wheel)
 def wheel_requirements(data):
-    return controller("_catalog.python_wheels").requirements_of(Path(file("a.whl", data)))
+    module = controller("_catalog.python_index")
+    with tempfile.TemporaryDirectory() as folder:
+        cache = controller("_run_cache").RunCache(Path(folder))
+        index = module.PythonIndex(module.Target("3.11", "x86_64", "2.36"), module.IndexSettings(), cache)
+        return index.release_at(file("a-1-py3-none-any.whl", data))
 
 
 # What package managers, Python and the kernel write

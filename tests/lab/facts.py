@@ -51,6 +51,7 @@ def environment(name, version, cuda, cudnn, loads=None, path="/srv/venv"):
     )
     empty = {**{key: [] for key in lists.split()}, **dict.fromkeys(["conda", "build", "cupy", "triton", "python"])}
     empty.update(named=False, python_version="", installed={}, switches={}, externally_managed=False)
+    empty.update(project=None, requirements_file=None, other_sites=[], from_url=[])
     return {
         "path": path,
         "kind": "venv",

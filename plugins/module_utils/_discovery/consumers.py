@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Mapping, Sequence
+from typing import Container, Iterator, Mapping, Sequence
 
 from .._loader.recipes import matches
-from .._model.environment import EnvironmentFacts, NvidiaPackage
+from .._model.environment import NOT_PIPS, EnvironmentFacts, InstalledDistribution, Installer, NvidiaPackage, OtherSite
 from .._model.records import LastRuns
 from .._model.trace import BinaryFacts, LibraryPathEntry
 from .._nvidia.names import is_cuda_package
 from .._system.files import list_folder, read_text
 from .compilers import describe_compilers
-from .distributions import Site
-from .environments import Environment
+from .distributions import Distribution, Site
+from .environments import Environment, environments_in, prefix_of
 from .extensions import Extensions, python_version
 from .frameworks import Rules, describe_framework, find_frameworks
 from .gpu_packages import GpuPackages
@@ -22,6 +22,7 @@ from .installed import InstalledDistributions
 from .native_code import find_roots
 from .overlaps import clobbered, overwritten
 from .owners import Owners, conda_packages
+from .projects import project_of, requirements_file_of
 from .shell import ShellEnvironment
 from .tracing import DRIVER, Tracer, is_stub
 
@@ -70,32 +71,33 @@ class Consumers:
         wheels = [item for site in sites for item in site.distributions if item.is_nvidia]
         packages: list[NvidiaPackage] = [{"name": it.name, "version": it.version, "origin": "pip"} for it in wheels]
         packages += [{"name": it.name, "version": it.version, "origin": "conda"} for it in in_conda]
+        gpu_packages, pins = for_gpus.describe(), installed.pins(names)
+        of_gpus = {*names, *(it["package"] for it in gpu_packages), *(it.name for it in wheels)}
+        of_gpus.update(name for pin in pins for name in (pin["package"], pin["requires"]))
+        of_interest = [it for name, it in installed.by_name.items() if named or name in of_gpus]
+        project = project_of(environment, own, shell.variables)
         return {
-            "path": prefix,
+            **_installer(environment, sites),
             "named": named,
-            "kind": environment.kind,
-            "python": environment.python,
             "sites": folders,
-            "pip": _pip_command(environment, sites),
+            "other_sites": list(_other_sites(environment, sites, of_interest, of_gpus)),
+            "project": project,
+            "requirements_file": None if project else requirements_file_of(environment),
+            "from_url": [it.name for it in of_interest if it.is_from_url()],
             "conda": _conda_program(prefix, shell) if environment.kind == "conda" else None,
-            "installed": {
-                name: {"version": it.version, "site": it.site, "installer": it.installer()}
-                for name, it in installed.by_name.items()
-                if named
-            },
+            "installed": {it.name: _installed(it, with_extras=it.name in of_gpus) for it in of_interest if named},
             "library_path": library_path(shell),
             "frameworks": [describe_framework(framework, traces.get(framework.name)) for framework in frameworks],
             "packages": packages,
             "clobbered": [row for site in sites for row in clobbered(site, installed, names)],
             "overwritten": list(overwritten(prefix, sites, installed, names)),
             "extensions": extensions,
-            "gpu_packages": for_gpus.describe(),
+            "gpu_packages": gpu_packages,
             "shadowing": list(for_gpus.shadowing(shell.entries("LD_LIBRARY_PATH"))),
             "switches": {name: shell.variables[name] for name in _SWITCHES if name in shell.variables},
             "plugins": list(native.plugins()),
-            "pins": installed.pins(names),
+            "pins": pins,
             "python_version": python_version(environment),
-            "externally_managed": _is_externally_managed(environment),
             "conda_channels": sorted({it.channel for it in in_conda if it.channel}),
             "repairs": repairs,
             **describe_compilers(environment, sites, frameworks, shell),
@@ -143,6 +145,45 @@ def _library_folders(environment: Environment, sites: Sequence[str]) -> list[str
 def _conda_cache_folders(prefix: str) -> list[str]:
     """conda's cache of unpacked packages. People see these with `find`, and mistake them for installed ones."""
     return [f"{prefix}/pkgs/{name}/lib" for name in list_folder(f"{prefix}/pkgs") if is_cuda_package(name)]
+
+
+def _installed(distribution: Distribution, *, with_extras: bool) -> InstalledDistribution:
+    lines = re.findall(r"(?m)^Requires-Dist: *(.+)", distribution.metadata())
+    return {
+        "version": distribution.version,
+        "site": distribution.site,
+        "installer": distribution.installer(),
+        # The URL of a requirement may hold a token.
+        "requires": [re.sub(r" *@ *[^\s;]+", "", it) for it in lines if with_extras or "extra ==" not in it],
+    }
+
+
+def _other_sites(
+    environment: Environment, sites: Sequence[Site], imported: Sequence[Distribution], of_gpus: Container[str]
+) -> Iterator[OtherSite]:
+    own = set(map(os.path.realpath, environment.own_sites))
+    for site in (it for it in sites if os.path.realpath(it.folder) not in own):
+        packages = [it for it in imported if it.site == site.folder and it.installer() not in NOT_PIPS]
+        packages = [it for it in packages if it.folder.endswith(".dist-info")]
+        if any(it.name in of_gpus for it in packages):
+            prefix = prefix_of(site.folder)
+            homes = environments_in(prefix) + (environments_in("/usr") if prefix == "/usr/local" else [])
+            parent = next((it for it in homes if site.folder in it.own_sites and it.python), None)
+            yield {
+                "folder": site.folder,
+                "records": {it.name: it.folder for it in packages},
+                "parent": _installer(parent, list(map(Site, parent.sites))) if parent else None,
+            }
+
+
+def _installer(environment: Environment, sites: Sequence[Site]) -> Installer:
+    return {
+        "path": environment.path,
+        "kind": environment.kind,
+        "python": environment.python,
+        "pip": _pip_command(environment, sites),
+        "externally_managed": _is_externally_managed(environment),
+    }
 
 
 def _pip_command(environment: Environment, sites: Sequence[Site]) -> list[str]:

@@ -59,6 +59,10 @@ class Distribution:
     def installer(self) -> str:
         return read_text(f"{self.folder}/INSTALLER", 64).strip()
 
+    def is_from_url(self) -> bool:
+        """conda's packages have such a record too, of the folder that they were built in."""
+        return os.path.exists(f"{self.folder}/direct_url.json") and self.installer() != "conda"
+
     def metadata(self) -> str:
         """Returns the metadata's headers, without the long description."""
         if self._metadata is None:

@@ -44,7 +44,23 @@ class WheelEntry(TypedDict):
     sha256: str | None
 
 
-class RepairEntry(TypedDict):
+class ToolCommand(TypedDict):
+    """A command of the environment's manager."""
+
+    words: list[str]
+    env: dict[str, str]
+    shown: str  # as the finding prints it
+
+
+class _OfAManagedRepair(TypedDict, total=False):
+    commands: list[ToolCommand]  # they run after `remove` and before `wheels`
+    files: list[str]  # of the project, which the commands may change. Its main file comes first
+    in_use: list[str]  # the packages that the commands may replace, and that no job may be using
+    writes_in_place: bool  # the manager may write into a file, and not replace it
+    is_target: bool  # the site is a folder on PYTHONPATH
+
+
+class RepairEntry(_OfAManagedRepair):
     path: str
     site: str | None
     wheels: list[WheelEntry]

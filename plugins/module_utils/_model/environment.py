@@ -12,6 +12,7 @@ from .typed import TypedDict
 
 CUDA, CPU, OTHER = "cuda", "cpu", "other"  # what a build is for; `other` is another maker's GPU
 NOT_PIPS = ("conda", "debian", "dpkg", "rpm")  # installers whose packages only they may change
+UV, POETRY, PIXI = "uv", "poetry", "pixi"  # the managers of projects
 
 
 class BuiltWith(TypedDict):
@@ -151,6 +152,37 @@ class InstalledDistribution(TypedDict):
     version: str
     site: str
     installer: str  # as its record has it
+    requires: list[str]  # its Requires-Dist lines. Those for extras are listed only for a GPU package
+
+
+class Project(TypedDict):
+    """The uv, Poetry or pixi project that manages an environment."""
+
+    manager: str
+    folder: str
+    program: str  # its name, or its path if it is not on PATH
+    manifests: dict[str, str]  # its main file, then those of a workspace's members: their tables on dependencies
+    lock: str
+    settings: str  # the text of its uv.toml. Here and in the manifests, URLs are without their secrets
+    environment: str | None  # pixi's name for the environment
+
+
+class Installer(TypedDict):
+    """What it takes to aim pip at an environment."""
+
+    path: str
+    kind: str  # system, user, venv, uv, conda or standalone
+    python: str | None
+    pip: list[str]  # the command
+    externally_managed: bool  # pip refuses to change it
+
+
+class OtherSite(TypedDict):
+    """A folder on PYTHONPATH or in a parent environment, from which GPU packages are imported."""
+
+    folder: str
+    records: dict[str, str]  # those packages that pip may change, each with its .dist-info
+    parent: Installer | None  # None for a plain folder, as `pip install --target` fills it
 
 
 class Clobbered(TypedDict):
@@ -162,13 +194,13 @@ class Clobbered(TypedDict):
     on_disk: str | None  # the wheel whose bytes it has
 
 
-class EnvironmentFacts(Compilers):
-    path: str
+class EnvironmentFacts(Installer, Compilers):
     named: bool
-    kind: str  # system, user, venv, uv, conda or standalone
-    python: str | None
     sites: list[str]
-    pip: list[str]  # the command
+    other_sites: list[OtherSite]
+    project: Project | None
+    requirements_file: str | None  # the requirements.txt beside it, if no project manages it
+    from_url: list[str]  # the packages that came from a URL or a folder. All if it is named, else the GPU's
     conda: str | None  # in a conda environment, the program that manages it: conda, mamba or micromamba
     installed: dict[str, InstalledDistribution]  # every package, but only for an environment that the user named
     library_path: list[LibraryPathEntry]
@@ -183,7 +215,6 @@ class EnvironmentFacts(Compilers):
     plugins: list[Plugin]
     pins: list[Pin]
     python_version: str  # such as 3.11; empty if it is not known
-    externally_managed: bool  # pip refuses to change it
     conda_channels: list[str]  # those that NVIDIA's packages came from
     repairs: LastRuns
 

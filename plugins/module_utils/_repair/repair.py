@@ -6,20 +6,26 @@ import contextlib
 import os
 from dataclasses import asdict
 from functools import partial
-from typing import IO, Mapping, Sequence
+from typing import IO, Mapping, Optional, Sequence
 
 from .._discovery.distributions import Site
 from .._discovery.environments import environments_in
 from .._errors import BusyError, GpuFleetError
-from .._model.changes import Effect, RepairEntry, WheelEntry
+from .._model.changes import Effect, RepairEntry, ToolCommand, WheelEntry
+from .._nvidia.names import is_cuda_library
 from .._records.journal import next_moment
-from .._system.files import replace_bytes, sha256_of
+from .._system.files import list_folder, replace_bytes, sha256_of
 from .._system.in_use import first_use
+from .._system.trust import TrustSurvey
 from . import wheels
 from .activation import scripts_with
 from .records import mark_undone, repairs_in
 from .rights import as_owner
+from .snapshot import InPlace, close_interrupted, recording
 from .swap import Swap, exclusive, has_leftovers, recorded
+from .tools import Tools
+
+_Wheels = Mapping[Optional[str], IO[bytes]]  # by their digests
 
 
 def recover(prefix: str, *, rolling_back: str | None = None, check_mode: bool) -> Effect:
@@ -34,7 +40,7 @@ def recover(prefix: str, *, rolling_back: str | None = None, check_mode: bool) -
             for swap in unfinished():
                 if swap.run == rolling_back:
                     mark_undone(swap)
-                effect.add(Effect([change], swap.undo()))
+                effect.add(Effect([change], close_interrupted(swap) + swap.undo()))
         return asdict(effect)
 
     change = f"undo an interrupted repair of {prefix}"
@@ -52,20 +58,33 @@ def repair(
     if not _is_as_planned(items):
         return overtaken
     for item in items:
-        effect.replaces += _libraries_to_replace(item) if item["wheels"] or item["remove"] else []
-        effect.changes += [f"remove {name} from {prefix}" for name in item["remove"]]
-        effect.changes += [f"install {wheel['requirement']} in {prefix}" for wheel in item["wheels"]]
+        place = item["site"] if item.get("is_target") else prefix
+        effect.replaces += _libraries_to_replace(item) if _projects_of(item) or item.get("commands") else []
+        effect.changes += [f"remove {name} from {place}" for name in item["remove"]]
+        effect.changes += [f"run {command['shown']}" for command in item.get("commands", ())]
+        effect.changes += [f"install {wheel['requirement']} in {place}" for wheel in item["wheels"]]
         if item["script"]:
             effect.changes.append(f"put {':'.join(item['library_path'])} on LD_LIBRARY_PATH in {item['script']}")
     require_idle(effect.replaces, when_busy)
+    tools = Tools(prefix, _files_of(items)) if _commands_of(items) else None
     with contextlib.ExitStack() as stack:
         # Open the wheels first, since the environment's owner may be unable to reach their folder.
         sent = [] if check_mode else [wheel for item in items for wheel in item["wheels"]]
         files = {wheel["sha256"]: stack.enter_context(open(_checked(wheel), "rb")) for wheel in sent}
         folders = [prefix, *(item["site"] for item in items if item["site"])]
-        exchange = partial(_exchange, items, run, files, next_moment(after))
-        is_done = as_owner(prefix, folders, partial(_rehearse, items, run, folders) if check_mode else exchange)
+        work = partial(_rehearse, items, run, folders, tools)
+        if not check_mode:
+            work = partial(_exchange, items, run, files, next_moment(after), tools)
+        is_done = tools.as_owner(work) if tools else as_owner(prefix, folders, work)
     return effect if is_done else overtaken
+
+
+def _commands_of(items: Sequence[RepairEntry]) -> list[ToolCommand]:
+    return [command for item in items for command in item.get("commands", ())]
+
+
+def _files_of(items: Sequence[RepairEntry]) -> list[str]:
+    return list(dict.fromkeys(path for item in items for path in item.get("files", ())))
 
 
 def _is_as_planned(items: Sequence[RepairEntry]) -> bool:
@@ -74,17 +93,35 @@ def _is_as_planned(items: Sequence[RepairEntry]) -> bool:
     return items[0].get("follows") in (None, done[-1] if done else "")
 
 
-def _rehearse(items: Sequence[RepairEntry], run: str, folders: Sequence[str]) -> bool:
-    closed = [folder for folder in folders if not os.access(folder, os.W_OK)]
+def _rehearse(items: Sequence[RepairEntry], run: str, folders: Sequence[str], tools: Tools | None) -> bool:
+    files = [path for path in _files_of(items) if os.path.exists(path)]
+    closed = [path for path in (*folders, *files, *map(os.path.dirname, files)) if not os.access(path, os.W_OK)]
     if closed:
         raise GpuFleetError(f"User {os.geteuid()} cannot write to {closed[0]}, so nothing was changed. Fix that.")
     swap = _new_swap(items[0]["path"], run)
     for item in items:
         for project in _projects_of(item):
-            wheels.remove(swap, str(item["site"]), project)  # this moves nothing until a commit
+            wheels.remove(_swap_for(item, swap), str(item["site"]), project)  # this moves nothing until a commit
         if item["script"]:
             swap.require_inside(item["script"])
+    _require_safe_for_root(swap)
+    if tools:
+        for command in _commands_of(items):
+            tools.program(command["words"][0])
     return True
+
+
+def _swap_for(item: RepairEntry, swap: Swap) -> Swap:
+    return swap.in_target(str(item["site"])) if item.get("is_target") else swap
+
+
+def _require_safe_for_root(swap: Swap) -> None:
+    exposed = TrustSurvey(trees=swap.targets).exposed if os.geteuid() == 0 else None
+    if exposed:
+        raise GpuFleetError(
+            f"Users other than root can change {exposed}, so root does not work in that folder on the PYTHONPATH of "
+            f"{swap.prefix}. Nothing was changed. Give both to one user, or close that path to the others."
+        )
 
 
 def _new_swap(prefix: str, run: str) -> Swap:
@@ -93,7 +130,7 @@ def _new_swap(prefix: str, run: str) -> Swap:
     return Swap(prefix, run)
 
 
-def _exchange(items: Sequence[RepairEntry], run: str, files: Mapping[str | None, IO[bytes]], moment: float) -> bool:
+def _exchange(items: Sequence[RepairEntry], run: str, files: _Wheels, moment: float, tools: Tools | None) -> bool:
     """Applies the repair. Returns False if another run repaired the environment first."""
     prefix = items[0]["path"]
     with exclusive(prefix) as lock:
@@ -102,18 +139,21 @@ def _exchange(items: Sequence[RepairEntry], run: str, files: Mapping[str | None,
         swap, earlier = _new_swap(prefix, run), recorded(prefix)
         if not all(it.is_done for it in earlier):
             raise GpuFleetError(f"Another run was interrupted in {prefix} just now. Run again, which cleans that up.")
+        time = next_moment(moment, *(record.time for record in repairs_in(prefix)))
         try:
-            for item in items:
-                for name in item["remove"]:
-                    wheels.remove(swap, str(item["site"]), name)
-                for wheel in item["wheels"]:
-                    wheels.install(swap, str(item["site"]), _python_of(item), files[wheel["sha256"]])
-            for script in {item["script"] for item in items if item["script"]}:
-                folders = [folder for item in items for folder in item["library_path"]]
-                for path, content in scripts_with(script, folders).items():
-                    replace_bytes(swap.stage(path), content)
-            lock.require_held()
-            swap.commit(next_moment(moment, *(record.time for record in repairs_in(prefix))))
+            with contextlib.ExitStack() as stack:
+                for item in (it for it in items if it.get("is_target")):
+                    stack.enter_context(exclusive(_swap_for(item, swap).prefix))
+                _require_safe_for_root(swap)
+                if tools:
+                    copies = any(item.get("writes_in_place") for item in items)
+                    with recording(swap, time, _files_of(items), copies=copies):
+                        _write(items, InPlace(prefix, run), swap, files, tools)
+                    swap.finish(time)
+                else:
+                    _write(items, swap, swap, files, None)
+                    lock.require_held()
+                    swap.commit(time)
         except BaseException:
             if lock.is_held():  # else the folder is that of the run that took over
                 swap.undo()
@@ -121,6 +161,24 @@ def _exchange(items: Sequence[RepairEntry], run: str, files: Mapping[str | None,
         for old in earlier[:-1]:  # keep the previous repair, in case this one is rolled back automatically
             old.forget()
     return True
+
+
+def _write(items: Sequence[RepairEntry], own: Swap, record: Swap, files: _Wheels, tools: Tools | None) -> None:
+    """`own` takes the environment's own files, and `record` has the swaps for folders on PYTHONPATH."""
+    swaps = [_swap_for(item, record) if item.get("is_target") else own for item in items]
+    for item, swap in zip(items, swaps):
+        for name in item["remove"]:
+            wheels.remove(swap, str(item["site"]), name)
+    if tools:
+        for command in _commands_of(items):
+            tools.run(command)
+    for item, swap in zip(items, swaps):
+        for wheel in item["wheels"]:
+            wheels.install(swap, str(item["site"]), _python_of(item), files[wheel["sha256"]])
+    for script in {item["script"] for item in items if item["script"]}:
+        folders = [folder for item in items for folder in item["library_path"]]
+        for path, content in scripts_with(script, folders).items():
+            replace_bytes(own.stage(path), content)
 
 
 def undo(prefix: str, run: str, when_busy: str, *, is_rollback: bool, check_mode: bool) -> Effect:
@@ -131,6 +189,7 @@ def undo(prefix: str, run: str, when_busy: str, *, is_rollback: bool, check_mode
     require_idle(replaces, when_busy)
 
     def work() -> bool:
+        _require_safe_for_root(swap)
         if check_mode:
             swap.require_undoable()
             return True
@@ -148,6 +207,7 @@ def undo(prefix: str, run: str, when_busy: str, *, is_rollback: bool, check_mode
 
 
 def libraries_of(swaps: Sequence[Swap]) -> list[str]:
+    swaps = [its for swap in swaps for its in (swap, *swap.targets.values())]
     return [os.path.realpath(f"{swap.prefix}/{name}") for swap in swaps for name in swap.coming if ".so" in name]
 
 
@@ -156,9 +216,12 @@ def _projects_of(item: RepairEntry) -> set[str]:
 
 
 def _libraries_to_replace(item: RepairEntry) -> list[str]:
-    packages = [it for it in Site(str(item["site"])).distributions if it.name in _projects_of(item)]
+    names = {*_projects_of(item), *item.get("in_use", ())}
+    packages = [it for it in Site(str(item["site"])).distributions if it.name in names]
     # NVIDIA's libraries open each other late, so a job that has mapped any of them may yet open these.
     shared = [f"{item['site']}/{name}" for name in ("nvidia", "onnxruntime")]
+    if item.get("commands"):  # conda's packages have theirs in lib/
+        shared += [f"{item['path']}/lib/{name}" for name in list_folder(f"{item['path']}/lib") if is_cuda_library(name)]
     return list(map(os.path.realpath, [*shared, *(path for package in packages for path in package.libraries())]))
 
 

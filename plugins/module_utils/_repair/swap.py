@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import csv
+import hashlib
 import os
 import shutil
 from typing import Iterable, Iterator, Sequence
@@ -28,11 +29,14 @@ from .._system.files import (
     remove_if_present,
     replace_text,
 )
+from .project_files import COPIES, require_restorable, restore
 from .rights import copy_permissions, with_parents
 
 FORMAT = 1
 DISCARDED = ".discarded"
+LISTING = "listing.json"  # of the environment's files, for as long as its manager works in it
 _PARTS = {"new", "old", "done", "journal.json", ".done.draft", ".journal.json.draft"}
+_PARTS |= {COPIES, LISTING, f".{LISTING}.draft"}
 
 
 class Swap:
@@ -42,7 +46,15 @@ class Swap:
         self.coming: dict[str, Description] = {}
         self.projects: dict[str, str] = {}  # the project that each file belongs to
         self.time: float | None = None
+        self.new_folders: list[str] = []  # that the environment's manager has made
+        self.project_files: dict[str, list[str]] = {}  # those that it has changed, with their digests before and after
+        self.targets: dict[str, Swap] = {}  # the same repair's swaps in folders on PYTHONPATH
         self._inside: set[str] = set()
+
+    def in_target(self, folder: str) -> Swap:
+        """Such a folder has its own record, since a file cannot be renamed into another file system."""
+        environment = hashlib.sha256(os.fsencode(os.path.realpath(self.prefix))).hexdigest()[:8]
+        return self.targets.setdefault(folder, Swap(folder, f"{self.run}-{environment}"))
 
     def stage(self, path: str, project: str = "") -> str:
         """Where to write the file that is to be at `path`."""
@@ -67,19 +79,34 @@ class Swap:
             )
         self._inside.add(folder)
 
-    def commit(self, time: float) -> None:
-        for name in self.coming:
-            copy_permissions(f"{self.folder}/new/{name}", f"{self.prefix}/{name}")
-        self.coming = {name: describe(f"{self.folder}/new/{name}") for name in self.coming}
-        flush_folders(f"{self.folder}/new")
+    def describe_coming(self, names: Iterable[str], folder: str) -> None:
+        paths = {name: f"{folder}/{name}" for name in names}
+        self.coming = {
+            name: {"link": os.readlink(path)} if os.path.islink(path) else describe(path)
+            for name, path in paths.items()
+        }
+
+    def write_journal(self, time: float | None) -> None:
+        self.time, files = time, {name: it for name, it in self.coming.items() if "link" not in it}
         journal = {
             "time": time,
             "going": list(self.going),
-            "coming": {name: [it["size"], it["mtime"]] for name, it in self.coming.items()},
-            "sha256": {name: it["sha256"] for name, it in self.coming.items()},
+            "coming": {name: [it["size"], it["mtime"]] for name, it in files.items()},
+            "sha256": {name: it["sha256"] for name, it in files.items()},
             "projects": self.projects,
+            "links": {name: it["link"] for name, it in self.coming.items() if "link" in it},
+            "new_folders": self.new_folders,
+            "project_files": self.project_files,
+            "targets": {folder: swap.run for folder, swap in self.targets.items()},
         }
         replace_text(with_parents(f"{self.folder}/journal.json"), record_text(FORMAT, journal))
+
+    def commit(self, time: float) -> None:
+        for name in self.coming:
+            copy_permissions(f"{self.folder}/new/{name}", f"{self.prefix}/{name}")
+        self.describe_coming(self.coming, f"{self.folder}/new")
+        flush_folders(f"{self.folder}/new")
+        self.write_journal(time)
         for name in self.going:
             os.rename(f"{self.prefix}/{name}", with_parents(f"{self.folder}/old/{name}"))
         for name in self.coming:
@@ -87,6 +114,11 @@ class Swap:
         self._remove_emptied_folders(self.going)
         for folder in {os.path.dirname(f"{self.prefix}/{name}") for name in self.coming}:
             flush(folder)
+        self.finish(time)
+
+    def finish(self, time: float) -> None:
+        for swap in self.targets.values():
+            swap.commit(time)
         replace_text(f"{self.folder}/done", "")
 
     @property
@@ -109,6 +141,10 @@ class Swap:
                     name: {"size": size, "mtime": mtime, "sha256": digests.get(name)}
                     for name, (size, mtime) in data["coming"].items()
                 }
+                self.coming.update((name, {"link": target}) for name, target in data.get("links", {}).items())
+                self.new_folders = list(map(str, data.get("new_folders", ())))
+                self.project_files = {path: [old, new] for path, (old, new) in data.get("project_files", {}).items()}
+                self.targets = {folder: Swap(folder, run).load() for folder, run in data.get("targets", {}).items()}
                 self.time = data.get("time") and float(data["time"])
         return self
 
@@ -120,6 +156,12 @@ class Swap:
             return f"{later.folder}/old/{name}" if later else f"{self.prefix}/{name}"
 
         self._require_no_new_link()
+        later_files = {path for swap in undone_first for path in swap.project_files}
+        require_restorable(
+            {path: it for path, it in self.project_files.items() if path not in later_files}, self.folder
+        )
+        for folder, swap in self.targets.items():
+            swap.require_undoable([later.targets[folder] for later in undone_first if folder in later.targets])
         lost = [name for name in self.going if not os.path.lexists(f"{self.folder}/old/{name}")]
         lost = [name for name in lost if "/__pycache__/" not in name]
         if lost:
@@ -130,7 +172,7 @@ class Swap:
         altered = [
             name
             for name, it in self.coming.items()
-            if not is_as_described(place(name), it, thorough=bool(it["sha256"]))
+            if not is_as_described(place(name), it, thorough=bool(it.get("sha256")))
         ]
         altered += [name for name in self.going if name not in self.coming and os.path.lexists(place(name))]
         altered = [name for name in altered if "/__pycache__/" not in name]
@@ -149,12 +191,15 @@ class Swap:
         if self.is_done:  # what lies there was staged by a run that had lost the lock
             shutil.rmtree(f"{self.folder}/new", ignore_errors=True)
         remove_if_present(f"{self.folder}/done")
+        notes = [note for swap in self.targets.values() for note in swap.undo()]
+        restore(self.project_files, self.folder)
         reinstalled, theirs = self._reinstalled()
         for name in self.coming:
             if name not in theirs and self._is_in_place(name):
                 for compiled in compiled_from(f"{self.prefix}/{name}"):
                     remove_if_present(compiled)
                 os.rename(f"{self.prefix}/{name}", with_parents(f"{self.folder}/new/{name}"))
+        self._remove_new_folders()
         for name in self.going:
             saved, place = f"{self.folder}/old/{name}", f"{self.prefix}/{name}"
             if name in reinstalled:  # do not mix old files into someone's new install
@@ -166,9 +211,16 @@ class Swap:
             if os.path.isdir(folder):
                 flush(folder)
         self._remove_emptied_folders([*self.coming, *reinstalled])
-        notes = self._keep_what_could_not_return()
+        notes += self._keep_what_could_not_return()
         self.forget()
         return notes
+
+    def _remove_new_folders(self) -> None:
+        """One may stand where a file or a link is to return."""
+        for name in sorted(self.new_folders, reverse=True):
+            for folder in (f"{self.prefix}/{name}/__pycache__", f"{self.prefix}/{name}"):
+                with contextlib.suppress(OSError):
+                    os.rmdir(folder)
 
     def _require_no_new_link(self) -> None:
         """Release 0.3.0, whose journals name no projects, repaired through links, so its rollbacks may follow them."""
@@ -186,13 +238,13 @@ class Swap:
         projects, theirs = set(), set()
         for site in {site for site, _ in changed}:
             for folder in list_folder(f"{self.prefix}/{site}"):
-                record = f"{site}/{folder}/RECORD"
+                record = os.path.join(site, folder, "RECORD")
                 is_the_old_one = record in self.going and not os.path.lexists(f"{self.folder}/old/{record}")
                 if (site, _project_of(folder)) not in changed or is_the_old_one or self._is_in_place(record):
                     continue
                 rows = list(filter(None, csv.reader(read_text(f"{self.prefix}/{record}", 64 << 20).splitlines())))
                 projects |= {_project_of(folder)} if rows else set()
-                theirs |= {record, *(os.path.normpath(f"{site}/{row[0]}") for row in rows)} if rows else set()
+                theirs |= {record, *(os.path.normpath(os.path.join(site, row[0])) for row in rows)} if rows else set()
         if self.projects:
             return {name for name in self.going if self.projects.get(name) in projects}, theirs
         return {name for name in self.going if projects and "-packages/" in name}, theirs
@@ -208,13 +260,17 @@ class Swap:
 
     def _remove_emptied_folders(self, names: Iterable[str]) -> None:
         """pip would take an empty .dist-info for a broken package, and Python an empty folder for a package."""
-        for folder in {os.path.dirname(name) for name in names if "-packages/" in name}:
+        is_site = any(name.partition("/")[0].endswith(".dist-info") for name in (*self.going, *self.coming))
+        for folder in {os.path.dirname(name) for name in names if is_site or "-packages/" in name}:
             with contextlib.suppress(OSError):
                 os.rmdir(f"{self.prefix}/{folder}/__pycache__")
             with contextlib.suppress(OSError):
                 os.removedirs(f"{self.prefix}/{folder}")
 
     def forget(self) -> None:
+        for swap in self.targets.values():
+            swap.forget()
+            remove_if_empty(os.path.dirname(swap.folder))
         # Rename first: a partly deleted record would be mistaken for a damaged or interrupted one.
         discarded = f"{os.path.dirname(self.folder)}/{DISCARDED}"
         shutil.rmtree(discarded, ignore_errors=True)

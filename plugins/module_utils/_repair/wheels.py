@@ -84,7 +84,7 @@ def _unpack(wheel: zipfile.ZipFile, swap: Swap, site: str, python: str) -> None:
     record = next(name for name in members if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)).partition("/")[0]
     project = canonical(record.partition("-")[0])
     remove(swap, site, project)
-    files, homes = _Files(swap, site, project), _homes(site, project)
+    files, homes = _Files(swap, site, project), _homes(site, project, is_target=site == swap.prefix)
     for name, member in _installed_members(members, record, site):
         data = re.fullmatch(r"[^/]+\.data/([a-z]+)/(.+)", name, re.DOTALL)
         kind, rest = (data[1], data[2]) if data else ("purelib", name)
@@ -112,10 +112,10 @@ def _installed_members(
             yield name, member
 
 
-def _homes(site: str, project: str) -> dict[str, str]:
-    """Where each part of a wheel's .data folder goes."""
+def _homes(site: str, project: str, *, is_target: bool) -> dict[str, str]:
+    """Where each part of a wheel's .data folder goes. As with `pip install --target`, a plain folder takes them all."""
     pythons = os.path.dirname(site)
-    base = os.path.dirname(os.path.dirname(pythons))
+    base = site if is_target else os.path.dirname(os.path.dirname(pythons))
     include = "include/site" if os.path.exists(f"{base}/pyvenv.cfg") else "include"
     headers = f"{base}/{include}/{os.path.basename(pythons)}/{project}"
     return {"purelib": site, "platlib": site, "scripts": f"{base}/bin", "data": base, "headers": headers}

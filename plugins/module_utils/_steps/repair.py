@@ -26,6 +26,11 @@ REPAIR_SPEC = {
     "library_path": {"type": "list", "elements": "str", "default": []},
     "script": {"type": "str"},
     "follows": {"type": "str"},
+    "commands": {"type": "list", "elements": "raw", "default": []},
+    "files": {"type": "list", "elements": "str", "default": []},
+    "in_use": {"type": "list", "elements": "str", "default": []},
+    "writes_in_place": {"type": "bool", "default": False},
+    "is_target": {"type": "bool", "default": False},
 }
 ARGUMENT_SPEC = {
     "environments": {"type": "list", "elements": "raw", "default": []},

@@ -1,9 +1,6 @@
 """Wheels for one Python of a host, which need not be the controller's."""
 
-import email
 import re
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +8,7 @@ from packaging import tags
 from packaging.utils import parse_wheel_filename
 
 from ...module_utils import _versions
-from ...module_utils._errors import GpuFleetError
-from .._run_cache import RunCache
+from .._knowledge.tables import components
 from . import pip
 from .offers import Platform
 
@@ -44,15 +40,6 @@ class WheelSource:
         return wheel.suffix == ".whl" and not taken.isdisjoint(parse_wheel_filename(wheel.name)[3])
 
 
-def versions_of(project: str, platform: Platform, source: WheelSource, cache: RunCache) -> list[str]:
-    options = source.pip_options(platform)
-    return cache.once(f"pip {project} {platform} {source}", lambda: pip.versions_on_index(project, platform, options))
-
-
-def requirements_of(wheel: Path) -> list[str]:
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            name = next(it for it in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", it))
-            return email.message_from_bytes(archive.read(name)).get_all("Requires-Dist", [])
-    except (zipfile.BadZipFile, zlib.error, StopIteration, OSError, EOFError, ValueError, RuntimeError) as error:
-        raise GpuFleetError(f"{wheel} is no sound wheel. Clear gpu_cache_dir.") from error
+def is_library_wheel(project: str) -> bool:
+    """Whether this is one of NVIDIA's library wheels, which work with every Python and may be on the mirror."""
+    return re.sub("-cu[0-9]{2}$", "", project) in {component.wheel for component in components().values()}

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 from ...module_utils._model.check import SKIPPED
 from .._diagnosis.driver.security import SECURITY_FINDINGS, in_one_line
-from .._diagnosis.failed_runs import RUN_OF
 from .._findings.commands import command_for
 from .._findings.finding import ERROR, INFO, WARNING, FindingEntry
 from .._findings.fixes import Fix, LibraryPath, fix_from_data, needs_root
 from .._fixes.choose import fixes_in_order
+from .._fixes.managers import notes_of
 from .._model.evidence import listed
 from .._model.gpu_packages import is_for_gpu, packages_in
 from .._planning.repairs import is_repairable
@@ -37,12 +37,13 @@ def show_findings(screen: Screen, outcome: Outcome, *, verbose: bool, in_full: i
         severity = finding["severity"]
         most = _EVIDENCE if number < in_full and severity == findings[0]["severity"] else 0
         # What a run said is the proof, so it is never left out.
+        lines = [it for it in finding["evidence"] if not notes_of([it])]  # those come with the fix
         evidence = [
             it
-            for place, it in enumerate(finding["evidence"])
+            for place, it in enumerate(lines)
             if verbose or place < most or (in_full and it.startswith(("run ", "error ")))
         ]
-        left_out += len(finding["evidence"]) - len(evidence)
+        left_out += len(lines) - len(evidence)
         screen.prose((f"{severity}: ", _STYLES[severity]), f"{finding['message']} [{finding['id']}]", BOLD)
         for text in evidence:
             screen.line(f"  {text}")
@@ -67,6 +68,8 @@ def show_fixes(screen: Screen, outcome: Outcome, *, offers_fix: bool) -> None:
                 heading = "Then" if number > 1 else "To fix it, in this order" if len(fixes) > 1 else "To fix it"
                 screen.line((heading + (", ask an administrator to run:" if is_theirs else ":"), BOLD))
             screen.line(f"  {number}. " if len(fixes) > 1 else "  ", (str(command_for(fix, outcome.target)), CYAN))
+    for note in dict.fromkeys(note for it in problems for note in notes_of(it["evidence"])):
+        screen.prose(("note: ", DIM), note)
     for offer in offers:
         start = "Or, so that it can be undone: " if len(fixes) == 1 else "For the environment's part, reversibly: "
         screen.line(start, (offer, CYAN))
@@ -102,9 +105,7 @@ def show_verdict(screen: Screen, outcome: Outcome) -> None:
 
 
 def mendable_paths(outcome: Outcome) -> set[str]:
-    """A repair plans from the files, so it cannot carry out the fix of a fault that only a run has shown."""
-    problems = [it for it in _problems(outcome) if RUN_OF not in it["key"]]
-    return {it["subject"] for it in problems if is_repairable(fix_from_data(it["fix_steps"]))}
+    return {it["subject"] for it in _problems(outcome) if is_repairable(fix_from_data(it["fix_steps"]), it["subject"])}
 
 
 def command_line(verb: str, subject: Subject) -> str:

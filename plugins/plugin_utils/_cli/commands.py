@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils._errors import GpuFleetError
-from .._findings.finding import INFO
+from .._diagnosis.failed_runs import RUN_OF
+from .._findings.finding import ERROR, INFO
 from .._jobs.job import Job
 from .._jobs.repair import repair, undo
 from .._machine.machine import StepFailed
@@ -60,8 +61,18 @@ class Commands:
         if not done.result["error"] and done.result["changes"] != plan.result["changes"]:
             self._list("With the versions settled, that was:", done)
         if done.result["changed"] and not done.result["error"]:
-            self.screen.line(("Done.", GREEN), " To undo it: ", (command_line("undo", subject), CYAN))
+            self._say_how_it_went(plan, done, subject)
         return self._conclude(done, subject)
+
+    def _say_how_it_went(self, plan: Outcome, done: Outcome, subject: Subject) -> None:
+        from .runs import show_runs  # noqa: PLC0415
+
+        show_runs(self.screen, done)
+        for note in (it for it in done.result["notes"] if it not in plan.result["notes"]):
+            self.screen.line(("note: ", DIM), note)
+        is_whole = not any(it["severity"] == ERROR and it["subject"] == subject.path for it in done.findings)
+        verdict = ("Done.", GREEN) if is_whole else ("That cured only a part.", YELLOW)
+        self.screen.line(verdict, " To undo it: ", (command_line("undo", subject), CYAN))
 
     def undo(self, subject: Subject, *, dry_run: bool) -> Outcome:
         done = self._change("rollback", undo, subject, check_mode=dry_run)
@@ -139,7 +150,8 @@ def _way_out(error: GpuFleetError, job: Job, subject: Subject) -> str:
 
 
 def _faults(outcome: Outcome) -> set[str]:
-    return {finding["key"] for finding in outcome.result["findings"] if finding["severity"] != INFO}
+    """Those that the files show."""
+    return {it["key"] for it in outcome.result["findings"] if it["severity"] != INFO and RUN_OF not in it["key"]}
 
 
 def _activation(outcome: Outcome) -> str:

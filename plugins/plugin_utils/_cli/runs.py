@@ -12,10 +12,8 @@ from ...module_utils._probes.packages import package_checks
 from .._jobs.result import add_diagnosis, blank_result
 from .._model.evidence import listed
 from .._model.gpu_packages import packages_in
-from .._planning.workloads import run_of
 from .screen import BOLD, GREEN, RED, YELLOW, Piece, Screen
-from .session import Outcome, with_findings
-from .subjects import is_active, variables_for
+from .session import Outcome, runs_for, with_findings
 
 WORKS, IMPORTS, PARTLY_RUN, FAILS, NOT_RUN = "works", "imports", "partly run", "fails", "not run"
 _STYLES = {WORKS: GREEN, IMPORTS: GREEN, PARTLY_RUN: YELLOW, FAILS: RED, NOT_RUN: YELLOW}
@@ -30,11 +28,7 @@ class PackageLine(NamedTuple):
 
 
 def run_packages(outcome: Outcome, timeout: int, progress: Callable[[str], None]) -> Outcome:
-    runs = [
-        run_of(environment, outcome.facts, variables_for(it), are_callers_own=True, is_active=is_active(it))
-        for it in outcome.subjects
-        for environment in outcome.environments(it)
-    ]
+    runs = runs_for(outcome.subjects, outcome.facts)
     numbers, total = itertools.count(1), sum(len(it["workloads"]) for it in runs)
     checks = []
     if total:

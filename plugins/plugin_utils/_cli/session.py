@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import json
 import os
 import tempfile
 from collections.abc import Callable, Sequence
@@ -10,10 +12,11 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._model.check import SKIPPED
+from ...module_utils._model.check import SKIPPED, CheckEntry
 from ...module_utils._model.environment import EnvironmentFacts, NamedPath
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.trace import PlannedFile
+from ...module_utils._model.workloads import EnvironmentRun
 from ...module_utils._system.files import is_within
 from ...module_utils._transfer.access import Access
 from .._catalog.upstream import Upstream
@@ -22,16 +25,19 @@ from .._findings.finding import ERROR, OF_EVERY_GPU_JOB, SEVERITIES, FindingEntr
 from .._jobs.job import Job
 from .._jobs.result import HostResult, status_of
 from .._machine.connection import LocalConnection
-from .._machine.machine import Scope
+from .._machine.machine import PackageRuns, Scope
 from .._machine.module_machine import ModuleMachine
 from .._model.consumers import Consumer, consumers_of
 from .._model.gpu_packages import is_for_gpu, packages_in
+from .._planning.workloads import run_of
 from .._report.schema import ProcessEntry
 from .._run_cache import RunCache
 from .._settings.settings import Settings
 from .mapped import compare, process_differs
 from .processes import RunningProcess
-from .subjects import Subject, variables_for
+from .subjects import Subject, is_active, variables_for
+
+_Ran = dict[str, list[CheckEntry]]  # by the facts of the environments that were run
 
 
 @dataclass(frozen=True)
@@ -94,9 +100,21 @@ class Outcome:
 class _CallersMachine(ModuleMachine):
     """Recomputes the subjects' variables for each observation, since a repair may change what activation sets."""
 
-    def __init__(self, subjects: Sequence[Subject], upstream: Callable[[], Upstream], *, check_mode: bool) -> None:
+    def __init__(
+        self, subjects: Sequence[Subject], upstream: Callable[[], Upstream], ran: _Ran, *, check_mode: bool
+    ) -> None:
         super().__init__(LocalConnection(), upstream, check_mode=check_mode)
-        self._subjects = subjects
+        self._subjects, self._ran = subjects, ran
+
+    def run_packages(self, what: PackageRuns) -> list[CheckEntry]:
+        """A fix is planned once to show it and once to make it, and the packages need to run only once for both."""
+        key = json.dumps(what.facts["environments"])
+        if key not in self._ran:
+            self._ran[key] = super().run_packages(what)
+        return copy.deepcopy(self._ran[key])
+
+    def _runs_for(self, what: PackageRuns) -> list[EnvironmentRun]:
+        return runs_for(self._subjects, what.facts)
 
     def observe(self, scope: Scope, planned: Sequence[PlannedFile] = ()) -> Facts:
         def named(*, programs: bool) -> list[NamedPath]:
@@ -106,9 +124,25 @@ class _CallersMachine(ModuleMachine):
         return super().observe(scope, planned)
 
 
+def runs_for(subjects: Sequence[Subject], facts: Facts) -> list[EnvironmentRun]:
+    return [
+        run_of(environment, facts, variables_for(it), are_callers_own=True, is_active=is_active(it))
+        for it in subjects
+        for environment in facts["environments"]
+        if environment["path"] == it.path
+    ]
+
+
 class Session:
-    def __init__(self, say: Callable[[str], None] = lambda _: None, when_busy: str = Settings.when_busy) -> None:
-        self._say, self._when_busy = say, when_busy
+    def __init__(
+        self,
+        say: Callable[[str], None] = lambda _: None,
+        when_busy: str = Settings.when_busy,
+        timeout: int | None = Settings.verify_timeout,
+    ) -> None:
+        """`timeout` is for each package that a fix runs. With none, a fix runs nothing."""
+        self._say, self._when_busy, self._timeout = say, when_busy, timeout
+        self._ran: _Ran = {}
         self._folder = tempfile.TemporaryDirectory(prefix="gpufleet-")
         self._cache = RunCache(Path(self._folder.name))
 
@@ -128,16 +162,19 @@ class Session:
         # `env` is None so that a repair may edit the activation script, which it avoids if variables are given.
         environments: list[NamedPath] = [{"path": it.path, "env": None} for it in subjects if not it.is_program]
         settings = Settings(environments=environments, discover=False, system_wide=False, when_busy=self._when_busy)
+        settings = replace(settings, verify=bool(self._timeout), verify_timeout=self._timeout or 0)
         downloads = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "gpufleet")
         upstream = cache(lambda: Upstream(Access(), self._cache, downloads, self._say))
-        machine = _CallersMachine(subjects, upstream, check_mode=check_mode)
+        machine = _CallersMachine(subjects, upstream, self._ran, check_mode=check_mode)
         job = Job(
             name, machine, settings, self._cache.run_id(), PlaybookTarget(os.uname().nodename), upstream, check_mode
         )
+        job.say, job.is_callers_own = self._say, True
         result = job.carry_out(work)
         if result["facts"] is None:
             raise GpuFleetError(str(result["error"]))
-        return Outcome(job.run, job.target, subjects, result["facts"], result, check_mode)
+        has_run = any(check["status"] != SKIPPED for check in result["checks"])
+        return Outcome(job.run, job.target, subjects, result["facts"], result, check_mode, has_run=has_run)
 
 
 def _with_process(outcome: Outcome, process: RunningProcess) -> Outcome:

@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._settings.settings import Settings
 from .fixes import (
@@ -17,6 +17,7 @@ from .fixes import (
     LibraryPath,
     PipInstall,
     PipUninstall,
+    ProjectCommand,
     RemoveRecord,
     Shell,
     SystemPackages,
@@ -65,14 +66,13 @@ def command_for(fix: Fix, target: PlaybookTarget) -> str | None:
 def _command(step: FixStep, target: PlaybookTarget) -> str:
     match step:
         case PipInstall():
-            return _pip_install(step)
+            return _pip_install_in(step.target, step) if step.target else _pip_install(step)
         case PipUninstall():
-            return shlex.join([*step.pip, *step.projects])
-        case CondaInstall():
-            channels = [word for channel in step.channels for word in ("--channel", channel)]
-            return shlex.join([step.program, "install", "--prefix", step.environment, *channels, *step.packages])
-        case CondaRemove():
-            return shlex.join([step.program, "remove", "--force", "--prefix", step.environment, *step.packages])
+            return _pip_uninstall(step)
+        case CondaInstall() | CondaRemove():
+            return shlex.join(conda_words(step))
+        case ProjectCommand():
+            return shlex.join([*(["env", *step.variables] if step.variables else []), *step.words])
         case RemoveRecord():
             return shlex.join(["rm", "-r", step.folder])
         case LibraryPath():
@@ -93,6 +93,40 @@ def _command(step: FixStep, target: PlaybookTarget) -> str:
             return shlex.join(["sudo", "apt-get", "install", *step.packages])
         case Shell():
             return step.command
+
+
+def conda_words(step: CondaInstall | CondaRemove) -> list[str]:
+    if isinstance(step, CondaRemove):
+        return [step.program, "remove", "--force", "--prefix", step.environment, *step.packages]
+    channels = [word for channel in step.channels for word in ("--channel", channel)]
+    return [step.program, "install", "--prefix", step.environment, *channels, *step.packages]
+
+
+def _pip_uninstall(step: PipUninstall) -> str:
+    if step.target and step.pip[0] != "uv":  # pip has no --target for this
+        return _remove_by_records(step.target, step.records)
+    return shlex.join([*step.pip, *(["--target", step.target] if step.target else []), *step.projects])
+
+
+def _remove_by_records(folder: str, records: Sequence[str]) -> str:
+    files = shlex.join(f"{record}/RECORD" for record in records)
+    listed = f"cut -d, -f1 {files} | grep -v -e '^/' -e '^\\.\\./' | xargs -d '\\n' rm -f --"
+    return f"(cd {shlex.quote(folder)} && {listed}) && {shlex.join(['rm', '-rf', *records])}"
+
+
+def _pip_install_in(folder: str, step: PipInstall) -> str:
+    """pip would put every dependency there again, and delete folders that other packages share, such as nvidia/."""
+    alone = replace(step, with_dependencies=False, pip=tuple(word for word in step.pip if word != "--user"))
+    if step.pip[0] == "uv":
+        commands = [_pip_install(replace(alone, pip=(*alone.pip, "--target", folder)))]
+    else:
+        new = f"{folder}/.new"
+        commands = [_pip_install(replace(alone, pip=(*alone.pip, "--target", new)))]
+        commands += [_remove_by_records(folder, step.records)] if step.records else []
+        commands += [shlex.join(["cp", "-rf", f"{new}/.", folder]), shlex.join(["rm", "-r", new])]
+    # With the folder on PYTHONPATH, this adds only the dependencies that are missing.
+    rest = [_pip_install(replace(step, reinstall=False, upgrade=False))] if step.with_dependencies else []
+    return " && ".join(commands + rest)
 
 
 def _pip_install(step: PipInstall) -> str:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, cast, get_args
 
 from ...module_utils import _versions
-from ...module_utils._model.environment import EnvironmentFacts
+from ...module_utils._model.environment import EnvironmentFacts, Installer
 from ...module_utils._model.facts import Facts, Library
 from ...module_utils._model.trace import Load
 from ...module_utils._system.files import is_within
@@ -28,6 +28,8 @@ class PipInstall:
     from_source: bool = False  # compiled here, against the framework that is installed
     editable: bool = False  # the requirement is a folder
     variables: tuple[str, ...] = ()  # NAME=value, for the build
+    target: str | None = None  # the folder on PYTHONPATH in which the packages lie
+    records: tuple[str, ...] = ()  # their .dist-info folders there, which pip would leave behind
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class PipUninstall:
     environment: str
     pip: tuple[str, ...]
     projects: tuple[str, ...]
+    target: str | None = None  # these two are as in PipInstall
+    records: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,15 @@ class CondaRemove:
     environment: str
     packages: tuple[str, ...]
     program: str = "conda"
+
+
+@dataclass(frozen=True)
+class ProjectCommand:
+    """Changes the file, the lock or the environment of a uv, Poetry or pixi project."""
+
+    environment: str
+    words: tuple[str, ...]
+    variables: tuple[str, ...] = ()  # NAME=value
 
 
 @dataclass(frozen=True)
@@ -109,6 +122,7 @@ FixStep = (
     | PipUninstall
     | CondaInstall
     | CondaRemove
+    | ProjectCommand
     | RemoveRecord
     | LibraryPath
     | InstallComponents
@@ -176,19 +190,20 @@ def needs_root(fix: Fix) -> bool:
 
 def is_aimed_at(fix: Fix, environment: EnvironmentFacts) -> bool:
     """False if the fix is for another Python in the same prefix."""
-    commands = _pip(environment, "install"), _pip(environment, "uninstall")
-    return all(step.pip in commands for step in fix if isinstance(step, PipInstall | PipUninstall))
+    commands = pip_command(environment, "install"), pip_command(environment, "uninstall")
+    steps = [step for step in fix if isinstance(step, PipInstall | PipUninstall)]
+    return all(step.pip in commands for step in steps if step.environment == environment["path"])
 
 
 def pip_install(environment: EnvironmentFacts, *requirements: str, **options: Any) -> Fix:
-    return (PipInstall(environment["path"], _pip(environment, "install"), requirements, **options),)
+    return (PipInstall(environment["path"], pip_command(environment, "install"), requirements, **options),)
 
 
 def pip_uninstall(environment: EnvironmentFacts, *projects: str) -> Fix:
-    return (PipUninstall(environment["path"], _pip(environment, "uninstall"), projects),) if projects else ()
+    return (PipUninstall(environment["path"], pip_command(environment, "uninstall"), projects),) if projects else ()
 
 
-def _pip(environment: EnvironmentFacts, verb: str) -> tuple[str, ...]:
+def pip_command(environment: Installer, verb: str) -> tuple[str, ...]:
     is_uv = environment["pip"][0] == "uv"
     options = ["--python", environment["python"] or environment["path"]] if is_uv else []
     options += ["--yes"] if verb == "uninstall" and not is_uv else []

@@ -48,6 +48,7 @@ class Job:
     ] = ()  # the variables that -e gives to narrow this job, as _settings/scope.py declares them
     used_elsewhere: dict[str, str] = field(default_factory=dict)  # the processes of other hosts, by the file they use
     unchecked: list[LibraryEntry] | None = None  # if an install left its checks for later: the others' copies it kept
+    is_callers_own: bool = False  # the host is this machine, and its user has started the job from their shell
     _has_stale_facts: bool = False
 
     def __post_init__(self) -> None:

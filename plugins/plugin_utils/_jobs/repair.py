@@ -1,19 +1,29 @@
-"""Repairs the named environments, audits them again, and automatically rolls back a repair that made one worse."""
+"""Repairs the named environments. Their packages are run before and after, and a repair that did not help is undone."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._model.environment import NamedPath
+from ...module_utils._model.check import SKIPPED, CheckEntry
+from ...module_utils._model.environment import EnvironmentFacts, NamedPath
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.records import JOURNAL
-from .._catalog.python_wheels import WheelSource, requirements_of, versions_of
-from .._machine.machine import ROLLBACK, RepairChange
+from .._findings.finding import Finding
+from .._machine.machine import ROLLBACK, PackageRuns, RepairChange, StepFailed
+from .._model.gpu_packages import packages_in
 from .._planning.host import Host
-from .._planning.repairs import Repair, RepairPlanner, findings_by_subject, is_library_wheel, new_errors
+from .._planning.repair_verdict import Examined, examined, harm_done, uncured
+from .._planning.repairs import Repair, RepairPlanner
 from .._planning.runs import require_readable, require_readable_repairs
 from .job import Job
 from .result import TAKEN_BACK
+
+if TYPE_CHECKING:
+    from .._catalog.python_index import PythonIndex
 
 
 def repair(job: Job) -> None:
@@ -26,20 +36,45 @@ def repair(job: Job) -> None:
     under_way = [it["path"] for it in before["unfinished"] if it["path"] in named]
     if under_way and not job.check_mode:
         raise GpuFleetError(f"Another run is repairing {under_way[0]}, so this one left it. Run again when it ends.")
-    repairs = _plan(job, before, named)
-    paths = list(dict.fromkeys(item.path for item in repairs))
-    if not paths:
+    unseen = named.keys() - {environment["path"] for environment in before["environments"]}
+    if unseen:
+        raise GpuFleetError(f"{min(unseen)} is no Python environment that can be read. Correct gpu_environments.")
+    job.result["checks"] = _run_packages(job, before, named)
+    earlier = examined(job.result["checks"], before)
+    repairs, cures = _plan(job, before, named, earlier)
+    if not repairs:
         return
     change = replace(
-        change, environments=paths, repairs=repairs, platform=Host(before).platform, after=_end_of_runs(before)
+        change, environments=list(cures), repairs=repairs, platform=Host(before).platform, after=_end_of_runs(before)
     )
-    if not job.check_mode:  # before any wheel is fetched
-        job.rehearse(job.machine.repair, change)
-    has_changed = job.apply(job.machine.repair, change).changes
-    if not job.check_mode:
-        after = job.observe()
-        if has_changed:
-            _take_back_if_worse(job, change, before, after)
+    if job.check_mode:
+        job.apply(job.machine.repair, change)
+        return
+    job.rehearse(job.machine.repair, change)  # before any wheel is fetched
+    try:
+        job.apply(job.machine.repair, change)
+    except StepFailed as failure:
+        if not failure.applied.changes:
+            raise
+        job.fail(failure)  # the environments that were repaired before that one are still to be judged
+    _keep_what_helped(job, change, earlier, cures)
+
+
+def _run_packages(job: Job, facts: Facts, paths: Collection[str]) -> list[CheckEntry]:
+    settings = job.settings
+    environments = [it for it in facts["environments"] if it["path"] in paths and packages_in(it)]
+    if not (environments and settings.verify) or settings.verify_frameworks == "false":
+        return []
+    job.say("Running the GPU packages")
+    return job.machine.run_packages(
+        PackageRuns(
+            {**facts, "environments": environments},
+            settings.environments,
+            settings.verify_timeout,
+            settings.verify_gpus,
+            settings.verify_busy_gpus,
+        )
+    )
 
 
 def _end_of_runs(facts: Facts) -> float | None:
@@ -55,58 +90,59 @@ def repair_of_nothing(job: Job) -> RepairChange:
     return RepairChange(job.run, when_busy=settings.when_busy, environments=paths, system_wide=settings.system_wide)
 
 
-def _plan(job: Job, facts: Facts, named: Mapping[str, NamedPath]) -> list[Repair]:
-    """One repair for each Python of each environment that has something to fix."""
-    unseen = named.keys() - {environment["path"] for environment in facts["environments"]}
-    if unseen:
-        raise GpuFleetError(f"{min(unseen)} is no Python environment that can be read. Correct gpu_environments.")
+def index_of(job: Job, environment: EnvironmentFacts, facts: Facts) -> PythonIndex:
+    from .._catalog.environment_index import index_for  # noqa: PLC0415 - a doctor that only reads needs no index
 
-    repairs: list[Repair] = []
-    findings = findings_by_subject(facts)
-    for environment in facts["environments"]:
-        if environment["path"] in named:
-            has_own_variables = named[environment["path"]]["env"] is not None
-            index = _Index(job, facts, environment["python_version"])
-            planner = RepairPlanner(environment, facts, index, job.target, has_own_variables, not job.check_mode)
-            planned = planner.plan(findings[environment["path"]])
-            job.result["notes"] += [note for note in planned.notes if note not in job.result["notes"]]
-            if not planned.is_empty and planned not in repairs:
-                repairs.append(planned)
-    return repairs
+    return index_for(environment, facts, job.upstream(), is_local=job.is_callers_own)
 
 
-@dataclass(frozen=True)
-class _Index:
-    """What pip on the controller finds for one Python of the host."""
+def _plan(
+    job: Job, facts: Facts, named: Mapping[str, NamedPath], state: Mapping[str, Examined]
+) -> tuple[list[Repair], dict[str, list[Finding]]]:
+    """A repair for each site folder that has something to fix, and by environment the findings that they must cure."""
+    repairs: dict[tuple[str | None, str], Repair] = {}
+    cures: dict[str, list[Finding]] = {}
+    notes = list(job.result["notes"])
+    for environment in (it for it in facts["environments"] if it["path"] in named):
+        path, index = environment["path"], cache(partial(index_of, job, environment, facts))
+        plan = RepairPlanner(environment, index, job.target, named[path]["env"] is not None).plan(state[path].findings)
+        notes += plan.notes
+        for item in plan.repairs:
+            # Several environments may have the same folder on PYTHONPATH, and it is changed once.
+            key = item.site, repr((item.install, item.remove) if item.is_target else item)
+            if repairs.setdefault(key, item) is item:
+                cures.setdefault(path, []).extend(plan.cures)
+    job.result["notes"] = list(dict.fromkeys(notes))
+    return list(repairs.values()), cures
 
-    job: Job
-    facts: Facts
-    python: str
 
-    def versions(self, project: str, index: str | None) -> list[str]:
-        upstream, platform = self.job.upstream(), Host(self.facts).platform
-        if is_library_wheel(project):
-            return upstream.wheel_versions(project, platform)
-        return versions_of(project, platform, WheelSource(self.python, index), upstream.cache)
-
-    def requirements(self, project: str, version: str, index: str | None) -> list[str]:
-        source = None if is_library_wheel(project) else WheelSource(self.python, index)
-        file, _ = self.job.upstream().downloads.wheel(f"{project}=={version}", Host(self.facts).platform, source)
-        return requirements_of(file)
-
-
-def _take_back_if_worse(job: Job, change: RepairChange, before: Facts, after: Facts) -> None:
-    earlier, later = findings_by_subject(before), findings_by_subject(after)
-    errors = {path: new_errors(earlier[path], later[path]) for path in change.environments}
-    worse = [path for path in errors if errors[path]]
-    if not worse:
+def _keep_what_helped(
+    job: Job, change: RepairChange, earlier: Mapping[str, Examined], cures: Mapping[str, Sequence[Finding]]
+) -> None:
+    after = job.observe()
+    repaired = {
+        it["path"] for it in after["environments"] if it["path"] in cures and it["repairs"]["last_run"] == job.run
+    }
+    later = examined(_run_packages(job, after, repaired), after)
+    reasons = {}
+    for path in (path for path in cures if path in repaired):
+        if harm := harm_done(earlier[path], later[path]):
+            reasons[path] = f"The repair made things worse: {'; '.join(harm)}."
+        elif left := uncured(cures[path], earlier[path], later[path]):
+            reasons[path] = f"The repair cured nothing: {'; '.join(left)}."
+        elif all(check["status"] == SKIPPED for check in later[path].checks):
+            why = "".join(f": {check['detail']}" for check in later[path].checks[:1])
+            job.note(f"After the repair, {path} was only read, and its packages were not run{why}.")
+    kept = repaired - reasons.keys()
+    others = [check for check in job.result["checks"] if check["subject"] not in kept]
+    job.result["checks"] = others + [check for path in cures if path in kept for check in later[path].checks]
+    if not reasons:
         return
-    said = "; ".join(error.message for path in worse for error in errors[path])
-    job.fail(GpuFleetError(f"The repair made things worse: {said}."))
-    undoing = replace(change, state="taken_back", when_busy="proceed", environments=worse, repairs=())
+    job.fail(GpuFleetError(" ".join(reasons.values())))
+    undoing = replace(change, state="taken_back", when_busy="proceed", environments=list(reasons), repairs=())
     job.apply(job.machine.repair, undoing)
     job.result["error"] = f"{job.result['error']} It was rolled back there. Fix this one by hand."
-    if len(worse) == len(errors):
+    if not kept:
         job.result["outcome"] = TAKEN_BACK
 
 

@@ -21,6 +21,7 @@ STEPS = {
     "_driver": "driver",
     "gpu_deepspeed": "deepspeed",
     "gpu_verify": "verify",
+    "_workloads": "workloads",
     "_mount": "mount",
     "_folders": "folders",
 }

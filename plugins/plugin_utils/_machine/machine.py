@@ -111,6 +111,17 @@ class Verification:
 
 
 @dataclass(frozen=True)
+class PackageRuns:
+    """Which environments' GPU packages to run."""
+
+    facts: Facts  # with only those environments
+    named: Sequence[NamedPath]  # for their variables
+    timeout: int
+    gpus: Sequence[str] = ()
+    busy_gpus: bool = False
+
+
+@dataclass(frozen=True)
 class DeepSpeedSetup:
     user: str | None
     environment: str | None
@@ -183,3 +194,5 @@ class Machine(Protocol):
 
     def verify(self, what: Verification) -> list[CheckEntry]:
         """A check that fails is a result, and no failure of the step."""
+
+    def run_packages(self, what: PackageRuns) -> list[CheckEntry]: ...

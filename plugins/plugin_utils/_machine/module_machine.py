@@ -11,9 +11,11 @@ from ...module_utils._model.driver import DriverHost
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.mounts import FolderInUse, Mount, Mounter
 from ...module_utils._model.trace import PlannedFile
+from ...module_utils._model.workloads import EnvironmentRun
 from .._catalog.repository import repository_options
 from .._catalog.upstream import Upstream
 from .._knowledge.tables import framework_rules
+from .._planning import what_to_verify
 from .._planning.repairs import Repair
 from .calls import call_store, call_verify
 from .connection import Connection, Result, reason_of
@@ -23,6 +25,7 @@ from .machine import (
     DeepSpeedSetup,
     DriverChange,
     PackageChange,
+    PackageRuns,
     RepairChange,
     Scope,
     StepFailed,
@@ -111,6 +114,11 @@ class ModuleMachine:
             "library_path": repair.library_path,
             "script": repair.script,
             "follows": repair.follows,
+            "is_target": repair.is_target,
+            "commands": repair.commands,
+            "files": repair.files,
+            "in_use": repair.in_use,
+            "writes_in_place": repair.writes_in_place,
         }
 
     def uninstall(self, change: Uninstall) -> Applied:
@@ -136,6 +144,13 @@ class ModuleMachine:
             del options["libraries"]
         result = call_verify(self._connection, self._upstream(), options, what.facts, check_mode=self._check_mode)
         return list(result["checks"]) if "checks" in result else _applied(result).checks
+
+    def run_packages(self, what: PackageRuns) -> list[CheckEntry]:
+        options = {"timeout": what.timeout, "gpus": what.gpus, "busy_gpus": what.busy_gpus}
+        return self._call("_workloads", {**options, "environments": self._runs_for(what)}, self._check_mode).checks
+
+    def _runs_for(self, what: PackageRuns) -> list[EnvironmentRun]:
+        return what_to_verify.environments(what.facts, what.named, only_named=False)
 
     def _call(self, module: str, options: Mapping[str, Any], dry_run: bool) -> Applied:
         return _applied(self._connection.call(module, options, check_mode=dry_run))

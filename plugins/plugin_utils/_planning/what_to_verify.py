@@ -53,10 +53,10 @@ def toolkits(facts: Facts) -> list[str]:
 
 def environments(facts: Facts, named: Sequence[NamedPath], *, only_named: bool) -> list[EnvironmentRun]:
     """Adds each environment's variables again. The facts omit them, since they may hold secrets."""
+    ends = {prefix_of(item["path"]): item["env"] for item in named if item["env"] is not None}
 
     def variables_of(path: str) -> Any:
         # Only the host can expand ~, so match such a path by its end.
-        ends = {prefix_of(item["path"]): item["env"] for item in named}
         in_a_home = (env for start, env in ends.items() if start[0] == "~" and path.endswith(start[start.find("/") :]))
         return ends.get(path) or next(in_a_home, None)
 

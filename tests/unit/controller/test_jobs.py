@@ -75,6 +75,9 @@ class MachineDouble:
     def repair(self, change):
         return self._change("environment", change, [("cudnn", "9.3.0") for _ in change.repairs])
 
+    def run_packages(self, what):
+        return self._call(list)
+
     def deepspeed(self, setup):
         return self._call(Applied)
 
@@ -93,6 +96,7 @@ class MachineDouble:
         path = f"{VENV}/lib/python3.11/site-packages/nvidia/cudnn/lib/libcudnn.so.9"
         cudnn = {**load(path, self.has["environment"]["cudnn"], "runpath", "pip"), "package": "nvidia-cudnn-cu12"}
         venv = {**environment("tensorflow", "2.18.0", "12.5", "9.3.0", {"libcudnn.so.9": cudnn}), "named": True}
+        venv["repairs"]["last_run"] = "run" if self.states.get("environment") == "done" else None
         facts = host_facts(builds=builds(self.has["store"]), environments=[venv])
         facts["apt"] = {"installed": {}, "conflicts": [], "drift": [], "sets": builds(self.has["packages"])}
         facts["apt"]["earlier_sets"] = builds(self.earlier.get("packages", {}))
@@ -107,9 +111,11 @@ class MachineDouble:
 
 
 @pytest.fixture
-def carry_out(settings):
+def carry_out(settings, monkeypatch):
+    published = [SimpleNamespace(version="9.3.0.75", wheel="a wheel", is_yanked=False)]
+    monkeypatch.setattr(repair, "index_of", lambda *_: SimpleNamespace(published=lambda *_: published))
     catalog = Catalog({name: SourceDouble(name) for name in ("apt", "tarball")})
-    upstream = SimpleNamespace(catalog=lambda _: catalog, wheel_versions=lambda *_: ["9.3.0.75"])
+    upstream = SimpleNamespace(catalog=lambda _: catalog)
 
     def run(machine, work, **variables):
         its = settings(cuda=12, dependencies=False, environments=VENV, **variables)

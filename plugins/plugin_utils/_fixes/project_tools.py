@@ -1,0 +1,331 @@
+"""The commands of uv, Poetry and pixi that change a project's file and its lock, and then its environment."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name
+
+from ...module_utils._model.environment import PIXI, POETRY, UV, EnvironmentFacts, Project
+from ...module_utils._nvidia.names import is_nvidia_wheel
+from .._findings.fixes import FixStep, PipInstall, ProjectCommand
+from .manifests import EXTRA, GROUP, MAIN, Declared, Manifest, requirements_in
+
+NEVER = "sys_platform == 'never'"  # an override with this marker takes a package out of the lock
+_ON_LINUX = "sys_platform == 'linux'"
+_Places = list[tuple[Manifest, Declared]]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    name: str
+    specifier: str
+    extras: tuple[str, ...] = ()
+    index: str | None = None
+    upgrade: bool = False
+    overrides: bool = False  # another package pins it to something else
+    is_brought: bool = False  # another package requires it
+
+    def spelt(self, place: Declared) -> str:
+        extras = ",".join(dict.fromkeys([*place.extras, *self.extras]))
+        return self.name + (f"[{extras}]" if extras else "") + self.specifier
+
+
+@dataclass
+class ProjectChange:
+    wanted: list[Wanted] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    banned: list[str] = field(default_factory=list)  # those of the dropped packages that another one still requires
+    conda_wanted: list[str] = field(default_factory=list)
+    conda_dropped: list[str] = field(default_factory=list)
+    channels: list[str] = field(default_factory=list)
+
+
+class Tool:
+    title: str
+    sync: str
+    can_override = True
+
+    def __init__(self, environment: EnvironmentFacts, project: Project, architecture: str) -> None:
+        self.prefix, self.project, self.architecture = environment["path"], project, architecture
+        self.manifests = [Manifest(*it) for it in project["manifests"].items()]
+        self.root = self.manifests[0]
+
+    def commands(self, change: ProjectChange) -> Iterator[ProjectCommand]:
+        """Nothing if the project's files need no change."""
+        raise NotImplementedError
+
+    def cannot_express(self, wanted: Wanted) -> str | None:
+        """Why the project's files must be changed by hand for this package."""
+        return None
+
+    def outside_the_lock(self, step: PipInstall) -> FixStep:
+        """For a step that leaves the lock as it is, as when it installs the same release again."""
+        return step
+
+    def edit(self, words: tuple[str, ...]) -> ProjectCommand:
+        return ProjectCommand(self.prefix, words)
+
+
+def _index_name(url: str) -> str:
+    """Such as pytorch-cu126."""
+    parts = urlsplit(url)
+    server = (parts.hostname or "local").removeprefix("download.").partition(".")[0]
+    return re.sub(r"[^a-z0-9]+", "-", f"{server}-{parts.path.strip('/').rpartition('/')[2]}".lower()).strip("-")
+
+
+def _name_among(indexes: Any, url: str) -> str | None:
+    rows = [it for it in indexes if isinstance(it, dict)] if isinstance(indexes, list) else []
+    return next((it.get("name") for it in rows if str(it.get("url")).rstrip("/") == url.rstrip("/")), None)
+
+
+def _options(name: str, values: Sequence[str]) -> list[str]:
+    return [word for value in values if value for word in (name, value)]
+
+
+class Uv(Tool):
+    title, sync = "uv", "uv sync or uv run"
+
+    def command(self, verb: str, *words: str) -> ProjectCommand:
+        folder = self.project["folder"]
+        variables = () if self.prefix == f"{folder}/.venv" else (f"UV_PROJECT_ENVIRONMENT={self.prefix}",)
+        return ProjectCommand(self.prefix, (self.project["program"], verb, "--project", folder, *words), variables)
+
+    def outside_the_lock(self, step: PipInstall) -> FixStep:
+        """In the project's folder, so that its indexes count."""
+        words = [self.project["program"], "pip", "install", "--directory", self.project["folder"]]
+        words += ["--python", self.prefix, "--no-deps", "--reinstall", *_options("--index-url", [step.index or ""])]
+        return ProjectCommand(self.prefix, (*words, *step.requirements))
+
+    def commands(self, change: ProjectChange) -> Iterator[ProjectCommand]:
+        """The file is changed step by step, and locked once at the end, since the states between may not resolve."""
+        overrides = [f"{name}; {NEVER}" for name in change.banned]
+        overrides += [it.name + it.specifier for it in change.wanted if self._needs_override(it)]
+        edits = [self.edit(self.root.set_in_list("tool.uv", "override-dependencies", it)) for it in overrides]
+        edits += [
+            self.command("remove", "--frozen", *self._place(manifest, place), name)
+            for name in [*change.dropped, *(it.name for it in change.wanted if self._leaves_its_index(it))]
+            for manifest, place in self._declaring(name)
+        ]
+        additions: dict[tuple[str, ...], list[str]] = {}
+        places = []
+        for wanted in change.wanted:
+            declaring = self._declaring(wanted.name)
+            places += declaring[:1]
+            edits += self._pinned_to(wanted.index, wanted.name, declaring) if wanted.index else ()
+            if declaring or not (wanted.is_brought and self._needs_override(wanted)):
+                for manifest, place in declaring or [self._new_place(wanted.name)]:
+                    options = tuple(self._place(manifest, place))
+                    additions.setdefault(options, []).append(
+                        wanted.spelt(place) + (place.marker and f"; {place.marker}")
+                    )
+        upgrades = _options("--upgrade-package", [it.name for it in change.wanted if it.upgrade])
+        if len(additions) == 1:
+            ((options, requirements),) = additions.items()
+            yield from (*edits, self.command("add", *options, *upgrades, *requirements))
+        elif edits or additions:
+            yield from edits
+            yield from (self.command("add", "--frozen", *it, *requirements) for it, requirements in additions.items())
+            parts = dict.fromkeys(f"--{place.kind}={place.part}" for _, place in places if place.kind != MAIN)
+            members = ["--all-packages"] if len(self.manifests) > 1 else []
+            yield self.command("sync", "--inexact", *members, *parts, *upgrades)
+
+    def _declaring(self, name: str) -> _Places:
+        return [(it, place) for it in self.manifests for place in it.standard_dependencies() if place.name == name]
+
+    def _new_place(self, name: str) -> tuple[Manifest, Declared]:
+        """The root of a workspace may be no project, and then has only groups."""
+        place = Declared(name, marker=_ON_LINUX if is_nvidia_wheel(name) else "")
+        return self.root, place if self.root.table("project") else place._replace(kind=GROUP, part="dev")
+
+    def _place(self, manifest: Manifest, place: Declared) -> list[str]:
+        member = "" if manifest is self.root else str(manifest.table("project").get("name", ""))
+        return _options("--package", [member]) + _options(
+            "--optional" if place.kind == EXTRA else "--group", [place.part]
+        )
+
+    def _needs_override(self, wanted: Wanted) -> bool:
+        """An override that is there already would win over a new requirement."""
+        present = requirements_in(self.root.table("tool", "uv").get("override-dependencies")).values()
+        return wanted.overrides or any(canonicalize_name(it.name) == wanted.name for it in present)
+
+    def _leaves_its_index(self, wanted: Wanted) -> bool:
+        """Whether the project takes it from PyTorch's index for another build. Removing it also removes that source."""
+        for manifest in self.manifests:
+            sources = manifest.table("tool", "uv", "sources").get(wanted.name)
+            for index in manifest.table("tool", "uv").get("index") or ():
+                is_its = isinstance(sources, dict) and sources.get("index") == index.get("name")
+                if is_its and not wanted.index and "download.pytorch.org" in str(index.get("url")):
+                    return True
+        return False
+
+    def _pinned_to(self, url: str, package: str, declaring: _Places) -> Iterator[ProjectCommand]:
+        """`uv add --index` would search the index for every package, so it is declared by hand, as explicit."""
+        name = _name_among(self.root.table("tool", "uv").get("index"), url)
+        if name is None and f'"{_index_name(url)}"' not in self.root.text:
+            lines = f'name = "{_index_name(url)}"', f"url = {json.dumps(url)}", "explicit = true"
+            yield self.edit(self.root.append("[[tool.uv.index]]", *lines))
+        source = f"{{ index = {json.dumps(name or _index_name(url))} }}"
+        others = {it.path: it for it, _ in declaring if package in it.table("tool", "uv", "sources")}
+        for manifest in {self.root.path: self.root, **others}.values():
+            yield self.edit(manifest.set_key("tool.uv.sources", package, source))
+
+    def cannot_express(self, wanted: Wanted) -> str | None:
+        if wanted.index and any(
+            isinstance(it.table("tool", "uv", "sources").get(wanted.name), list) for it in self.manifests
+        ):
+            return (
+                f"{self.root.path} has several sources for {wanted.name}, so the next {self.sync} undoes this. "
+                f"To keep it, point the one for this machine at {wanted.index}."
+            )
+        return None
+
+
+class Poetry(Tool):
+    title, sync, can_override = "Poetry", "poetry install", False
+
+    def command(self, *words: str) -> ProjectCommand:
+        """Poetry changes whichever environment is active."""
+        words = (self.project["program"], f"--directory={self.project['folder']}", *words)
+        return ProjectCommand(self.prefix, words, (f"VIRTUAL_ENV={self.prefix}",))
+
+    def commands(self, change: ProjectChange) -> Iterator[ProjectCommand]:
+        declared = self._declared()
+        removals = [it for it in declared if it.name in change.dropped]
+        additions: dict[tuple[str, ...], list[str]] = {}
+        for wanted in change.wanted:
+            new = Declared(wanted.name, marker=_ON_LINUX if is_nvidia_wheel(wanted.name) else "")
+            for place in [it for it in declared if it.name == wanted.name] or [new]:
+                options = _options("--optional" if place.kind == EXTRA else "--group", [place.part])
+                options += _options("--markers", [place.marker]) + _options("--source", [self._source(wanted.index)])
+                additions.setdefault(tuple(options), []).append(wanted.spelt(place))
+        # Poetry locks after each command. So what changes in several places is first taken out of them all.
+        if len(additions) > 1:
+            removals += [it for it in declared if any(it.name == wanted.name for wanted in change.wanted)]
+        for url in dict.fromkeys(it.index for it in change.wanted if it.index):
+            if not _name_among(self.root.table("tool", "poetry").get("source"), url):
+                yield self.command("source", "add", "--priority=explicit", _index_name(url), url)
+        if removals:
+            yield self.command("remove", "--lock", *dict.fromkeys(it.name for it in removals))
+        yield from (self.command("add", *options, *requirements) for options, requirements in additions.items())
+
+    def _source(self, url: str | None) -> str:
+        return (url and (_name_among(self.root.table("tool", "poetry").get("source"), url) or _index_name(url))) or ""
+
+    def _declared(self) -> list[Declared]:
+        tables = {"": self.root.table("tool", "poetry", "dependencies")}
+        tables["dev"] = self.root.table("tool", "poetry", "dev-dependencies")
+        for group in self.root.table("tool", "poetry", "group"):
+            tables[group] = {
+                **tables.get(group, {}),
+                **self.root.table("tool", "poetry", "group", group, "dependencies"),
+            }
+        standard = list(self.root.standard_dependencies())
+        own = [
+            Declared(canonicalize_name(name), GROUP if group else MAIN, group, str(its.get("markers", "")), extras)
+            for group, table in tables.items()
+            for name, value in table.items()
+            for its in [value if isinstance(value, dict) else {}]
+            for extras in [tuple(its.get("extras", ()))]
+        ]
+        return standard + [it for it in own if it.part or all(it.name != other.name for other in standard)]
+
+
+class Pixi(Tool):
+    title, sync = "pixi", "pixi install or pixi run"
+
+    def __init__(self, environment: EnvironmentFacts, project: Project, architecture: str) -> None:
+        super().__init__(environment, project, architecture)
+        self._top = ("tool", "pixi") if os.path.basename(self.root.path) == "pyproject.toml" else ()
+        self._workspace = {**self.root.table(*self._top, "project"), **self.root.table(*self._top, "workspace")}
+        self._platform = "linux-64" if architecture == "x86_64" else f"linux-{architecture}"
+        own = self.root.table(*self._top, "environments").get(str(project["environment"]), [])
+        self._features: list[str] = list(own.get("features", []) if isinstance(own, dict) else own)
+        self._has_default = not (isinstance(own, dict) and own.get("no-default-feature"))
+
+    def command(self, *words: str) -> ProjectCommand:
+        return ProjectCommand(self.prefix, (self.project["program"], *words, "--manifest-path", self.root.path))
+
+    def commands(self, change: ProjectChange) -> Iterator[ProjectCommand]:
+        edits = list(self._edits(change))
+        if edits:
+            yield from (*edits, self.command("install", "--environment", str(self.project["environment"])))
+
+    def _edits(self, change: ProjectChange) -> Iterator[ProjectCommand]:
+        """With --frozen only the manifest changes. The lock follows at the end, since the states between may clash."""
+        declared = list(self._declared())
+        to_conda = {_conda_name(it) for it in change.conda_wanted}
+        from_pypi = {*change.dropped, *to_conda, *(it.name for it in change.wanted if it.index)}
+        from_conda = {*change.conda_dropped, *(it.name for it in change.wanted)}
+        for place in (it for it in declared if it.name in (from_conda if it.is_condas else from_pypi)):
+            yield self.command("remove", "--frozen", *self._place(place), place.name)
+        channels = [it.get("channel") if isinstance(it, dict) else it for it in self._workspace.get("channels", ())]
+        for channel in change.channels:
+            if all(str(it).rstrip("/").rpartition("/")[2] != channel.rstrip("/").rpartition("/")[2] for it in channels):
+                yield self.command("workspace", "channel", "add", "--no-install", channel)
+        for spec in change.conda_wanted:
+            for place in self._places_for(_conda_name(spec), declared, is_condas=True):
+                yield self.command("add", "--frozen", *self._place(place), spec)
+        for wanted in change.wanted:
+            for place in self._places_for(wanted.name, declared, is_condas=False):
+                yield from self._addition(wanted, place)
+        for name in change.banned:
+            yield self._override(name, f'{{ version = "*", env-markers = "{NEVER}" }}')
+
+    def _addition(self, wanted: Wanted, place: Declared) -> Iterator[ProjectCommand]:
+        version = json.dumps(wanted.specifier or "*")
+        if wanted.overrides:
+            yield self._override(wanted.name, version)
+        if wanted.index:  # `pixi add` cannot name one
+            extras = json.dumps([*place.extras, *wanted.extras])
+            value = f"{{ version = {version}, extras = {extras}, index = {json.dumps(wanted.index)} }}"
+            yield self.edit(self.root.set_key(self._table(place, "pypi-dependencies"), wanted.name, value))
+        else:
+            yield self.command("add", "--frozen", *self._place(place), wanted.spelt(place))
+
+    def _override(self, name: str, value: str) -> ProjectCommand:
+        table = self._table(Declared(name, part=self._own_feature()), "pypi-options.dependency-overrides")
+        return self.edit(self.root.set_key(table, name, value))
+
+    def _own_feature(self) -> str:
+        """What is new goes into the environment's own feature, so that the other environments stay as they are."""
+        return self._features[0] if self._features else ""
+
+    def _places_for(self, name: str, declared: Sequence[Declared], *, is_condas: bool) -> list[Declared]:
+        """What is new is added only for this platform, since NVIDIA's packages are missing from some."""
+        platform = self._platform if len(self._workspace.get("platforms", ())) > 1 else ""
+        places = [it for it in declared if it.name == name] or [
+            Declared(name, GROUP, self._own_feature(), "", (), platform)
+        ]
+        return list(dict.fromkeys(it._replace(is_condas=is_condas) for it in places))
+
+    def _place(self, place: Declared) -> list[str]:
+        kind = [] if place.is_condas else ["--pypi"]
+        return kind + _options("--feature", [place.part]) + _options("--platform", [place.platform])
+
+    def _table(self, place: Declared, name: str) -> str:
+        return ".".join([*self._top, *_options("feature", [place.part]), *_options("target", [place.platform]), name])
+
+    def _declared(self) -> Iterator[Declared]:
+        features = [*([""] if self._has_default else []), *self._features]
+        for feature in features:
+            for platform in ("", "unix", "linux", self._platform):
+                keys = [*self._top, *_options("feature", [feature]), *_options("target", [platform])]
+                for name in self.root.table(*keys, "dependencies"):
+                    yield Declared(name, GROUP, feature, platform=platform, is_condas=True)
+                for name, value in self.root.table(*keys, "pypi-dependencies").items():
+                    extras = tuple(value.get("extras", ())) if isinstance(value, dict) else ()
+                    yield Declared(canonicalize_name(name), GROUP, feature, "", extras, platform)
+        if self._top:
+            yield from (it for it in self.root.standard_dependencies() if it.part in features)
+
+
+def _conda_name(spec: str) -> str:
+    return re.split(r"[^\w.-]", spec.rpartition("::")[2])[0]
+
+
+TOOLS: dict[str, type[Tool]] = {UV: Uv, POETRY: Poetry, PIXI: Pixi}
