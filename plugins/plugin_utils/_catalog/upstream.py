@@ -12,7 +12,7 @@ from .apt_index import APT
 from .dnf_index import DNF
 from .downloads import Downloads
 from .mirror import NVIDIAS_SERVER, Mirror
-from .offers import Catalog, Platform, Source
+from .offers import Catalog, Source
 from .packages import Packages
 from .pip import Pip, Wheels
 from .tarballs import Tarballs
@@ -43,6 +43,3 @@ class Upstream:
 
     def catalog(self, facts: Facts) -> Catalog:
         return catalog_for(facts, self.mirror, self.cache)
-
-    def wheel_versions(self, project: str, platform: Platform) -> list[str]:
-        return Pip(self.cache, self.mirror).versions(project, platform)

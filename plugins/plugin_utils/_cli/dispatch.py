@@ -80,7 +80,8 @@ def _run(arguments: argparse.Namespace, screen: Screen) -> Outcome:
                 subjects or [subject_here()], process, None if arguments.quick else arguments.timeout
             )
     subject = subject_here(arguments.path)
-    with Session(lambda text: screen.line((text, DIM)), arguments.when_busy) as session:
+    timeout = arguments.timeout if arguments.command == "fix" and not arguments.quick else None
+    with Session(lambda text: screen.line((text, DIM)), arguments.when_busy, timeout) as session:
         commands = Commands(session, screen, arguments.verbose)
         if arguments.command == "fix":
             return commands.fix(subject, dry_run=arguments.dry_run, yes=arguments.yes)

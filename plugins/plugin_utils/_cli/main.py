@@ -84,6 +84,14 @@ def _parser() -> argparse.ArgumentParser:
     fix = command("fix", "fix an environment, reversibly and without root")
     undo = command("undo", "undo the last fix of an environment")
     fix.add_argument("-y", "--yes", action="store_true", help="do not ask")
+    fix.add_argument("--quick", action="store_true", help="only read files, before and after, and run no package")
+    fix.add_argument(
+        "--timeout",
+        type=_seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="S",
+        help=f"for each package (default: {DEFAULT_TIMEOUT} seconds)",
+    )
     for it in (fix, undo):
         it.add_argument("path", nargs="?", metavar="PATH", help=f"an environment or its python {_ACTIVE}")
         it.add_argument("-n", "--dry-run", action="store_true", help="only show what would be done")
