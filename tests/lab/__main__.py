@@ -54,7 +54,9 @@ def fuzz(seconds, *names):
 
 
 COMMANDS = {
-    "breakage": lambda count, seed=1, first=0: breakage.score(range(int(first), int(count)), seed),
+    "breakage": lambda count, seed=1, first=0, which="all": breakage.score(
+        range(int(first), int(count)), seed, which == "broken"
+    ),
     "kills": kill_at_random,
     "sequences": lambda count, seed=1: print(stateful.play(count, seed)),
     "fuzz": fuzz,

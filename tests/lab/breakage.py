@@ -1,5 +1,7 @@
 """Breaks real environments at random, and scores `gpufleet doctor` against oracle.py. `make breakage`
 
+Where the doctor offers fixes for a broken state, they are pasted into a shell, and the oracle is asked again.
+
 A state is one change of one healthy environment. The seed decides the environment, the kind of change, and what it
 hits. Many changes do no harm, and only the oracle says which.
 """
@@ -10,6 +12,7 @@ import json
 import os
 import random
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,11 +20,18 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._findings.fixes import fix_from_data, needs_root
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.choose import fixes_in_order
+
+from . import oracle
 from .cache import CACHE, CHECKOUT, cached, run, tool
 from .environments import environment, install
 
 ORACLE = Path(__file__).with_name("oracle.py")
 SECONDS = 100  # after which a package counts as hanging
+_FOR_UV = " ".join(
+    shlex.quote(f"{name}={value}") for name, value in os.environ.items() if re.search("^(HOME|UV_.*)$|CERT", name)
+)
 ENVIRONMENTS = ("companions", "jax-optax", "tf-cuda", "cupy-numba", "whisper", "boosting")
 VARIABLES = (
     *("LD_LIBRARY_PATH={other_libraries}", "LD_LIBRARY_PATH=", "LD_PRELOAD={other_library}", "PYTHONPATH={other_site}"),
@@ -178,20 +188,61 @@ def doctor_says(prefix, variables):
     words = ["doctor", "--json", f"--timeout={SECONDS}"]
     program = f"{start}; from gpufleet.plugin_utils._cli.main import main; sys.exit(main({words}))"
     command = [sys.executable, "-c", program, CHECKOUT / "src", json.dumps(variables)]
-    finished = subprocess.run(command, env={}, cwd=prefix.parent, capture_output=True, text=True, check=False)
+    certificates = {name: value for name, value in os.environ.items() if "CERT" in name or "CA_BUNDLE" in name}
+    finished = subprocess.run(command, env=certificates, cwd=prefix.parent, capture_output=True, text=True, check=False)
     assert finished.stdout, finished.stderr
     (host,) = json.loads(finished.stdout)["hosts"].values()
-    errors = [it for it in host["findings"] if it["severity"] == "error"]
-    return finished.returncode, "\n".join(f"{it['id']}: {it['message']} {it['evidence']} {it['fix']}" for it in errors)
+    return finished.returncode, [it for it in host["findings"] if it["severity"] == "error"]
 
 
-def judge(seed, number, folder):
+def pasted(fixes, prefix, variables):
+    """The variables that the commands leave, and what went wrong. uv stands in for pip, since it has the wheels."""
+    pip = prefix / "bin/pip"
+    rewrite(
+        pip, f'#!/bin/bash\nexec env -i {_FOR_UV} {tool("uv")} pip "${{@/#--yes/--quiet}}" --python {prefix}\n'.encode()
+    )
+    script = "".join(f"{{ {fix}; }} >&2 || exit\n" for fix in fixes) + "env -0"
+    finished = subprocess.run(["bash", "-c", script], env=variables, capture_output=True, text=True, check=False)
+    left = dict(it.split("=", 1) for it in finished.stdout.split("\0") if it)
+    return (variables, finished.stderr[-300:]) if finished.returncode else (left, None)
+
+
+def failing_in(prefix, variables):
+    """Each of the oracle's uses is run alone, since together they stop at the first that fails."""
+    program = "import runpy, sys; [it for it in runpy.run_path(sys.argv[1])['USES'] if it.__name__ == sys.argv[2]][0]()"
+    installed = {it.replace("-", "_") for it in packages_of(environment(prefix.name))}
+    command = [prefix / "bin/python", "-P", "-c", program, ORACLE]
+    return {
+        name
+        for name in sorted(installed & {it.__name__ for it in oracle.USES})
+        if subprocess.run([*command, name], env=variables, capture_output=True, timeout=SECONDS, check=False).returncode
+    }
+
+
+def try_fixes(errors, seed, number, prefix, variables):
+    steps = {fix_from_data(it["fix_steps"]): it["fix"] for it in errors if it["fix"]}
+    fixes = [steps[it] for it in fixes_in_order(steps)]
+    if not fixes or any(map(needs_root, steps)):  # a fix for the whole host is not run here, and counts as failed
+        return ("FIX FAILED", f"it is for the host: {fixes}") if fixes else ("no fix", "")
+    after, complaint = pasted(fixes, prefix, variables)
+    fault = complaint or oracle_says(prefix, after)
+    if not fault:
+        return "fixed", ""
+    failing = failing_in(prefix, after)
+    prefix, state = make_state(seed, number, prefix.parent)
+    return "WORSE" if failing - failing_in(prefix, state.variables) else "FIX FAILED", f"{fixes}: {fault}"
+
+
+def judge(seed, number, folder, only_broken):
     prefix, state = make_state(seed, number, folder)
     # The oracle's answer depends only on the state, so it is kept.
     key = hashlib.sha256(f"{prefix.name} {state.what} {seed} {number}".encode() + ORACLE.read_bytes()).hexdigest()
     asked = cached(f"oracle/{key}", lambda it: (it / "says").write_text(oracle_says(prefix, state.variables) or ""))
     fault = (asked / "says").read_text()
-    status, errors = doctor_says(prefix, state.variables)
+    if not fault and only_broken:
+        return "not asked", None
+    status, findings = doctor_says(prefix, state.variables)
+    errors = "\n".join(f"{it['id']}: {it['message']} {it['evidence']} {it['fix']}" for it in findings)
     said = errors.replace(str(prefix), "").lower().replace("_", "-")
     is_named = any(
         re.search(rf"(?<![a-z0-9]){re.escape(it.lower().replace('_', '-'))}(?![a-z])", said) for it in state.names
@@ -200,23 +251,28 @@ def judge(seed, number, folder):
         verdict = "MISSED" if status == 0 else "named" if is_named else "UNNAMED"
     else:
         verdict = "FALSE ALARM" if status else "healthy"
-    print(f"{number:3} {verdict:11} {prefix.name}: {state.what}", flush=True)
-    if verdict.isupper():
-        print(f"      oracle: {fault or 'all works'}\n      doctor: {errors[:900] or 'no error'}", flush=True)
-    return verdict
+    cure, detail = try_fixes(findings, seed, number, prefix, state.variables) if fault else ("", "")
+    print(f"{number:3} {verdict:11} {cure:10} {prefix.name}: {state.what}", flush=True)
+    if verdict.isupper() or cure not in ("", "fixed"):
+        print(f"      oracle: {fault or 'all works'}\n      doctor: {errors[:1500] or 'no error'}", flush=True)
+        print(f"      fix:    {detail}" if detail else "", end="\n" * bool(detail), flush=True)
+    return verdict, cure
 
 
-def score(numbers, seed):
+def score(numbers, seed, only_broken=False):
     folder = CACHE / f"breakage-{os.getpid()}"
     folder.mkdir()
     try:
         for name in ENVIRONMENTS:  # this also compiles the bytecode that the copies then share
             fault = oracle_says(environment(name), variables_of(environment(name)))
             assert not fault, f"{name} is broken before any change: {fault}"
-        verdicts = Counter(judge(seed, number, folder) for number in numbers)
+        verdicts = Counter(it for number in numbers for it in judge(seed, number, folder, only_broken))
     finally:
         shutil.rmtree(folder)
     broken = verdicts["named"] + verdicts["UNNAMED"] + verdicts["MISSED"]
     print(f"{broken} broken states: {verdicts['MISSED']} passed, and the change was named in {verdicts['named']}")
-    print(f"{len(numbers) - broken} healthy states: {verdicts['FALSE ALARM']} failed")
-    return int(bool(verdicts["MISSED"] or verdicts["FALSE ALARM"] or verdicts["named"] < 0.9 * broken))
+    print(f"{verdicts['healthy'] + verdicts['FALSE ALARM']} healthy states: {verdicts['FALSE ALARM']} failed")
+    offered = verdicts["fixed"] + verdicts["FIX FAILED"] + verdicts["WORSE"]
+    print(f"{offered} got a fix: the oracle then passed in {verdicts['fixed']}, and {verdicts['WORSE']} were worse")
+    is_wrong = verdicts["MISSED"] or verdicts["FALSE ALARM"] or verdicts["WORSE"]
+    return int(bool(is_wrong or verdicts["named"] < 0.9 * broken or verdicts["fixed"] < 0.9 * offered))

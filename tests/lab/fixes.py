@@ -2,7 +2,7 @@
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose import apply_rules
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._findings import fixes
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.choose import concerns
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.managers import concerns
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.outcome import Outcome, by_the_tables
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.search import is_shown_by_simulation
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.simulate import simulate

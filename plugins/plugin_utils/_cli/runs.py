@@ -41,7 +41,7 @@ def run_packages(outcome: Outcome, timeout: int, progress: Callable[[str], None]
             progress("")
     result = blank_result(outcome.result["job"])
     result["facts"], result["checks"] = outcome.facts, [cast("CheckEntry", asdict(check)) for check in checks]
-    add_diagnosis(result, outcome.target)
+    add_diagnosis(result, outcome.target, outcome.index_for)
     of_the_process = [it for it in outcome.result["findings"] if it["id"] == "process-differs"]
     return replace(outcome, result=with_findings(result, of_the_process), has_run=True)
 

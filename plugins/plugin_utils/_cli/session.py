@@ -22,6 +22,7 @@ from ...module_utils._transfer.access import Access
 from .._catalog.upstream import Upstream
 from .._findings.commands import PlaybookTarget
 from .._findings.finding import ERROR, OF_EVERY_GPU_JOB, SEVERITIES, FindingEntry
+from .._fixes.choose import IndexFor
 from .._jobs.job import Job
 from .._jobs.result import HostResult, status_of
 from .._machine.connection import LocalConnection
@@ -53,6 +54,7 @@ class Outcome:
     process: ProcessEntry | None = None
     has_run: bool = False  # whether the GPU packages were run, and not only read
     is_all_of_concern: bool = False  # whether the findings have been chosen already
+    index_for: IndexFor | None = None
 
     def consumers(self, subject: Subject) -> list[Consumer]:
         return [consumer for consumer in consumers_of(self.facts) if consumer.subject == subject.path]
@@ -174,7 +176,9 @@ class Session:
         if result["facts"] is None:
             raise GpuFleetError(str(result["error"]))
         has_run = any(check["status"] != SKIPPED for check in result["checks"])
-        return Outcome(job.run, job.target, subjects, result["facts"], result, check_mode, has_run=has_run)
+        return Outcome(
+            job.run, job.target, subjects, result["facts"], result, check_mode, has_run=has_run, index_for=job.index_for
+        )
 
 
 def _with_process(outcome: Outcome, process: RunningProcess) -> Outcome:

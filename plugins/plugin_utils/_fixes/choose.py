@@ -21,10 +21,12 @@ from .._findings.fixes import (
     LibraryPath,
     PipInstall,
     PipUninstall,
+    ProjectCommand,
 )
 from .._model.consumers import SYSTEM, Copies, key_of
 from .._model.evidence import line
 from .known_releases import component_in
+from .managers import concerns, through_managers
 from .objections import from_elsewhere, objections
 from .outcome import NoFixError, Outcome, by_the_tables, with_frameworks_held
 from .playbook_options import with_playbook_options
@@ -48,7 +50,7 @@ def choose_fixes(findings: Sequence[Finding], facts: Facts, judge: Judge, index_
     for its_findings, its_facts in _jobs(findings, facts):
         chosen |= _for_a_job(its_findings, its_facts, judge, start, index_for)
     chosen |= _for_the_host([chosen.get(it.key, it) for it in findings], chosen, facts, judge)
-    return [replace(chosen.get(it.key, it), proposals=()) for it in findings]
+    return through_managers([replace(chosen.get(it.key, it), proposals=()) for it in findings], facts)
 
 
 def _jobs(findings: Sequence[Finding], facts: Facts) -> Iterator[tuple[list[Finding], Facts]]:
@@ -186,7 +188,9 @@ def fixes_in_order(proposed: Iterable[Fix]) -> list[Fix]:
     """Distinct fixes: first for environments, then for the host, then variables, which may name the new files."""
 
     def turn(fix: Fix) -> tuple[int, int]:
-        if any(isinstance(step, PipInstall | PipUninstall | CondaInstall | CondaRemove) for step in fix):
+        if any(
+            isinstance(step, PipInstall | PipUninstall | CondaInstall | CondaRemove | ProjectCommand) for step in fix
+        ):
             return 0, 0
         # Of two fixes that set the whole library path, the one for a job includes the one for the system.
         paths = [step for step in fix if isinstance(step, LibraryPath)]
@@ -197,10 +201,3 @@ def fixes_in_order(proposed: Iterable[Fix]) -> list[Fix]:
         )
 
     return sorted(dict.fromkeys(filter(None, proposed)), key=turn)
-
-
-def concerns(finding: Finding, environment: EnvironmentFacts) -> bool:
-    """One prefix may have packages for several Pythons."""
-    its = finding.consumer.environment if finding.consumer else environment
-    is_aimed = all(fixes.is_aimed_at(it, environment) for it in finding.candidates)
-    return its is not None and key_of(its) == key_of(environment) and is_aimed

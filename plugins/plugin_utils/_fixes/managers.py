@@ -44,7 +44,8 @@ def through_managers(findings: Sequence[Finding], facts: Facts) -> list[Finding]
 def concerns(finding: Finding, environment: EnvironmentFacts) -> bool:
     """One prefix may have packages for several Pythons."""
     its = finding.consumer.environment if finding.consumer else environment
-    return its is not None and key_of(its) == key_of(environment) and is_aimed_at(finding.fix, environment)
+    is_aimed = all(is_aimed_at(fix, environment) for fix in finding.candidates)
+    return its is not None and key_of(its) == key_of(environment) and is_aimed
 
 
 def notes_of(evidence: Sequence[str]) -> list[str]:

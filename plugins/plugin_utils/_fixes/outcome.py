@@ -9,7 +9,7 @@ from ...module_utils._model.environment import EnvironmentFacts, Pin
 from ...module_utils._model.facts import Facts
 from .._findings.fixes import PipInstall
 from .known_releases import build_of, component_in, framework_of, frameworks, likely_version, wheels_of
-from .requirements import is_over, name_of, pins_in_force, pins_of, specifier_of
+from .requirements import clauses_of, is_exact, is_over, name_of, pins_in_force, pins_of, specifier_of
 from .wanted import Wanted
 
 NO_INDEX = "no package index was asked"
@@ -83,8 +83,8 @@ def by_the_tables(wanted: Wanted, environment: EnvironmentFacts, facts: Facts, u
 
 
 def _version_for(step: PipInstall, environment: EnvironmentFacts) -> str | None:
-    exact = re.fullmatch(r"[^=]+==([^,*]+)", step.requirements[0])
-    return exact[1] if exact else likely_version(step.requirements[0], environment["python_version"].rstrip("t"))
+    (requirement,), python = step.requirements, environment["python_version"].rstrip("t")
+    return clauses_of(requirement)[0][1] if is_exact(requirement) else likely_version(requirement, python)
 
 
 def _framework(

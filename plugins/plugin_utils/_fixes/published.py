@@ -14,7 +14,7 @@ from .._findings.fixes import PipInstall
 from .known_releases import component_in, framework_of
 from .objections import requirements_in
 from .outcome import Coming, NoFixError, Outcome, by_the_tables, is_kept, label_in, with_overrides_kept
-from .requirements import applies, is_unmet, name_of
+from .requirements import applies, is_exact, is_unmet, name_of
 from .wanted import Wanted
 
 
@@ -63,8 +63,10 @@ class _Resolution:
             return present
         allowed = Requirement(step.requirements[0]).specifier
         published = self._index.published(project, step.index)
-        is_exact = "==" in step.requirements[0] and "*" not in step.requirements[0]
-        versions = list(allowed.filter(it.version for it in published if it.wheel and (is_exact or not it.is_yanked)))
+        takes_yanked = is_exact(step.requirements[0])
+        versions = list(
+            allowed.filter(it.version for it in published if it.wheel and (takes_yanked or not it.is_yanked))
+        )
         if not versions:
             raise NoFixError(f"the package index has no wheel of {step.requirements[0]} for this Python and system")
         limits = [Requirement(it).specifier for it in self._limits if name_of(it) == project]

@@ -26,6 +26,10 @@ def clauses_of(requirement: str) -> list[tuple[str, str]]:
     return sorted(clauses, key=lambda clause: requirement.replace(" ", "").find("".join(clause)))
 
 
+def is_exact(requirement: str) -> bool:
+    return [(comparison, "*" in version) for comparison, version in clauses_of(requirement)] == [("==", False)]
+
+
 @functools.lru_cache(maxsize=4096)
 def _parsed(requirement: str) -> Requirement:
     """Also accepts a bare specifier and conda's NAME=VERSION. An invalid requirement sets no constraint."""

@@ -15,7 +15,7 @@ from .._findings.fixes import CondaInstall, Fix, InstallComponents, LibraryPath,
 from .._model.evidence import listed
 from .known_releases import component_in, framework_of, frameworks
 from .outcome import NoFixError, Outcome
-from .requirements import name_of
+from .requirements import is_exact, name_of
 from .simulate import simulate
 from .wanted import Part, Wanted, conda_name_of, names_in, parts_of, project_of
 
@@ -179,7 +179,7 @@ class Search:
                 return
             yield trial
             step, coming = wanted.packages.get(lead), trial.outcome.coming.get(lead)
-            if trial.outcome.untried or not (step and coming) or "==" in step.requirements[0]:
+            if trial.outcome.untried or not (step and coming) or is_exact(step.requirements[0]):
                 return
             joint = "," if set(step.requirements[0]) & set("<>=") else ""
             without = replace(step, requirements=(f"{step.requirements[0]}{joint}!={coming.version}",))

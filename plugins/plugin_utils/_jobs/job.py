@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.changes import LibraryEntry
+from ...module_utils._model.environment import EnvironmentFacts
 from ...module_utils._model.facts import Facts
 from ...module_utils._packages.managers import packages_of
 from ...module_utils._system.files import is_within
@@ -16,6 +17,7 @@ from .._findings.commands import PlaybookTarget
 from .._knowledge.systems import with_overrides
 from .._machine.connection import HostLost
 from .._machine.machine import Applied, Change, Machine, Scope, StepFailed
+from .._model.consumers import key_of
 from .._settings.settings import Settings
 from .result import (
     CHANGED,
@@ -27,6 +29,9 @@ from .result import (
     blank_result,
     record_failure,
 )
+
+if TYPE_CHECKING:
+    from .._catalog.python_index import PythonIndex
 
 AnyChange = TypeVar("AnyChange", bound=Change)
 
@@ -49,6 +54,8 @@ class Job:
     used_elsewhere: dict[str, str] = field(default_factory=dict)  # the processes of other hosts, by the file they use
     unchecked: list[LibraryEntry] | None = None  # if an install left its checks for later: the others' copies it kept
     is_callers_own: bool = False  # the host is this machine, and its user has started the job from their shell
+    asks_the_index: bool = False  # whether its fixes are held against the package index. An audit stays offline
+    _indexes: dict[str, PythonIndex] = field(default_factory=dict)
     _has_stale_facts: bool = False
 
     def __post_init__(self) -> None:
@@ -71,12 +78,21 @@ class Job:
             self._look_again()
         if self.result["changed"] and self.result["outcome"] == UNCHANGED:
             self.result["outcome"] = WOULD_CHANGE if self.check_mode else CHANGED
-        add_diagnosis(self.result, self.target)
+        add_diagnosis(self.result, self.target, self.index_for if self.asks_the_index else None)
         return self.result
 
     def fail(self, error: GpuFleetError) -> None:
         self.waits_for_a_writer = isinstance(error, StepFailed) and error.is_read_only and not self.result["error"]
         record_failure(self.result, str(error), is_unreachable=isinstance(error, HostLost))
+
+    def index_for(self, environment: EnvironmentFacts) -> PythonIndex:
+        from .._catalog.environment_index import index_for  # noqa: PLC0415 - a job that only reads needs no index
+
+        key, facts = key_of(environment), self.result["facts"]
+        assert facts is not None
+        if key not in self._indexes:
+            self._indexes[key] = index_for(environment, facts, self.upstream(), is_local=self.is_callers_own)
+        return self._indexes[key]
 
     def note(self, text: str) -> None:
         self.result["notes"].append(text)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
-from typing import TYPE_CHECKING
+from functools import partial
 
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._model.check import SKIPPED, CheckEntry
-from ...module_utils._model.environment import EnvironmentFacts, NamedPath
+from ...module_utils._model.environment import NamedPath
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.records import JOURNAL
 from .._findings.finding import Finding
@@ -22,12 +21,9 @@ from .._planning.runs import require_readable, require_readable_repairs
 from .job import Job
 from .result import TAKEN_BACK
 
-if TYPE_CHECKING:
-    from .._catalog.python_index import PythonIndex
-
 
 def repair(job: Job) -> None:
-    settings = job.settings
+    settings, job.asks_the_index = job.settings, True
     change = repair_of_nothing(job)
     # This empty repair cleans up an interrupted one, and returns the environments' paths as the host names them.
     named = dict(zip(job.apply(job.machine.repair, change).prefixes, settings.environments, strict=True))
@@ -40,7 +36,7 @@ def repair(job: Job) -> None:
     if unseen:
         raise GpuFleetError(f"{min(unseen)} is no Python environment that can be read. Correct gpu_environments.")
     job.result["checks"] = _run_packages(job, before, named)
-    earlier = examined(job.result["checks"], before)
+    earlier = examined(job.result["checks"], before, job.index_for)
     repairs, cures = _plan(job, before, named, earlier)
     if not repairs:
         return
@@ -90,12 +86,6 @@ def repair_of_nothing(job: Job) -> RepairChange:
     return RepairChange(job.run, when_busy=settings.when_busy, environments=paths, system_wide=settings.system_wide)
 
 
-def index_of(job: Job, environment: EnvironmentFacts, facts: Facts) -> PythonIndex:
-    from .._catalog.environment_index import index_for  # noqa: PLC0415 - a doctor that only reads needs no index
-
-    return index_for(environment, facts, job.upstream(), is_local=job.is_callers_own)
-
-
 def _plan(
     job: Job, facts: Facts, named: Mapping[str, NamedPath], state: Mapping[str, Examined]
 ) -> tuple[list[Repair], dict[str, list[Finding]]]:
@@ -104,7 +94,7 @@ def _plan(
     cures: dict[str, list[Finding]] = {}
     notes = list(job.result["notes"])
     for environment in (it for it in facts["environments"] if it["path"] in named):
-        path, index = environment["path"], cache(partial(index_of, job, environment, facts))
+        path, index = environment["path"], partial(job.index_for, environment)
         plan = RepairPlanner(environment, index, job.target, named[path]["env"] is not None).plan(state[path].findings)
         notes += plan.notes
         for item in plan.repairs:

@@ -8,6 +8,7 @@ from ...module_utils._model.facts import Facts
 from .._diagnosis.failed_runs import diagnose_after
 from .._findings.commands import PlaybookTarget
 from .._findings.finding import ERROR, WARNING, FindingEntry
+from .._fixes.choose import IndexFor
 from .._machine.connection import reason_of
 from .._model.gpu_packages import packages_in
 from .._planning.plan import KEEP, PlanEntry
@@ -133,10 +134,10 @@ def record_failure(result: HostResult, reason: str, *, is_unreachable: bool = Fa
         result["status"], result["outcome"] = (UNREACHABLE, UNREACHABLE) if is_unreachable else (ERROR, JOB_FAILED)
 
 
-def add_diagnosis(result: HostResult, target: PlaybookTarget) -> None:
+def add_diagnosis(result: HostResult, target: PlaybookTarget, index_for: IndexFor | None = None) -> None:
     facts = result["facts"]
     if facts:
-        result["findings"] += [it.entry(target) for it in diagnose_after(result["checks"], facts)]
+        result["findings"] += [it.entry(target) for it in diagnose_after(result["checks"], facts, index_for)]
         result["notes"] += facts["notes"]
         result["not_run"] = _not_run(result["checks"], facts)
     for check in result["checks"]:

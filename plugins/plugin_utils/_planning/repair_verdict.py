@@ -8,6 +8,7 @@ from ...module_utils._model.check import FAILED, PASSED, CheckEntry
 from ...module_utils._model.facts import Facts
 from .._diagnosis.failed_runs import RUN_OF, diagnose_after
 from .._findings.finding import ERROR, INFO, Finding
+from .._fixes.choose import IndexFor
 from .._model.evidence import line
 
 
@@ -24,10 +25,10 @@ class Examined:
         return {(str(it.get("package")), it["name"].split()[0], it["needs_gpu"]): it for it in checks}
 
 
-def examined(checks: Sequence[CheckEntry], facts: Facts) -> Mapping[str, Examined]:
+def examined(checks: Sequence[CheckEntry], facts: Facts, index_for: IndexFor | None = None) -> Mapping[str, Examined]:
     """By the environments' paths."""
     found: dict[str, Examined] = defaultdict(Examined)
-    for finding in diagnose_after(checks, facts):
+    for finding in diagnose_after(checks, facts, index_for):
         found[finding.subject].findings.append(finding)
     for check in checks:
         found[str(check["subject"])].checks.append(check)

@@ -227,7 +227,7 @@ def system_wide(host, *distributions, python="3.11"):
     host.write(
         {name.replace(SITE, f"lib/python{python}/dist-packages"): it for name, it in files.items()}, "/usr/local"
     )
-    host.write({f"/usr/bin/python{python}": venv()["bin/python"]})
+    host.write({f"/usr/bin/python{python}": venv()["bin/python"], f"/usr/lib/python{python}/os.py": ""})
 
 
 def test_a_wheel_comes_before_a_library_for_the_whole_host(host, toolkit):

@@ -135,7 +135,7 @@ def test_the_model_explains_a_failure_and_a_run_overrules_the_model(user):
     assert finding["key"] == next(
         it["key"] for it in user.host("doctor", "--quick")["findings"] if it["severity"] == "error"
     )
-    assert "run    ops 1.0 fails while importing ops: OSError: libcudart.so.12" in finding["evidence"][-1]
+    assert "run    ops 1.0 fails while importing ops: OSError: libcudart.so.12" in finding["evidence"][-2]
 
     environment(
         user,

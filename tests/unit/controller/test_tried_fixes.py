@@ -173,13 +173,16 @@ def with_two_cudas(host, *others):
 
 def test_frameworks_that_need_the_same_files_are_told_that_they_cannot_share(host):
     finding = with_two_cudas(host, tensorflow("2.18.0", "9.3.0.75"))
-    assert (
-        finding.fix is None
-        or "uninstall --yes nvidia-cudnn-cu13" not in finding.fix
-        or "torch==2.14.1+cu126" in finding.fix
-    )
-    print(finding.fix, finding.evidence)
-    assert 0
+    assert finding.fix is None
+    assert "They cannot share an environment" in notes(finding)[0]
+
+
+def test_the_framework_that_fewer_agree_with_is_the_one_to_move_out(host):
+    host.gpu(driver="580.65.06")
+    plugin = distribution("jax-cuda13-plugin", "0.10.2", {}, ["nvidia-cudnn-cu13>=9.12 ; extra == 'with-cuda'"])
+    finding = with_two_cudas(host, plugin, tensorflow("2.18.0", "9.3.0.75"))
+    assert finding.fix is None
+    assert notes(finding)[0].endswith("so give TensorFlow 2.18.0 another one")
 
 
 def test_any_package_that_lacks_a_library_gets_its_wheel(host):
@@ -188,6 +191,7 @@ def test_any_package_that_lacks_a_library_gets_its_wheel(host):
         "1.0",
         {"solver/_core.cpython-311-x86_64-linux-gnu.so": needing("c.so", ["libcusparse.so.12", "libcudart.so.12"])},
     )
+    host.gpu()
     host.write(venv(opener), VENV)
     install, variable = host.problem("library-missing").fix.split(" && ")
     projects = [it.partition("==")[0] for it in shlex.split(install)[3:]]
