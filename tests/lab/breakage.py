@@ -182,10 +182,10 @@ def oracle_says(prefix, variables):
     return f"status {finished.returncode}, {': '.join(last)[:200]}" if finished.returncode else None
 
 
-def doctor_says(prefix, variables):
+def doctor_says(prefix, variables, *options):
     """Its exit status and its errors. It gets the job's variables once it has started, as if it were a binary."""
     start = "import json, os, sys; sys.path.insert(0, sys.argv[1]); os.environ.update(json.loads(sys.argv[2]))"
-    words = ["doctor", "--json", f"--timeout={SECONDS}"]
+    words = ["doctor", "--json", f"--timeout={SECONDS}", *options]
     program = f"{start}; from gpufleet.plugin_utils._cli.main import main; sys.exit(main({words}))"
     command = [sys.executable, "-c", program, CHECKOUT / "src", json.dumps(variables)]
     certificates = {name: value for name, value in os.environ.items() if "CERT" in name or "CA_BUNDLE" in name}

@@ -33,9 +33,15 @@ class Hint(NamedTuple):
 def hints_from(causes: Causes, error: str, environment: EnvironmentFacts, facts: Facts) -> Iterator[Hint]:
     """The surest come first."""
     yield from _of_a_variable(causes, environment)
-    yield from _of_damage(causes, environment)
-    yield from _of_requirements(causes, error, environment, facts)
     absent = [it for it in causes["not_found"] if _matters(it, error, facts)]
+    # The error may come from a package that is missing, whatever else is damaged. Then only both together are a fix.
+    requirements = list(_of_requirements(causes, error, environment, facts))
+    named = [fix for it in requirements[:1] if it.is_sure for fix in it.fixes]
+    yield from _of_damage(causes, environment, named or [()])
+    may_guess = not causes["damaged"] and not any(is_driver_library(it["name"]) for it in absent)
+    yield from (
+        Hint(it.text, it.fixes if may_guess or (it.is_sure and not causes["damaged"]) else ()) for it in requirements
+    )
     others = [
         it["name"] for it in absent if not is_cuda_library(it["name"]) and it["name"] in error and "/" not in it["name"]
     ]
@@ -61,7 +67,7 @@ def _of_a_variable(causes: Causes, environment: EnvironmentFacts) -> Iterator[Hi
     yield from (Hint(line("uses", path)) for path in causes["outsiders"][:_SHOWN])
 
 
-def _of_damage(causes: Causes, environment: EnvironmentFacts) -> Iterator[Hint]:
+def _of_damage(causes: Causes, environment: EnvironmentFacts, then: Sequence[Fix]) -> Iterator[Hint]:
     again = tuple(
         step
         for it in causes["damaged"]
@@ -74,21 +80,29 @@ def _of_damage(causes: Causes, environment: EnvironmentFacts) -> Iterator[Hint]:
     )
     for file in causes["damaged"][:_SHOWN]:
         text = line("file", f"{file['path']} of {file['package']} {file['version']} {file['state']}")
-        yield Hint(text, [again], is_sure=True)
+        yield Hint(text, [again + rest for rest in then], is_sure=True)
 
 
 def _of_requirements(causes: Causes, error: str, environment: EnvironmentFacts, facts: Facts) -> Iterator[Hint]:
     unmet = _unmet(causes["requirements"], environment, facts)
     unmet = [row for row in unmet if "extra" not in row["marker"] or _is_named(row["requires"], error)]
     unmet.sort(key=lambda row: not _is_named(row["requires"], error))
+    faulty = [row for row in unmet if not _is_on_purpose(row, environment)]
     for requires in list(dict.fromkeys(row["requires"] for row in unmet))[:_SHOWN]:
-        rows = [row for row in unmet if row["requires"] == requires]
+        rows = _rows_on(requires, unmet)
         state = f"{requires} {rows[0]['installed']} is installed" if rows[0]["installed"] else "it is not installed"
-        rows = [row for row in rows if "extra" not in row["marker"]] or rows[:1]
-        wanted = requires + ",".join(dict.fromkeys(it for row in rows for it in row["specifier"].split(",") if it))
         users = listed(f"{row['package']} {row['version']}" for row in rows[:_SHOWN])
-        ways = [] if _is_on_purpose(rows[0], environment) else _ways_to_install(wanted, rows[0], environment)
-        yield Hint(line("needs", f"{users}: {wanted}, but {state}"), ways)
+        ways = _ways_to_meet(rows[0], faulty, environment) if rows[0] in faulty else []
+        yield Hint(line("needs", f"{users}: {_joined(rows)}, but {state}"), ways, is_sure=_is_named(requires, error))
+
+
+def _rows_on(requires: str, unmet: Sequence[Pin]) -> list[Pin]:
+    rows = [row for row in unmet if row["requires"] == requires]
+    return [row for row in rows if "extra" not in row["marker"]] or rows[:1]
+
+
+def _joined(rows: Sequence[Pin]) -> str:
+    return rows[0]["requires"] + ",".join(dict.fromkeys(it for row in rows for it in row["specifier"].split(",") if it))
 
 
 def _is_on_purpose(row: Pin, environment: EnvironmentFacts) -> bool:
@@ -98,11 +112,21 @@ def _is_on_purpose(row: Pin, environment: EnvironmentFacts) -> bool:
     return is_overridden or (has_another_build and not row["installed"] and framework_of(row["requires"]) != "jax")
 
 
-def _ways_to_install(wanted: str, row: Pin, environment: EnvironmentFacts) -> list[Fix]:
+def _ways_to_meet(row: Pin, unmet: Sequence[Pin], environment: EnvironmentFacts) -> list[Fix]:
+    """An import stops at the first thing that is missing, so a fix brings all that the package lacks."""
+    names = dict.fromkeys([row["requires"], *(it["requires"] for it in unmet if it["package"] == row["package"])])
+    wanted = [_joined(_rows_on(name, unmet)) for name in names]
     user = environment["installed"].get(row["package"])
     if user and user["installer"] == "conda":
-        return [(CondaInstall(environment["path"], (wanted,), tuple(environment["conda_channels"])),)]
-    return [fixes.pip_install(environment, wanted, with_dependencies=follows) for follows in (True, False)]
+        return [(CondaInstall(environment["path"], tuple(wanted), tuple(environment["conda_channels"])),)]
+    return [
+        fixes.pip_install(environment, *wanted, with_dependencies=True),
+        # If other packages need later releases than it accepts, it is the one that is out of date.
+        fixes.pip_install(environment, f"{row['package']}>{row['version']}", with_dependencies=True)
+        if (row["installed"] or len(wanted) > 1) and not framework_of(row["package"])
+        else (),
+        fixes.pip_install(environment, *wanted),
+    ]
 
 
 def _is_named(package: str, error: str) -> bool:

@@ -32,7 +32,7 @@ from .outcome import NoFixError, Outcome, by_the_tables, with_frameworks_held
 from .playbook_options import with_playbook_options
 from .requirements import is_over, name_of
 from .search import ENVIRONMENT, HOST, JOB, Choices, Judge, Search, frameworks_replaced_by, scope_of
-from .wanted import CONDA, PATH, Part, Wanted, parts_of
+from .wanted import CONDA, Part, Wanted, parts_of
 
 if TYPE_CHECKING:
     from .._catalog.python_index import PythonIndex
@@ -153,7 +153,7 @@ def _with_related(parts: set[Part], choices: Choices, wanted: Wanted) -> set[Par
     """Adds the packages that other findings' fixes change together with these. An installer that follows
     dependencies may move any package, so all that pip does then belongs together."""
     of_pip = parts_of((*wanted.packages.values(), *wanted.removed.values()))
-    groups = [*(its - {PATH} for its in choices.parts.values()), *([of_pip] if wanted.follows_dependencies else [])]
+    groups = [*choices.parts.values(), *([of_pip] if wanted.follows_dependencies else [])]
     while related := [its for its in groups if its & parts & {*of_pip, CONDA} and not its <= parts]:
         parts = parts.union(*related)
     return parts

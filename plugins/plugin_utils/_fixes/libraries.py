@@ -12,8 +12,8 @@ from .._findings import fixes
 from .._findings.fixes import CondaInstall, Fix
 from .._knowledge.tables import components, toolkit_versions
 from .._model.consumers import Consumer, component_of
-from .known_releases import component_in, cuda_of_wheel
-from .requirements import floor_of, specifier_of
+from .known_releases import cuda_of_wheel
+from .requirements import is_exact, specifier_of
 
 _IN_CONDA = {"cudnn": "cudnn", "nccl": "nccl", "cudart": "cuda-cudart", "nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti"}
 
@@ -57,55 +57,43 @@ def within_environment(consumer: Consumer, facts: Facts, missing: Sequence[str],
     if framework and _is_condas(framework):
         return [_from_conda(environment, framework, missing)]
     lacking = {str(component_of(soname)): _versions.major(split_name(soname)[1]) for soname in missing}
-    # A trace stops at a missing library, so it does not show what that one needs.
-    for name in (queue := list(lacking)):
-        needed = [*components()[name].needs, *(["cublas"] if name == "cudnn" else [])]
-        queue += [
-            it for it in needed if it not in queue and components()[it].exists_in(cuda) and not consumer.found(it)
-        ]
-    projects = {components()[name].wheel_project(cuda): name for name in queue}
-    if None in projects:
+    projects = {str(components()[name].wheel_project(cuda)): name for name in lacking}
+    if not all(components()[name].wheel_project(cuda) for name in lacking):
         return []
     named = {it["name"]: it["specifier"] for it in framework["requires"]} if framework else {}
     installed = {it["name"] for it in environment["packages"]}
-    projects = {it: name for it, name in projects.items() if name in lacking or it not in installed}
-    # A framework's wheels are made to go together, and XLA's compiler is among them.
-    rest = (
-        [name for name in named if name not in installed and _is_for(name, cuda)] if set(lacking) != {"cudnn"} else []
-    )
+    if all(is_exact(it + named.get(it, "")) for it in projects):
+        # A framework's own wheels are made to go together, and XLA's compiler is among them.
+        rest = [it for it in named if it not in installed and cuda_of_wheel(it) == _versions.major(cuda)]
+        wheels = dict.fromkeys([*projects, *(rest if set(lacking) != {"cudnn"} else ())])
+        return [fixes.pip_install(environment, *(it + named[it] for it in wheels))]
+    # The toolkit's libraries must be of one release, so one that is there sets it. The host's needs no second copy.
+    present = [
+        it for it in facts["libraries"] if it["component"] in ("nvjitlink", "cudart", "cublas") and consumer.can_use(it)
+    ]
+    present = [it for it in present if _versions.major(it["version"]) == _versions.major(cuda)]
+    releases = [_versions.shorten(it["version"], 2) for it in present if it["component"] != "cublas"]
     return [
         fixes.pip_install(
             environment,
             *(
-                f"{it}{named.get(str(it)) or _versions_for(consumer, name, lacking.get(name), release)}"
+                it + _versions_for(consumer, name, lacking[name], release, named.get(it))
                 for it, name in projects.items()
             ),
-            *(f"{it}{named[it]}" for it in rest if it not in projects),
+            with_dependencies=not any(it["on_loader_path"] for it in present),
         )
-        for release in dict.fromkeys([_release_for(environment, cuda), _versions.major(cuda)])
+        for release in dict.fromkeys([*releases[:1], _versions.major(cuda)])
     ]
 
 
-def _is_for(project: str, cuda: str) -> bool:
-    return cuda_of_wheel(project) == _versions.major(cuda)
-
-
-def _release_for(environment: EnvironmentFacts, cuda: str) -> str:
-    """The toolkit's libraries must be of one release. It is that of the wheels that are there, or of the build."""
-    for package in environment["packages"]:
-        if component_in(package["name"]) in ("nvjitlink", "cudart") and _is_for(package["name"], cuda):
-            return _versions.shorten(package["version"], 2)
-    return _versions.shorten(cuda, 2)
-
-
-def _versions_for(consumer: Consumer, component: str, major: str | None, release: str) -> str:
-    if components()[component].in_toolkit:
-        version = next(
-            (it for label, it in toolkit_versions(component).items() if _versions.agree(label, release)), None
-        )
-        return f"=={_versions.shorten(version, 3 if '.' in release else 1)}.*" if version else ""
-    built = floor_of(specifier_of(f">={consumer.built_with['cudnn']}"))[:2] if component == "cudnn" else ()
-    return f">={_versions.dotted(built)},<{built[0] + 1}" if len(built) > 1 else f"=={major}.*" if major else ""
+def _versions_for(consumer: Consumer, component: str, major: str, release: str, required: str | None) -> str:
+    """`required` is what the framework itself asks for."""
+    if components()[component].in_toolkit and ("." in release or not required):
+        versions = (it for label, it in toolkit_versions(component).items() if _versions.agree(label, release))
+        version = _versions.shorten(next(versions, None), 3 if "." in release else 1)
+        return f"=={version}.*" if version else ""
+    built = _versions.parse(consumer.built_with["cudnn"])[:2] if component == "cudnn" else ()
+    return required or (f">={_versions.dotted(built)},<{built[0] + 1}" if len(built) > 1 else f"=={major}.*")
 
 
 def _is_condas(framework: FrameworkFacts | None) -> bool:

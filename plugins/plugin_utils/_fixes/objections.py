@@ -38,19 +38,20 @@ def needs(framework: FrameworkFacts, project: str) -> bool:
 
 
 def _taken_from_a_framework(outcome: Outcome, environment: EnvironmentFacts, unfit: Collection[str]) -> Iterator[str]:
+    """A wheel is lost if it is removed, or if the wheel for another CUDA is written over it."""
     moving = {*unfit, *map(framework_of, [*outcome.coming, *outcome.wanted.removed])}
-    for project in (it for it in outcome.wanted.removed if it not in outcome.coming):
-        users = [it for it in environment["frameworks"] if it["name"] not in moving and needs(it, project)]
-        twin = next((it for it in outcome.coming if stem_of(it) == stem_of(project)), None)
+    sharing = [row["packages"] for row in environment["clobbered"] if row["packages"].keys() & outcome.coming.keys()]
+    for project in dict.fromkeys([*outcome.wanted.removed, *(it for packages in sharing for it in packages)]):
+        users = [title_of(it) for it in environment["frameworks"] if it["name"] not in moving and needs(it, project)]
+        twin = next((it for it in outcome.coming if it != project and stem_of(it) == stem_of(project)), None)
         others = [title_of(it) for it in environment["frameworks"] if twin and needs(it, twin)]
-        if users:
-            who = listed(map(title_of, users))
-            yield f"{project} is needed by {who}" + (
-                f", and has the same files as {twin}, which is needed by {listed(others or ['the fix'])}. "
-                f"They cannot share an environment, so give {who} another one"
-                if twin
-                else ""
+        if users and others:
+            yield (
+                f"{project}, for {listed(users)}, has the same files as {twin}, for {listed(others)}. They cannot "
+                f"share an environment, so give {listed(users if len(users) <= len(others) else others)} another one"
             )
+        elif users and project not in outcome.coming:
+            yield f"{project} would be lost, and it is needed by {listed(users)}"
 
 
 def requirements_in(environment: EnvironmentFacts) -> list[Pin]:

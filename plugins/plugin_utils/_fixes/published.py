@@ -20,13 +20,15 @@ from .wanted import Wanted
 
 def by_the_index(wanted: Wanted, environment: EnvironmentFacts, facts: Facts, index: PythonIndex) -> Outcome:
     """Falls back on the tables if an index does not answer, and says so."""
+    own = next((step.index for step in wanted.packages.values() if step.index), None)
+    if own and index.settings.no_index:
+        return by_the_tables(wanted, environment, facts, "pip is set to ask no index")
     try:
         return _Resolution(with_overrides_kept(wanted, environment, facts), environment, facts, index).outcome()
     except Unresolvable as error:
         raise NoFixError(str(error).partition(": ")[2].rstrip(".") or str(error)) from error
     except IndexUnreachable:
-        own = next((step.index for step in wanted.packages.values() if step.index), "the package index")
-        return by_the_tables(wanted, environment, facts, f"{own} could not be reached")
+        return by_the_tables(wanted, environment, facts, f"{own or 'the package index'} could not be reached")
     except GpuFleetError as error:
         return by_the_tables(wanted, environment, facts, f"the package index failed: {str(error).rstrip('.')}")
 

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._loader.log import LoaderLog, variables_to_log_in
-from lab import doubles, gpu, venvs
+from lab import doubles, gpu, installer, venvs
 from lab.doctor import User
 from lab.doubles import Link, needing, shared_object
 from lab.playbooks import validate
@@ -103,7 +103,9 @@ def test_a_failure_names_the_requirement_the_file_or_the_variable_behind_it(user
     venv = environment(user, user_of_it)
     evidence, fix = evidence_and_fix()
     assert "needs  top 1.0: helper>=2, but it is not installed" in evidence
-    assert (fix, "gone" in evidence) == (f"{venv}/bin/pip install 'helper>=2'", False)
+    assert (fix, "gone" in evidence, "no fix " in evidence) == (None, False, True)  # the index has no such package
+    installer.publish(user.wheels, helper("2.1", "new = 1\n"))
+    assert evidence_and_fix()[1] == f"{venv}/bin/pip install helper==2.1"
 
     environment(user, helper("1.5", "old = 1\n"))
     assert "but helper 1.5 is installed" in evidence_and_fix()[0]

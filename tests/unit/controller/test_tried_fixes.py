@@ -194,15 +194,14 @@ def test_any_package_that_lacks_a_library_gets_its_wheel(host):
     host.gpu()
     host.write(venv(opener), VENV)
     install, variable = host.problem("library-missing").fix.split(" && ")
-    projects = [it.partition("==")[0] for it in shlex.split(install)[3:]]
-    assert set(projects) == {"nvidia-cusparse-cu12", "nvidia-cuda-runtime-cu12", "nvidia-nvjitlink-cu12"}
+    assert set(shlex.split(install)[2:]) == {"nvidia-cusparse-cu12==12.*", "nvidia-cuda-runtime-cu12==12.*"}
     wheels = [
-        venvs.wheel(f"{name}-cu12", version, folder, {f"lib/{soname}": shared_object(soname)})
-        for name, version, folder, soname in [
-            ("cusparse", "12.5.10.65", "cusparse", "libcusparse.so.12"),
-            ("cuda-runtime", "12.9.79", "cuda_runtime", "libcudart.so.12"),
-            ("nvjitlink", "12.9.86", "nvjitlink", "libnvJitLink.so.12"),
-        ]
+        venvs.wheel(
+            "cusparse-cu12", "12.5.10.65", "cusparse", {"lib/libcusparse.so.12": shared_object("libcusparse.so.12")}
+        ),
+        venvs.wheel(
+            "cuda-runtime-cu12", "12.9.79", "cuda_runtime", {"lib/libcudart.so.12": shared_object("libcudart.so.12")}
+        ),
     ]
     installer.paste(host, [install], *wheels)
     path = host.paste(variable)["LD_LIBRARY_PATH"]

@@ -271,6 +271,8 @@ frameworks:
       - load: cupy_backends/cuda/libs/cusparse.*.so
       - load: cupy_backends/cuda/libs/cusolver.*.so
       - load: cupy/cuda/cufft.*.so
+      # Recent releases no longer link these.
+      - {load: cupy_backends/cuda/libs/cublas.*.so, if: {release: {from: "14"}}, opens: [cublas, curand, cusparse, cusolver]}
     conda: {package: cupy, gpu: cupy}
     builds:
       - {install: cupy-cuda13x, package: cupy-cuda13x, cuda: "13"}
