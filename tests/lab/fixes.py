@@ -4,11 +4,13 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._diagnosis.diagnose 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._findings import fixes
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.managers import concerns
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.outcome import Outcome, by_the_tables
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.search import is_shown_by_simulation
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.search import shows_a_cure
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.simulate import simulate
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.wanted import Wanted
 
 from .venvs import VENV
+
+SIMULATED = {fixes.PipInstall, fixes.PipUninstall, fixes.LibraryPath, fixes.InstallComponents}
 
 
 def problems_in(facts):
@@ -26,20 +28,10 @@ def require_a_cure(host, finding, facts, options):
     else:
         before, after = _simulated(finding, fix, facts)
     # The model cannot show that a compiler is found, so a fix that brings one may leave that finding.
-    added = [it for key, it in after.items() if key not in before and is_shown_by_simulation(it.id)]
+    added = [it for key, it in after.items() if key not in before and shows_a_cure(it, (), facts)]
     assert not added, (finding, added)
-    if is_shown_by_simulation(finding.id) and not _names_only_other_packages(fix):
+    if shows_a_cure(finding, fix, facts):
         assert finding.key not in after or after[finding.key].severity != finding.severity, (finding, after)
-
-
-SIMULATED = {fixes.PipInstall, fixes.PipUninstall, fixes.LibraryPath, fixes.InstallComponents}
-
-
-def _names_only_other_packages(fix):
-    return all(
-        getattr(step, "requirements", ("",))[0].startswith("mkl") or "toolkit" in getattr(step, "requests", ())
-        for step in fix
-    )
 
 
 def _with_its_library_path(host, step, facts, options):

@@ -116,9 +116,10 @@ def _ways_to_meet(row: Pin, unmet: Sequence[Pin], environment: EnvironmentFacts)
     """An import stops at the first thing that is missing, so a fix brings all that the package lacks."""
     names = dict.fromkeys([row["requires"], *(it["requires"] for it in unmet if it["package"] == row["package"])])
     wanted = [_joined(_rows_on(name, unmet)) for name in names]
-    user = environment["installed"].get(row["package"])
-    if user and user["installer"] == "conda":
-        return [(CondaInstall(environment["path"], tuple(wanted), tuple(environment["conda_channels"])),)]
+    owner = environment["installed"].get(row["requires"]) or environment["installed"].get(row["package"])
+    if owner and owner["installer"] == "conda":
+        packages = tuple(re.sub(r"^torch\b(?![-_])", "pytorch", it) for it in wanted)
+        return [(CondaInstall(environment["path"], packages, tuple(environment["conda_channels"])),)]
     return [
         fixes.pip_install(environment, *wanted, with_dependencies=True),
         # If other packages need later releases than it accepts, it is the one that is out of date.

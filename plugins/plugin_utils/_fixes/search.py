@@ -9,9 +9,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._model.facts import Facts
+from ...module_utils._nvidia.families import FAMILIES
 from .._findings import fixes
 from .._findings.finding import INFO, SEVERITIES, Finding
-from .._findings.fixes import CondaInstall, Fix, InstallComponents, LibraryPath, PipInstall, PipUninstall, Shell
+from .._findings.fixes import (
+    CondaInstall,
+    Fix,
+    FixStep,
+    InstallComponents,
+    LibraryPath,
+    PipInstall,
+    PipUninstall,
+    Shell,
+)
 from .._model.evidence import listed
 from .known_releases import component_in, framework_of, frameworks
 from .outcome import NoFixError, Outcome
@@ -31,8 +41,20 @@ _TRIALS = 60  # for one finding
 _RELEASES = 4  # of one project, where an index tells that a newer one does not help
 
 
-def is_shown_by_simulation(finding_id: str) -> bool:
-    return finding_id in _SIMULATED
+def shows_a_cure(finding: Finding, fix: Fix, facts: Facts) -> bool:
+    """Whether the simulation can tell if this fix cures this finding."""
+    known = {it["package"] for each in facts["environments"] for it in each["extensions"]}
+    known |= {it["package"] for each in facts["environments"] for it in each["pins"]}
+    known |= {name for each in facts["environments"] for row in each["clobbered"] for name in row["packages"]}
+
+    def is_simulated(step: FixStep) -> bool:
+        if isinstance(step, PipInstall):
+            return any(it in known or component_in(it) or framework_of(it) for it in map(name_of, step.requirements))
+        if isinstance(step, InstallComponents):
+            return all(name_of(it) in FAMILIES for it in step.requests)
+        return isinstance(step, PipUninstall | LibraryPath)
+
+    return finding.id in _SIMULATED and all(map(is_simulated, fix))
 
 
 def scope_of(fix: Fix) -> int:
@@ -147,22 +169,7 @@ class Search:
         for proposal in sorted(dict.fromkeys([*of_a_run, *current]), key=scope_of):
             # To cure one package, no framework that works is replaced.
             if scope_of(proposal) in self._scopes and (is_goal or frameworks_replaced_by(proposal) <= moving):
-                yield proposal, proposal not in current or not self._shows_a_cure(finding, proposal)
-
-    def _shows_a_cure(self, finding: Finding, proposal: Fix) -> bool:
-        known = {it["package"] for env in self._facts["environments"] for it in [*env["extensions"], *env["pins"]]}
-        known |= {name for env in self._facts["environments"] for row in env["clobbered"] for name in row["packages"]}
-
-        def is_simulated(step: fixes.FixStep) -> bool:
-            if isinstance(step, PipInstall):
-                return any(
-                    it in known or component_in(it) or framework_of(it) for it in map(name_of, step.requirements)
-                )
-            if isinstance(step, InstallComponents):
-                return "toolkit" not in step.requests
-            return isinstance(step, PipUninstall | LibraryPath)
-
-        return is_shown_by_simulation(finding.id) and all(map(is_simulated, proposal))
+                yield proposal, proposal not in current or not shows_a_cure(finding, proposal, self._facts)
 
     def _trials(self, now: Trial, proposal: Fix, trusted: frozenset[str]) -> Iterator[Trial]:
         """If an index was asked, each further trial leaves out the release that the last one took."""

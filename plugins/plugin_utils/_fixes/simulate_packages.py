@@ -17,14 +17,14 @@ from ...module_utils._model.environment import (
 )
 from ...module_utils._model.facts import Library
 from ...module_utils._model.trace import Load, LoadFault, MissingLoad, Trace
-from ...module_utils._nvidia.names import cuda_major_of, is_nvidia_wheel
+from ...module_utils._nvidia.names import is_nvidia_wheel
 from .._knowledge.tables import table
 from .._model.consumers import component_of, rule_of
 from .known_releases import Build, build_of, component_in, framework_of
 from .outcome import Coming, Outcome, versions_in
 from .requirements import pins_of
 from .search_order import Search
-from .wanted import conda_name_of, stem_of
+from .wanted import conda_name_of
 
 _MISSING: MissingLoad = {"path": None, "version": None, "via": None, "needed_by": None}
 _NAMED_FOR_CUDA = re.compile(r"_cuda([0-9]{2})([0-9])\b[^/]*\.so$")  # as in libbitsandbytes_cuda126.so
@@ -223,14 +223,5 @@ def _twins(project: str, present: Mapping[str, str], libraries: Sequence[Library
         own = {(os.path.dirname(it["path"]), it["soname"]) for it in libraries if it["package"] == project}
         others = [it["package"] for it in libraries if (os.path.dirname(it["path"]), it["soname"]) in own]
         return [name for name in present if name in others]
-    if framework_of(project) not in (None, "jax"):
-        return [name for name in present if framework_of(name) == framework_of(project)]
-    return [
-        name
-        for name in present
-        if cuda_major_of(name)
-        and cuda_major_of(project)
-        and stem_of(name) == stem_of(project)
-        and is_nvidia_wheel(name)
-        and "cuda-" not in name
-    ]
+    framework = framework_of(project)  # JAX is several wheels that go together
+    return [name for name in present if framework_of(name) == framework] if framework not in (None, "jax") else []

@@ -123,6 +123,7 @@ def test_a_failure_names_the_requirement_the_file_or_the_variable_behind_it(user
         in evidence_and_fix(PYTHONPATH=f"{user.home}/other:{user.variables['PYTHONPATH']}")[0]
     )
 
+    installer.publish(user.wheels, helper("2.0", "new = 1\n"))
     (venv / SITE / "helper.py").write_text("import os\n")
     evidence, fix = evidence_and_fix()
     assert "helper.py of helper 2.0 has 10 bytes, and was installed with 64" in evidence
