@@ -87,10 +87,10 @@ def _for_a_job(
             return Outcome(wanted)
         for objection in from_elsewhere(wanted, environment):
             raise NoFixError(objection)
-        if index_for and wanted.packages:
+        if index_for and wanted.packages and environment["python_version"]:
             from .published import by_the_index  # noqa: PLC0415 - slow to import
 
-            outcome = by_the_index(wanted, environment, facts, index_for(environment))
+            outcome = by_the_index(wanted, environment, facts, index_for)
         else:
             outcome = by_the_tables(wanted, environment, facts)
         for objection in objections(outcome, environment, facts, unfit):
@@ -150,8 +150,10 @@ def _with_choice(finding: Finding, choices: Choices, facts: Facts) -> Finding:
 
 
 def _with_related(parts: set[Part], choices: Choices, wanted: Wanted) -> set[Part]:
-    """Adds the packages that other findings' fixes change together with these. An installer that follows
-    dependencies may move any package, so all that pip does then belongs together."""
+    """Adds what other findings' fixes change together with these packages.
+
+    An installer that follows dependencies may move any package, so all that pip does then belongs together.
+    """
     of_pip = parts_of((*wanted.packages.values(), *wanted.removed.values()))
     groups = [*choices.parts.values(), *([of_pip] if wanted.follows_dependencies else [])]
     while related := [its for its in groups if its & parts & {*of_pip, CONDA} and not its <= parts]:
@@ -188,16 +190,12 @@ def fixes_in_order(proposed: Iterable[Fix]) -> list[Fix]:
     """Distinct fixes: first for environments, then for the host, then variables, which may name the new files."""
 
     def turn(fix: Fix) -> tuple[int, int]:
-        if any(
-            isinstance(step, PipInstall | PipUninstall | CondaInstall | CondaRemove | ProjectCommand) for step in fix
-        ):
+        if any(isinstance(it, PipInstall | PipUninstall | CondaInstall | CondaRemove | ProjectCommand) for it in fix):
             return 0, 0
+        if fixes.needs_root(fix):
+            return 1, 0
         # Of two fixes that set the whole library path, the one for a job includes the one for the system.
         paths = [step for step in fix if isinstance(step, LibraryPath)]
-        return (
-            (1, 0)
-            if fixes.needs_root(fix)
-            else (2 + any(it.keeps_others for it in paths), sum(len(it.without) for it in paths))
-        )
+        return 2 + any(it.keeps_others for it in paths), sum(len(it.without) for it in paths)
 
     return sorted(dict.fromkeys(filter(None, proposed)), key=turn)

@@ -1,6 +1,6 @@
 """The packages that a wanted state would put into an environment, as the package index and the resolver tell."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from packaging.requirements import Requirement
@@ -18,12 +18,15 @@ from .requirements import applies, is_exact, is_unmet, name_of
 from .wanted import Wanted
 
 
-def by_the_index(wanted: Wanted, environment: EnvironmentFacts, facts: Facts, index: PythonIndex) -> Outcome:
+def by_the_index(
+    wanted: Wanted, environment: EnvironmentFacts, facts: Facts, index_for: Callable[[EnvironmentFacts], PythonIndex]
+) -> Outcome:
     """Falls back on the tables if an index does not answer, and says so."""
     own = next((step.index for step in wanted.packages.values() if step.index), None)
-    if own and index.settings.no_index:
-        return by_the_tables(wanted, environment, facts, "pip is set to ask no index")
     try:
+        index = index_for(environment)
+        if own and index.settings.no_index:
+            return by_the_tables(wanted, environment, facts, "pip is set to ask no index")
         return _Resolution(with_overrides_kept(wanted, environment, facts), environment, facts, index).outcome()
     except Unresolvable as error:
         raise NoFixError(str(error).partition(": ")[2].rstrip(".") or str(error)) from error
