@@ -11,7 +11,7 @@ from .._findings import fixes
 from .._findings.finding import ERROR, Finding, Rules
 from .._findings.fixes import CondaInstall, Fix, system_install
 from .._fixes.framework_builds import builds_for_the_cuda_at_hand
-from .._fixes.libraries import within_environment
+from .._fixes.libraries import wheels_for_its_cuda, within_environment
 from .._knowledge.compatibility import is_at_least
 from .._knowledge.tables import components, is_built_for, table
 from .._model.consumers import Consumer, component_of, main_soname
@@ -115,6 +115,7 @@ def _provide(consumer: Consumer, facts: Facts, missing: list[str]) -> list[Fix]:
     cuda = consumer.built_with["cuda"] or cuda_of(known)
     requests = (_request(consumer, soname) for soname in known)
     return [
+        *wheels_for_its_cuda(consumer, known),
         *builds_for_the_cuda_at_hand(consumer, facts),
         *within_environment(consumer, facts, known, cuda),
         fixes.install(requests, _versions.major(cuda) or None, take_over=bool(incomplete)),

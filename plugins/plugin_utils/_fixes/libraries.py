@@ -12,7 +12,7 @@ from .._findings import fixes
 from .._findings.fixes import CondaInstall, Fix
 from .._knowledge.tables import components, toolkit_versions
 from .._model.consumers import Consumer, component_of
-from .known_releases import cuda_of_wheel
+from .known_releases import component_in, cuda_of_wheel
 from .requirements import is_exact, specifier_of
 
 _IN_CONDA = {"cudnn": "cudnn", "nccl": "nccl", "cudart": "cuda-cudart", "nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti"}
@@ -47,6 +47,20 @@ def _pinned(environment: EnvironmentFacts, project: str, constraint: str, loaded
     for pin in sorted(filter(re.compile("==[0-9.]+").fullmatch, set(pins)), key=lambda it: _versions.parse(it[2:])):
         if specifier_of(constraint).allows(pin[2:]) and not _versions.agree(pin[2:], loaded):
             yield fixes.pip_install(environment, project + pin)
+
+
+def wheels_for_its_cuda(consumer: Consumer, missing: Sequence[str]) -> Iterator[Fix]:
+    """Some sonames are the same for two CUDAs. A wheel for the wrong one then loads, and asks for that CUDA."""
+    cuda, users = consumer.built_with["cuda"], {consumer.loads[soname]["needed_by"] for soname in missing}
+    requires = {it["name"]: it["specifier"] for it in consumer.framework["requires"]} if consumer.framework else {}
+    for project in {
+        str(it["package"]) for it in consumer.files.values() if it["path"] in users and it["origin"] == "pip"
+    }:
+        component = component_in(project)
+        right = components()[component].wheel_project(cuda) if component and cuda else None
+        if consumer.environment and right and right != project:
+            install = fixes.pip_install(consumer.environment, right + requires.get(right, ""), reinstall=True)
+            yield fixes.pip_uninstall(consumer.environment, project) + install
 
 
 def within_environment(consumer: Consumer, facts: Facts, missing: Sequence[str], cuda: str | None) -> list[Fix]:

@@ -32,8 +32,10 @@ class Search:
             if (after := self.load(soname, load, finds, found)) is not None
         }
         moved = {load["path"] for soname, load in trace["loads"].items() if loads.get(soname) is not load}
+        # Another build of a library may need other libraries.
+        rewritten = {load["path"] for load in found if self.is_gone(load)}
         return {
-            "loads": loads,
+            "loads": {soname: it for soname, it in loads.items() if it["path"] or it["needed_by"] not in rewritten},
             "faults": [it for it in trace["faults"] if not self._is_over(it, trace, moved - {None})],
         }
 

@@ -207,3 +207,17 @@ def test_any_package_that_lacks_a_library_gets_its_wheel(host):
     path = host.paste(variable)["LD_LIBRARY_PATH"]
     assert f"{VENV}/{SITE}/nvidia/cusparse/lib" in path.split(":")
     assert host.problems(env={"LD_LIBRARY_PATH": path}) == []
+
+
+def test_a_wheel_for_another_cuda_is_swapped_and_not_given_its_own_libraries(host):
+    stranger = {"lib/libcusolver.so.11": needing("libcusolver.so.11", ["libcublas.so.11"])}
+    others = {name: it for name, it in cuda_wheels().items() if "cusolver" not in name}
+    wheels = others, cudnn_wheel("9.3.0.75"), venvs.wheel("cusolver-cu11", "11.4.1.48", "cusolver", stranger)
+    host.write(venv(tensorflow("2.18.0", "9.3.0.75"), *wheels), VENV)
+    fix = host.problem("library-missing").fix
+    assert fix.startswith(f"{PIP} uninstall --yes nvidia-cusolver-cu11 && ")
+    right = venvs.wheel(
+        "cusolver-cu12", "11.6.3.83", "cusolver", {"lib/libcusolver.so.11": shared_object("libcusolver.so.11")}
+    )
+    installer.paste(host, [fix], right)
+    assert host.problems() == []
