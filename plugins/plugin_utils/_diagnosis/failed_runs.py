@@ -105,9 +105,10 @@ def _with_failure(
     # Another package brought this one along, and imports without it. A job may never use it.
     severity = WARNING if package and not package.known and package.parts[0]["is_brought"] else ERROR
     about = f"{RUN_OF} {check.get('package')}"
-    what = SIGNS[name].means if name else f"fails {check['detail'].partition(':')[0].partition(',')[0]}"
-    failure = Finding(name or "run-failed", severity, environment["path"], f"{who} {what}", lines, about=about)
-    return [*findings, replace(failure, proposals=[fix for it in hints for fix in it.fixes])]
+    message = f"{who} fails {check['detail'].partition(':')[0].partition(',')[0]}"
+    proposals = [fix for it in hints for fix in it.fixes]
+    failure = Finding("run-failed", severity, environment["path"], message, lines, about=about, proposals=proposals)
+    return [*findings, replace(failure, id=name, message=f"{who} {SIGNS[name].means}") if name else failure]
 
 
 def _explains(finding: Finding, check: CheckEntry, package: Package | None) -> bool:

@@ -10,7 +10,7 @@ from ...module_utils._nvidia.families import split_name
 from .._findings import fixes
 from .._findings.finding import ERROR, Finding, Rules
 from .._findings.fixes import CondaInstall, Fix, system_install
-from .._fixes.framework_builds import builds_for_the_cuda_at_hand
+from .._fixes.framework_builds import builds_for_the_hosts_cuda
 from .._fixes.libraries import wheels_for_its_cuda, within_environment
 from .._knowledge.compatibility import is_at_least
 from .._knowledge.tables import components, is_built_for, table
@@ -108,15 +108,15 @@ def _provide(consumer: Consumer, facts: Facts, missing: list[str]) -> list[Fix]:
     known = [soname for soname in missing if component_of(soname)]
     if not known:
         return [packages_with(facts, missing)]
-    incomplete = next(filter(None, (consumer.found(str(component_of(soname))) for soname in known)), {})
-    for load in incomplete.values():
+    incomplete = [load for name, load in consumer.files.items() if main_soname(name) in map(main_soname, known)]
+    for load in incomplete:
         if consumer.environment and load["origin"] == "pip" and str(load["package"]).startswith("nvidia"):
             return [fixes.pip_install(consumer.environment, f"{load['package']}=={load['version']}", reinstall=True)]
     cuda = consumer.built_with["cuda"] or cuda_of(known)
     requests = (_request(consumer, soname) for soname in known)
     return [
         *wheels_for_its_cuda(consumer, known),
-        *builds_for_the_cuda_at_hand(consumer, facts),
+        *builds_for_the_hosts_cuda(consumer, facts),
         *within_environment(consumer, facts, known, cuda),
         fixes.install(requests, _versions.major(cuda) or None, take_over=bool(incomplete)),
     ]

@@ -16,6 +16,7 @@ from .._model.limits import HostLimits, limits_of
 from .extension_builds import known_of
 from .known_releases import build_of, frameworks, release_of
 from .outcome import versions_in
+from .wanted import names_in
 
 Row = Mapping[str, Any]  # of `builds` or `variants` in frameworks.yml
 # The wheels whose files have the same names for both CUDAs. From CUDA 13 on, the toolkit's lie in another folder.
@@ -51,18 +52,16 @@ def builds_that_suit(consumer: Consumer, facts: Facts, cuda: str | None = None) 
     ]
 
 
-def builds_for_the_cuda_at_hand(consumer: Consumer, facts: Facts) -> list[Fix]:
-    """For a framework that brings no CUDA with it, its builds for the one that is installed."""
+def builds_for_the_hosts_cuda(consumer: Consumer, facts: Facts) -> list[Fix]:
+    """For a framework that brings no CUDA with it, the builds of its release for the CUDA that the host has."""
     framework = consumer.framework
-    majors = {
-        it["cuda"] or _versions.major(it["version"])
-        for it in facts["libraries"]
-        if it["component"] == "cublas" and consumer.can_use(it)
-    }
     if not framework or framework["name"] in ("torch", "tensorflow", "jax") or framework["origin"] == "conda":
         return []
+    copies = [it for it in facts["libraries"] if it["component"] == "cublas" and it["origin"] not in ("pip", "conda")]
+    majors = {_versions.major(it["version"]) for it in copies}
     others = [] if _versions.major(framework["built_with"]["cuda"]) in majors else sorted(majors, reverse=True)
-    return [_without_extras(fix) for major in others for fix in builds_that_suit(consumer, facts, major)]
+    builds = [_without_extras(fix) for major in others for fix in builds_that_suit(consumer, facts, major)]
+    return [fix for fix in builds if names_in(fix[-1])[0].endswith(f"=={framework['version']}")]
 
 
 def _without_extras(fix: Fix) -> Fix:

@@ -16,7 +16,7 @@ _ORDER = {"preload": 0, "rpath": 0, "run": 0, "ld_library_path": 1, "runpath": 2
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchOrder:
     libraries: Sequence[Library]  # all that the process may use afterwards
     new: Sequence[Library]
     library_path: Sequence[str]

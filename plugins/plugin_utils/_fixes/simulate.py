@@ -16,7 +16,7 @@ from .._model.limits import limits_of
 from .known_releases import component_in, cuda_of_wheel, newest, versions_of_library
 from .outcome import NoFixError, Outcome
 from .requirements import all_of, name_of, specifier_of
-from .search_order import Search
+from .search_order import SearchOrder
 from .simulate_packages import with_packages
 from .wanted import Wanted, stem_of
 
@@ -36,9 +36,9 @@ def simulate(facts: Facts, outcome: Outcome) -> Facts:
 
     libraries = [*new, *(it for it in facts["libraries"] if not (is_gone(it) and is_usable(environment, it)))]
 
-    def search_of(job: EnvironmentFacts | SystemTrace, owner: EnvironmentFacts | None = None) -> Search:
+    def search_of(job: EnvironmentFacts | SystemTrace, owner: EnvironmentFacts | None = None) -> SearchOrder:
         path = wanted.library_path(it["path"] for it in job["library_path"])
-        return Search([it for it in libraries if is_usable(owner, it)], new, path, wanted.in_front, is_gone)
+        return SearchOrder([it for it in libraries if is_usable(owner, it)], new, path, wanted.in_front, is_gone)
 
     def after(job: SystemTrace) -> SystemTrace:
         return {**search_of(job).trace(job), "library_path": _entries(job["library_path"], wanted)}
@@ -55,7 +55,9 @@ def simulate(facts: Facts, outcome: Outcome) -> Facts:
     }
 
 
-def _environment(environment: EnvironmentFacts, outcome: Outcome, search: Search, facts: Facts) -> EnvironmentFacts:
+def _environment(
+    environment: EnvironmentFacts, outcome: Outcome, search: SearchOrder, facts: Facts
+) -> EnvironmentFacts:
     def with_names_found(package: GpuPackage) -> GpuPackage:
         """Only the store has the names without a version."""
         reached = [it for it in search.new if it["on_loader_path"] or folder_of(it) in search.library_path]

@@ -23,14 +23,14 @@ from .._model.consumers import component_of, rule_of
 from .known_releases import Build, build_of, component_in, framework_of
 from .outcome import Coming, Outcome, versions_in
 from .requirements import pins_of
-from .search_order import Search
+from .search_order import SearchOrder
 from .wanted import conda_name_of
 
 _MISSING: MissingLoad = {"path": None, "version": None, "via": None, "needed_by": None}
 _NAMED_FOR_CUDA = re.compile(r"_cuda([0-9]{2})([0-9])\b[^/]*\.so$")  # as in libbitsandbytes_cuda126.so
 
 
-def with_packages(environment: EnvironmentFacts, outcome: Outcome, search: Search) -> EnvironmentFacts:
+def with_packages(environment: EnvironmentFacts, outcome: Outcome, search: SearchOrder) -> EnvironmentFacts:
     leaving = {*outcome.wanted.removed, *outcome.coming}
     frameworks = list(filter(None, (_framework(it, environment, outcome, search) for it in environment["frameworks"])))
     extensions = list(filter(None, (_extension(it, frameworks, outcome, search) for it in environment["extensions"])))
@@ -71,7 +71,7 @@ def _finds(framework: FrameworkFacts) -> Callable[[Library], bool]:
 
 
 def _framework(
-    old: FrameworkFacts, environment: EnvironmentFacts, outcome: Outcome, search: Search
+    old: FrameworkFacts, environment: EnvironmentFacts, outcome: Outcome, search: SearchOrder
 ) -> FrameworkFacts | None:
     """None if it is gone, or if nothing is known of what takes its place."""
     rule, wanted = rule_of(old), outcome.wanted
@@ -104,7 +104,9 @@ def _is_rewritten(fault: LoadFault, outcome: Outcome) -> bool:
     return fault["kind"] == "unloadable" and (fault["wheel"] or "").partition("==")[0] in outcome.coming
 
 
-def _new_framework(old: FrameworkFacts, package: str, coming: Coming, build: Build, search: Search) -> FrameworkFacts:
+def _new_framework(
+    old: FrameworkFacts, package: str, coming: Coming, build: Build, search: SearchOrder
+) -> FrameworkFacts:
     pins = [pin for pin in pins_of(package, "", coming.requires) if pin["requires"].startswith("nvidia")]
     new: FrameworkFacts = {
         **old,
@@ -127,7 +129,7 @@ def _new_framework(old: FrameworkFacts, package: str, coming: Coming, build: Bui
         used = [name for name in used if name in map(component_of, old["loads"])]
     names = [sonames[name][0] for name in used] + [f"libcudnn.so.{_versions.major(build.cudnn)}"] * bool(build.cudnn)
     # A new build has seen none of the copies yet. A framework that brings its wheels also loads those that they bring.
-    fresh = Search(search.libraries, search.libraries, search.library_path, search.in_front, search.is_gone)
+    fresh = SearchOrder(search.libraries, search.libraries, search.library_path, search.in_front, search.is_gone)
     finds = (lambda copy: copy["origin"] == "pip") if pins else _finds(new)
     loads: dict[str, Load | MissingLoad] = {name: fresh.load(name, _MISSING, finds) or _MISSING for name in names}
     driver = {name: it for name, it in old["loads"].items() if name == "libcuda.so.1" and it["path"]}
@@ -135,7 +137,7 @@ def _new_framework(old: FrameworkFacts, package: str, coming: Coming, build: Bui
 
 
 def _extension(
-    old: Extension, frameworks: Sequence[FrameworkFacts], outcome: Outcome, search: Search
+    old: Extension, frameworks: Sequence[FrameworkFacts], outcome: Outcome, search: SearchOrder
 ) -> Extension | None:
     package, wanted = old["package"], outcome.wanted
     step = wanted.packages.get(package) or wanted.packages.get(old["folder"] or "")
