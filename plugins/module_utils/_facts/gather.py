@@ -41,10 +41,12 @@ def gather(
     discover: bool,
     planned: Sequence[PlannedFile] = (),
     stacks_root: str | None = None,
+    view: View | None = None,
 ) -> Facts:
     hung = find_hung_mounts()
     with avoiding(hung) as wanted:
-        facts = _gather(store, rules, environments, binaries, discover, planned, stacks_root)
+        view = view or (PlannedView(planned) if planned else View())
+        facts = _gather(store, rules, environments, binaries, discover, view, stacks_root)
     facts["notes"] += [f"The mount {folder} does not answer, so nothing there was inspected." for folder in hung]
     explained = {mount_reached(item["path"], hung) for item in facts["uninspected"] if hung}
     facts["uninspected"] += [
@@ -61,13 +63,13 @@ def _gather(
     named_environments: Sequence[NamedPath],
     named_binaries: Sequence[NamedPath],
     discover: bool,
-    planned: Sequence[PlannedFile],
+    view: View,
     stacks_root: str | None,
 ) -> Facts:
     search = search_usual_places() if discover else None  # it runs while nvidia-smi does
     hardware, records = describe_hardware(), Records(store, stacks_root)
     notes, unseen = hardware.notes, _Unseen()
-    view, owners, login = PlannedView(planned) if planned else View(), Owners(records.builds_by_folder()), login_shell()
+    owners, login = Owners(records.builds_by_folder()), login_shell()
     with_compiler = [records.generation] if records.generation and records.has_compiler else []
     toolkits = find_toolkits(with_compiler, shell=login.variables)
     tracer = Tracer(view, owners, rules)

@@ -11,10 +11,10 @@ from .._system.files import read_bytes
 CACHE_FILE = "/etc/ld.so.cache"
 
 _OLD_MAGIC = b"ld.so-1.7.0"
-_NEW_MAGIC = b"glibc-ld.so.cache1.1"
+NEW_MAGIC = b"glibc-ld.so.cache1.1"
 _HEADER_SIZE = 48
 _ENTRY = struct.Struct("<iIIIQ")
-_FLAGS = {"x86_64": 0x303, "aarch64": 0xA03, "ppc64le": 0x503}
+CACHE_FLAGS = {"x86_64": 0x303, "aarch64": 0xA03, "ppc64le": 0x503}
 
 
 def read_cache(path: str = CACHE_FILE) -> dict[str, list[str]]:
@@ -27,7 +27,7 @@ def parse_cache(data: bytes, architecture: str) -> dict[str, list[str]]:
         # Up to glibc 2.31 a table in the old format comes first, and the new one follows on an 8-byte boundary.
         data = data[(16 + int.from_bytes(data[12:16], "little") * 12 + 7) & ~7 :]
     end = _HEADER_SIZE + int.from_bytes(data[20:24], "little") * _ENTRY.size
-    if not data.startswith(_NEW_MAGIC) or end > len(data):
+    if not data.startswith(NEW_MAGIC) or end > len(data):
         return {}
 
     def string(offset: int) -> str:
@@ -36,7 +36,7 @@ def parse_cache(data: bytes, architecture: str) -> dict[str, list[str]]:
     table: dict[str, list[str]] = {}
     for flags, name, file, _, capabilities in _ENTRY.iter_unpack(data[_HEADER_SIZE:end]):
         # Entries for particular CPUs are left out: NVIDIA ships none.
-        if flags == _FLAGS.get(architecture) and not capabilities:
+        if flags == CACHE_FLAGS.get(architecture) and not capabilities:
             table.setdefault(string(name), []).append(string(file))
     return table
 

@@ -7,7 +7,7 @@ import dataclasses
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -108,13 +108,15 @@ def uv_settings(
     uv_toml_text: str | None = None,
     *,
     markers: Mapping[str, str] | None = None,
+    extras: Collection[str] = (),
     folder: Path | None = None,
     variables: Mapping[str, str] = os.environ,
 ) -> IndexSettings:
     """What uv would use on this machine for a project with that pyproject.toml, and that uv.toml beside it.
 
-    `markers` are the target's, and choose among a package's sources. Give `folder` only for a project of this machine's
-    user. Relative paths start there, and only then do the project's indexes get that user's UV_INDEX_NAME_PASSWORD.
+    The target's `markers`, and the `extras` and groups in use, choose among a package's sources. Give `folder` only
+    for a project of this machine's user. Relative paths start there, and only then do the project's indexes get that
+    user's UV_INDEX_NAME_PASSWORD.
     """
     project = parse_toml(project_file_text, "pyproject.toml").get("tool", {}).get("uv", {})
     own = project if uv_toml_text is None else parse_toml(uv_toml_text, "uv.toml")
@@ -130,7 +132,7 @@ def uv_settings(
             find_links=tuple(it.url for it in searched if it.flat),
             no_index=any(_is_true(layer.table.get("no-index")) for layer in layers),
             first_index=strategy == "first-index",
-            by_project=dict(_uv_sources(project.get("sources", {}), named, markers)),
+            by_project=dict(_uv_sources(project.get("sources", {}), named, markers, extras)),
             certificate=variables.get("SSL_CERT_FILE"),
             client_certificate=variables.get("SSL_CLIENT_CERT"),
             trusted_hosts=tuple(host for it in layers if it.folder for host in it.table.get("allow-insecure-host", [])),
@@ -214,11 +216,11 @@ def _uv_files(variables: Mapping[str, str]) -> list[_Layer]:
 
 
 def _uv_sources(
-    sources: Mapping[str, Any], indexes: Mapping[str, str], markers: Mapping[str, str] | None
+    sources: Mapping[str, Any], indexes: Mapping[str, str], markers: Mapping[str, str] | None, extras: Collection[str]
 ) -> Iterator[tuple[str, str]]:
     for project, listed in sources.items():
         for source in listed if isinstance(listed, list) else [listed]:
             applies = Marker(source["marker"]).evaluate(dict(markers or {})) if "marker" in source else True
-            if "index" in source and applies and not {"extra", "group"} & set(source):
+            if "index" in source and applies and all(source[it] in extras for it in ("extra", "group") if it in source):
                 yield canonicalize_name(project), indexes[source["index"]]
                 break

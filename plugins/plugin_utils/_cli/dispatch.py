@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 
 def dispatch(arguments: argparse.Namespace) -> int:
+    if arguments.command == "check":
+        from .check import run_check  # noqa: PLC0415
+
+        return run_check(arguments)
     if not sys.platform.startswith("linux"):
         raise GpuFleetError("This is no Linux. Run gpufleet on the machine that has the GPUs, or inside WSL.")
     if arguments.command == "run":

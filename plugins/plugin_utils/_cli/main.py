@@ -2,6 +2,8 @@
 
 import argparse
 import io
+import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -30,7 +32,8 @@ def main(words: Sequence[str] | None = None) -> int:
         return COULD_NOT_LOOK
     if arguments.command in ("doctor", "explain"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it ends the package that it is running
+    if arguments.command in ("doctor", "explain", "check"):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it ends what it runs, and tidies up
     from .dispatch import dispatch  # noqa: PLC0415 - --help needs none of it
 
     try:
@@ -40,6 +43,9 @@ def main(words: Sequence[str] | None = None) -> int:
 
         Screen(sys.stderr).prose(("gpufleet: ", RED), str(error))
         return COULD_NOT_LOOK
+    except BrokenPipeError:  # a command that has files to delete does not let SIGPIPE end it
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         print("\ngpufleet: interrupted. Run the command again to finish it.", file=sys.stderr)
         return INTERRUPTED
@@ -81,6 +87,7 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument(
         "text", nargs="+", metavar="TEXT", help="the message, a file that has it, or - for standard input"
     )
+    _add_check(command("check", "say whether requirements, a lock file or an image would run on your GPUs"))
     fix = command("fix", "fix an environment, reversibly and without root")
     undo = command("undo", "undo the last fix of an environment")
     fix.add_argument("-y", "--yes", action="store_true", help="do not ask")
@@ -109,6 +116,48 @@ def _parser() -> argparse.ArgumentParser:
             output.add_argument("--markdown", action="store_true", help="print a short report for a bug ticket")
         it.add_argument("--html", metavar="FILE", help="also write the report as a page")
     return parser
+
+
+def _add_check(check: argparse.ArgumentParser) -> None:
+    check.description = (
+        "Say whether requirements, a lock file or an image would run on this machine, a described one or a fleet. "
+        "Nothing is installed, built or run."
+    )
+    check.add_argument(
+        "what",
+        nargs="+",
+        metavar="WHAT",
+        help="requirements such as torch==2.5.1; a uv.lock, pylock.toml, poetry.lock, pyproject.toml or requirements "
+        "file; an image as NAME:TAG, its archive, or its unpacked root",
+    )
+    check.add_argument("--fleet", metavar="REPORT.json", help="check for every host of this report")
+    check.add_argument(
+        "--gpu", action="append", default=[], metavar="NAME", help="such as A100 or 8.0; may be repeated"
+    )
+    check.add_argument("--driver", metavar="VERSION", help="such as 550.127.05")
+    check.add_argument("--python", type=_python, metavar="X.Y", help="(default: the project's, else the active one)")
+    check.add_argument(
+        "--extra", action="append", default=[], metavar="NAME", help="include this extra or group of the project"
+    )
+    check.add_argument(
+        "--env", action="append", default=[], type=_variable, metavar="NAME=VALUE", help="a variable that jobs have"
+    )
+    check.add_argument("-v", "--verbose", action="store_true", help="show all the evidence")
+    check.add_argument("--json", action="store_true", help="print the answer as JSON")
+
+
+def _python(text: str) -> str:
+    found = re.fullmatch(r"(?:python)?(3\.[0-9]{1,2})(?:\.[0-9]+)?(t?)", text.strip())
+    if not found:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a version of Python, such as 3.12")
+    return found[1] + found[2]
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, sign, value = text.partition("=")
+    if not (name and sign):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name, value
 
 
 def _seconds(text: str) -> int:
