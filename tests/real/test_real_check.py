@@ -5,6 +5,7 @@ The GPU and its driver are doubles, the same for both.
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,7 +39,7 @@ FAULTY = [
     ("onnxruntime-gpu==1.23.2", A100),
     ("onnxruntime-gpu[cuda,cudnn]==1.23.2 faster-whisper==1.2.1", H100),
     ("ctranslate2==4.9.5 nvidia-cublas-cu12==12.4.5.8", T4),
-    ("torch==2.5.1 torchaudio==2.11.1", A100),
+    ("torch==2.5.1 cupy-cuda12x==14.3.0 jax[cuda12-local]==0.10.2", A100),
     ("jax[cuda12]==0.8.0 nvidia-cudnn-cu12==9.8.0.87", H100),
 ]
 
@@ -58,6 +59,7 @@ def test_the_findings_are_the_doctors(requirements, machine, tmp_path):
         **os.environ,
         "PYTHONPATH": str(CHECKOUT / "src"),
         "PATH": f"{driver}/bin:{os.environ['PATH']}",
+        "PIP_CONSTRAINT": os.devnull,  # uv knows none of pip's
         "LD_LIBRARY_PATH": f"{driver}/lib",
     }
     venv = tmp_path / "venv"
@@ -73,6 +75,11 @@ def test_the_findings_are_the_doctors(requirements, machine, tmp_path):
         (it["id"], it["severity"], it["message"].replace(f" in {venv}", ""))
         for it in host["findings"]
         if it["severity"] != "info" and it["subject"].startswith(str(venv))
+        if not re.search(r"lacks cu[A-Z]", it["message"])  # the double has few of the driver's functions
     }
-    assert {(it["id"], it["severity"], it["message"]) for it in kind["findings"]} == installed
+    checked = {(it["id"], it["severity"], it["message"]) for it in kind["findings"]}
+    if any(name == "wheel-clobbered" for name, _, _ in installed):
+        # The rest depends on which wheel the installer happens to write last, and check takes the worse case.
+        installed = {(name, "error", message) for name, _, message in installed if name == "wheel-clobbered"}
+    assert checked == installed
     assert kind["fits"] == ((requirements, machine) in SOUND)

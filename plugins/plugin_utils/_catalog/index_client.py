@@ -138,6 +138,8 @@ class IndexClient:
                 timeout=self._timeout,
                 stream=True,
             ) as response:
+                if not response.ok:
+                    response.raw.read(_BLOCK)  # the connection is kept only if its answer has been read
                 yield response
         except (OSError, urllib3.exceptions.HTTPError) as error:
             unreachable = IndexUnreachable(

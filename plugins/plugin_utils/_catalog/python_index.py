@@ -29,6 +29,7 @@ from .pip import platform_tags
 __all__ = ["IndexSettings", "IndexUnreachable", "PythonIndex", "Release", "Target", "Wheel"]
 __all__ += ["pip_settings", "uv_settings"]
 
+_OTHER_SYSTEMS = re.compile(r"-(win(32|_a)|macosx_|musllinux_|ios_|android_)[^-]*\.whl$")
 _LATE_PATCH = 99  # stands for the patch release of a Python that is known only as 3.11
 
 
@@ -62,6 +63,12 @@ class Target:
             return SpecifierSet(requires_python).contains(self.full_python)
         except InvalidSpecifier:
             return True  # pip ignores it too
+
+    def may_take(self, wheel: str) -> bool:
+        """A quick test of a wheel's name, which spares parsing nine in ten."""
+        abi, platforms = wheel.rsplit("-", 2)[-2:]
+        is_of_python = not abi.startswith("cp") or f"cp3{_versions.parse(self.python)[1]}" in abi
+        return is_of_python and (self.architecture in platforms or "any." in platforms)
 
     @functools.cached_property
     def tag_ranks(self) -> dict[tags.Tag, int]:
@@ -107,6 +114,7 @@ class PythonIndex:
         self.target, self.settings, self._cache = target, settings, cache
         self.client = IndexClient(settings, Board.of(cache, "unreachable indexes"), timeout)
         self._published: dict[tuple[str, str | None], list[Published]] = {}
+        self._pages: dict[str, list[Link]] = {}
         self._metadata: dict[str, str] = {}
         self._archives: dict[str, zipfile.ZipFile] = {}
 
@@ -123,7 +131,7 @@ class PythonIndex:
         return self._published[key]
 
     def links(self, project: str, index: str | None = None) -> list[Link]:
-        """The project's files for every platform."""
+        """The project's files for any Python on Linux. It is empty only if the indexes lack the project."""
         settings, project = self.settings, canonicalize_name(project)
         own = index or settings.by_project.get(project)
         indexes = [own] if own else [] if settings.no_index else [*settings.extra_indexes, settings.index]
@@ -147,12 +155,15 @@ class PythonIndex:
                 page = self.client.page(url, ACCEPT)
             except IndexUnreachable as error:
                 return str(error)  # the cache would not keep the error's type
-            return links_on(page) if page else []
+            links = links_on(page) if page else []
+            return [link for link in links if not _OTHER_SYSTEMS.search(link.name)] or links[:1]
 
-        answer = self._cache.once(f"index page {url}", fetch)
-        if isinstance(answer, str):
-            raise IndexUnreachable(answer)
-        return [Link(*row) for row in answer]
+        if url not in self._pages:
+            answer = self._cache.once(f"index page {url}", fetch)
+            if isinstance(answer, str):
+                raise IndexUnreachable(answer)
+            self._pages[url] = [Link(*row) for row in answer]
+        return self._pages[url]
 
     def release(self, project: str, version: str, index: str | None = None) -> Release:
         """As with pip, 2.5.1 also stands for 2.5.1+cu124. A release that has only its source tells no requirements."""
@@ -259,7 +270,7 @@ def _fit(project: str, name: str, target: Target) -> tuple[Version, int, object]
         if not name.endswith(".whl"):
             its_project, version = parse_sdist_filename(name)
             return (version, -len(target.tag_ranks), ()) if its_project == project else None
-        if target.architecture not in name and "any" not in name:
+        if not target.may_take(name):
             return None
         its_project, version, build, its_tags = parse_wheel_filename(name)
     except ValueError:

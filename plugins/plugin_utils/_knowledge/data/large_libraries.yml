@@ -1,6 +1,6 @@
 ---
 # What `gpufleet check` assumes of libraries that are too large to fetch. It reads the small ones from the wheel.
-# Source: the published wheels for x86_64. `make test-real` holds these rows against installed environments.
+# Source: the published wheels for x86_64. A few releases of each row were read, and stand for the rest.
 #
 # Under `frameworks`, the first row whose `path` and `release` match a file describes it:
 #   needs:       the components that it links
@@ -18,7 +18,7 @@ frameworks:
     - {path: &tf "tensorflow/libtensorflow_framework.so.[0-9]", release: {to: "2.13"}}
     - {path: *tf, release: {to: "2.15"}, searches: &tf_wheels [cublas, cuda_runtime, cudnn, cufft, cusolver, cusparse]}
     - path: *tf
-      release: {to: "2.16"}
+      release: {to: 2.16.1}
       searches: [cuda_runtime]
       code: &tf_code {path: tensorflow/python/platform/build_info.py, pattern: "'((?:sm|compute)_[0-9]+[af]?)'", ptx_brings_sm: true}
     - {path: *tf, release: {from: "2.21", to: "2.21"}, searches: [cublas, cuda_runtime, cudnn, cufft, cusparse], code: *tf_code}
@@ -31,14 +31,22 @@ frameworks:
       links: [torch/lib/libc10*.so, torch/lib/libtorch_cpu.so]
       like: &small_torch torch/lib/libtorch_global_deps.so
       code: {path: torch/include/ATen/cuda/CUDAConfig.h, pattern: 'code=((?:sm|compute)_[0-9]+[af]?)'}
+    - {path: torch/lib/libtorch_python.so, links: [torch/lib/libtorch_cuda.so, torch/lib/libtorch_cpu.so], like: *small_torch}
     - {path: torch/lib/libtorch_cuda_linalg.so, needs: [cusolver], if_required: true, like: *small_torch}
 
   onnxruntime:
     - path: &provider onnxruntime/capi/libonnxruntime_providers_cuda.so
-      release: {to: "1.20"}
+      release: {to: "1.19"}
       needs: &linked [cublas, curand, cufft, cudart, cudnn]
-    - {path: *provider, release: {to: "1.22"}, needs: *linked}
+      code: sm_52 sm_60 sm_61 sm_70 sm_75 sm_80 compute_52 compute_80
+    - {path: *provider, release: {to: "1.21"}, needs: *linked}
+    - path: *provider
+      release: {to: "1.22"}
+      needs: &with_nvrtc [cublas, curand, cufft, cudart, cudnn, nvrtc]
+      code: sm_60 sm_70 sm_75 sm_80 sm_86 sm_90 compute_90
     - {path: *provider, release: {to: "1.26"}, needs: *linked, code: sm_60 sm_70 sm_75 sm_80 sm_86 sm_90a compute_90}
+    - {path: *provider, release: {to: "1.27"}, needs: *with_nvrtc, code: &with_sm_100 sm_75 sm_80 sm_86 sm_89 sm_90a sm_100a sm_120a compute_120}
+    - {path: *provider, release: {to: "1.29"}, needs: [cublas, curand, cudart], code: *with_sm_100}
     - {path: *provider, needs: [cublas, curand, cudart], code: sm_75 sm_80 sm_86 sm_89 sm_90a sm_120a}
 
   ctranslate2:
