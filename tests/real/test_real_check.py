@@ -1,4 +1,4 @@
-"""`gpufleet check` on real requirements, held against `doctor --quick` on the environment that uv installs from them.
+"""`gpufleet check` held against `doctor --quick`: on what uv installs from real requirements, and inside an image.
 
 The GPU and its driver are doubles, the same for both.
 """
@@ -9,12 +9,16 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
-from lab import doubles, gpu
+from lab import doctor, doubles, gpu, images, real, venvs
 from lab.cache import CHECKOUT, run, tool
+from lab.containers import Engine
+from lab.doubles import Link
 from lab.environments import install
+from lab.venvs import VENV
 
 T4, A100, H100 = ("7.5", "570.124.06"), ("8.0", "550.127.05"), ("9.0", "580.95.05")
 V100, B200 = ("7.0", "580.95.05"), ("10.0", "580.95.05")
@@ -83,3 +87,55 @@ def test_the_findings_are_the_doctors(requirements, machine, tmp_path):
         installed = {(name, "error", message) for name, _, message in installed if name == "wheel-clobbered"}
     assert checked == installed
     assert kind["fits"] == ((requirements, machine) in SOUND)
+
+
+CONTAINERFILE = f"""
+FROM scratch
+COPY . /
+RUN echo /usr/local/cuda/lib64 > /etc/ld.so.conf.d/cuda.conf && ldconfig
+ENV PATH={VENV}/bin:/usr/bin:/bin LD_LIBRARY_PATH=/usr/local/cuda/lib64
+"""
+
+
+def test_an_image_with_real_cudnn_gets_the_findings_of_the_doctor_inside_it(tmp_path_factory):
+    """Its wheel has cuDNN 9.1 and its toolkit 9.3, both NVIDIA's own. The frameworks around them are doubles."""
+    engine, context, tools = Engine(tmp_path_factory.mktemp("e")), *map(tmp_path_factory.mktemp, ("context", "tools"))
+    run("cp", "-a", f"{images.layers('debian12')[0][0]}/.", context)
+    packages = venvs.torch("2.5.1", "9.1.0.70"), venvs.tensorflow("2.18.0", "9.3.0.75"), venvs.cuda_wheels()
+    venv = doubles.write_tree(context / VENV[1:], {**venvs.venv(*packages), "bin/python": Link("/usr/bin/python3")})
+    with zipfile.ZipFile(real.wheel("nvidia-cudnn-cu12==9.1.0.70")) as wheel:
+        wheel.extractall(venv / venvs.SITE)
+    (context / "usr/local/cuda").mkdir()
+    run("cp", "-a", real.unpacked("nvidia-cudnn-cu12==9.3.0.75") / "lib", context / "usr/local/cuda/lib64")
+    doubles.write_tree(tools, gpu.driver(version=A100[1]))
+    (tools / "bin/nvidia-smi").chmod(0o755)
+    wheel, one_file = doctor.build(tools / "dist")
+    try:
+        engine.build("train:1", CONTAINERFILE, context)
+        shutil.rmtree(context)
+        variables = {**engine.variables, "TMPDIR": str(tools)}
+        checked = run(
+            "sh",
+            "-c",
+            '"$@"; true',
+            "sh",
+            doctor.install(tools / "tool", wheel),
+            "check",
+            "train:1",
+            "--gpu=A100",
+            f"--driver={A100[1]}",
+            "--json",
+            env=variables,
+        )
+        container = engine.run("buildah", "from", "--pull=never", "--ulimit=nofile=1024:1024", "train:1").strip()
+        script = f"cp /tools/bin/* /usr/bin; cp /tools/lib/* /usr/lib; ldconfig; python3 /tools/dist/{one_file.name}"
+        options = ("--isolation=chroot", "--network=host", f"--volume={tools}:/tools:ro")
+        inside = engine.run("buildah", "run", *options, container, "sh", "-c", f"{script} doctor --quick --json; true")
+    finally:
+        engine.run("buildah", "rm", "--all")
+        engine.run("buildah", "rmi", "--all")
+
+    (kind,), (host,) = json.loads(checked)["checks"][0]["kinds"], json.loads(inside)["hosts"].values()
+    theirs = [it for it in host["findings"] if it["severity"] != "info" and it["subject"].startswith(VENV)]
+    assert [(it["id"], it["message"]) for it in kind["findings"]] == [(it["id"], it["message"]) for it in theirs]
+    assert "mixed-install" in [it["id"] for it in theirs]

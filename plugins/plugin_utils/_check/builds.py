@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from ...module_utils import _versions
 from ...module_utils._loader.late import is_in_span
+from ...module_utils._nvidia.names import is_nvidia_wheel
 from .._catalog.python_index import PythonIndex, Release
 from .._catalog.resolver import parse_requirement
 from .._knowledge.tables import table
@@ -25,29 +26,28 @@ class Build:
     cudnn: str | None
     project: str  # what users ask for, such as jax
     extras: tuple[str, ...]  # those that bring NVIDIA's wheels
-    pins_cudnn: bool
-    distance: int = 0  # how many builds lie between it and the user's, which has 0
-
-    @property
-    def parts(self) -> list[str]:
-        """The other distributions of the framework, which come in the same version."""
-        return [
-            self.framework,
-            *(
-                it
-                for it in table("frameworks")["frameworks"][self.framework].get("companions", ())
-                if it.startswith("jax")
-            ),
-        ]
+    has_wheels: bool = False  # whether the user's set has the wheels of those extras
+    pins_cudnn: bool = False
+    distance: int = 0  # how far it is from the user's build, which has 0
 
     def requirement(self, *, with_wheels: bool) -> str:
         extras = self.extras if with_wheels else ()
-        if not with_wheels and self.project != self.package:  # JAX is nothing without its plugin
+        if not with_wheels and self.project != self.package:  # JAX needs its plugin all the same
             extras = tuple(f"{extra}-local" for extra in self.extras)
         return self.project + (f"[{','.join(extras)}]" if extras else "") + f"=={self.version}"
 
+    def replaces(self, project: str) -> bool:
+        """Whether that is the framework, or a part of it that comes in the same version."""
+        companions = table("frameworks")["frameworks"][self.framework].get("companions", ())
+        is_a_part = project in companions and project.startswith(f"{self.project}-")
+        return is_a_part or project == self.project or framework_of(project) == self.framework
+
     def __str__(self) -> str:
         return f"{self.package} {self.version}"
+
+
+def is_of_cuda(project: str) -> bool:
+    return is_nvidia_wheel(project) or project == "cuda-toolkit"
 
 
 def builds_of(
@@ -58,19 +58,29 @@ def builds_of(
     for release in releases.values():
         framework = framework_of(release.project)
         entries = table("frameworks")["frameworks"][framework].get("builds", ()) if framework else ()
-        products = {entry.get("package", framework): entry for entry in reversed(entries)}
-        if framework and release.project in products:
-            pins_cudnn = any(name.startswith("nvidia-cudnn") for name in required_names(release))
-            builds = [
-                build
-                for package in products
-                for build in _offered(
-                    framework, package, _versions_of(package, release, index, constraints), pins_cudnn
+        installs = {entry.get("package", framework): entry["install"] for entry in reversed(entries)}
+        if not (framework and release.project in installs):
+            continue
+        builds = [
+            build
+            for package, install in installs.items()
+            for build in _offered(framework, package, install, _versions_of(package, release, index, constraints))
+        ]
+        own = next((it for it in builds if (it.package, it.version) == (release.project, release.version)), None)
+        wheels = set(filter(is_of_cuda, required_names(release, with_extras=True)))
+        lines = filter(re.compile("nvidia|cuda.toolkit").match, release.requires)
+        extras = tuple(sorted({extra for line in lines for extra in re.findall(r"extra *== *.([\w-]+)", line)}))
+        if own:
+            found[framework] = [
+                replace(
+                    build,
+                    extras=build.extras or extras,
+                    has_wheels=bool(wheels) and wheels <= releases.keys(),
+                    pins_cudnn=any(name.startswith("nvidia-cudnn") for name in required_names(release)),
+                    distance=_distance(build, own, builds),
                 )
+                for build in builds
             ]
-            own = [it for it in builds if (it.package, it.version) == (release.project, release.version)]
-            if own:
-                found[framework] = [replace(it, distance=_distance(it, own[0], builds)) for it in builds]
     return found
 
 
@@ -81,11 +91,9 @@ def _versions_of(package: str, own: Release, index: PythonIndex, constraints: Se
     return sorted({*last.values(), *([own.version] if package == own.project else [])}, key=_versions.parse)
 
 
-def _offered(framework: str, package: str, versions: Sequence[str], pins_cudnn: bool) -> Iterator[Build]:
-    entries = [
-        it for it in table("frameworks")["frameworks"][framework]["builds"] if it.get("package", framework) == package
-    ]
-    install, rows = parse_requirement(entries[0]["install"]), table("builds")[framework]["releases"]
+def _offered(framework: str, package: str, install: str, versions: Sequence[str]) -> Iterator[Build]:
+    """A build's CUDA is in its name or its version, or else it is the one that pip installs by default."""
+    requirement, rows = parse_requirement(install), table("builds")[framework]["releases"]
     for version in versions:
         row = next((row for row in rows if is_in_span(version, row)), None)
         named = re.search(r"cuda(1[0-9])|\+cu(1[0-9])([0-9])", f"{package} {version}")
@@ -93,7 +101,7 @@ def _offered(framework: str, package: str, versions: Sequence[str], pins_cudnn: 
             continue
         cuda = ".".join(filter(None, named.groups())) if named else next(iter(row["builds"]))
         cudnn = next((cudnn for its, cudnn in row["builds"].items() if _versions.agree(its, cuda)), None)
-        yield Build(framework, package, version, cuda, cudnn, install.name, tuple(sorted(install.extras)), pins_cudnn)
+        yield Build(framework, package, version, cuda, cudnn, requirement.name, tuple(sorted(requirement.extras)))
 
 
 def _distance(build: Build, own: Build, builds: Sequence[Build]) -> int:

@@ -35,7 +35,7 @@ def lay_out_host(layer: Layer, facts: Facts, python: str, assumed: Iterable[str]
         layer.write("/usr/bin/c++")
         layer.write("/usr/bin/gcc")
     _write_toolkits(layer, facts)
-    compilers = [f"{toolkit['path']}/bin" for toolkit in facts["toolkits"] if toolkit.get("by_path_alone")]
+    compilers = [f"{toolkit['path']}/bin" for toolkit in facts["toolkits"] if toolkit["by_path_alone"]]
     searched = [entry["path"] for entry in facts["system"]["library_path"]]
     return {"PATH": ":".join([*compilers, "/usr/bin"]), "LD_LIBRARY_PATH": ":".join(searched)}
 
@@ -89,9 +89,9 @@ def _write_toolkits(layer: Layer, facts: Facts) -> None:
             layer.write(f"{path}/bin/nvcc")
         if path in facts["xla_roots"]:
             layer.write(f"{path}/{PTXAS}", f"compilation tools, release {toolkit['version']}")
-    for toolkit in facts["toolkits"]:
-        if toolkit.get("linked", toolkit["default"]) and toolkit["path"] != DEFAULT_TOOLKIT:
-            _link_default(layer, toolkit["path"])
+    linked = next((it["path"] for it in facts["toolkits"] if it["linked"] and it["default"]), DEFAULT_TOOLKIT)
+    if linked != DEFAULT_TOOLKIT:
+        _link_default(layer, linked)
 
 
 def _link_default(layer: Layer, toolkit: str) -> None:

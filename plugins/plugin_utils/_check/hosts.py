@@ -15,7 +15,7 @@ from ...module_utils._discovery.consumers import library_path
 from ...module_utils._discovery.shell import ShellEnvironment
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._facts.gather import gather
-from ...module_utils._model.facts import Facts, blank_facts
+from ...module_utils._model.facts import DriverFacts, Facts, blank_facts
 from ...module_utils._steps.wiring import PREFIX_OPTION
 from ...module_utils._store.store import Store
 from .._diagnosis.diagnose import diagnose
@@ -51,10 +51,7 @@ def described(gpus: Sequence[str], driver: str | None) -> Hosts:
         facts = blank_facts({"id": None, "version": None, "architecture": architecture, "glibc": _CURRENT_GLIBC})
         facts["gpus"] = [{"pci": "", "name": name, "compute_capability": capability, "memory_mib": None}]
         facts["tools"]["gcc"] = "13"
-        if driver:
-            version = driver.strip().lstrip("rR")
-            max_cuda = table("gpus")["cuda_of_branch"].get(_versions.major(version))
-            facts["driver"] = {"version": version, "max_cuda": max_cuda, "library_version": version, "smi_error": None}
+        facts["driver"] = _driver(driver.strip().lstrip("rR")) if driver else None
         kinds.append(HostKind([name], facts))
     return Hosts(kinds, {})
 
@@ -122,12 +119,8 @@ def _kinds_of(entries: Mapping[str, Any]) -> Hosts:
             for it in entry["findings"]
             if it["id"] in OF_EVERY_GPU_JOB and it["subject"] not in others
         ]
-        key = repr([*(shared[part] for part in _PARTS), problems])  # type: ignore[literal-required]
-        kinds.setdefault(key, HostKind([], shared, problems)).hosts.append(name)
+        kinds.setdefault(repr((shared, problems)), HostKind([], shared, problems)).hosts.append(name)
     return Hosts(list(kinds.values()), not_judged, are_named=True)
-
-
-_PARTS = ("os", "tools", "driver", "gpus", "toolkits", "xla_roots", "libraries", "system")
 
 
 def _shared_facts(host: Mapping[str, Any]) -> Facts:
@@ -140,17 +133,15 @@ def _shared_facts(host: Mapping[str, Any]) -> Facts:
         for gpu in host["gpus"]
         if gpu.get("pci") not in set_aside
     ]
-    if driver:
-        version, max_cuda = str(driver["version"]), driver.get("max_cuda")
-        facts["driver"] = {"version": version, "max_cuda": max_cuda, "library_version": version, "smi_error": None}
+    facts["driver"] = _driver(str(driver["version"]), driver.get("max_cuda")) if driver else None
     facts["tools"]["gcc"] = host.get("tools", {"gcc": "13"})["gcc"]
-    facts["toolkits"] = _with_keys(host["toolkits"], ("path", "version", "nvcc", "headers", "default"))
+    facts["toolkits"] = _rows(host["toolkits"], "path version nvcc headers default", linked=True, by_path_alone=False)
     facts["xla_roots"] = list(host.get("xla_roots", [it["path"] for it in facts["toolkits"] if it["nvcc"]]))
-    searched = _with_keys(trace.get("library_path", []), ("path",))
+    searched = _rows(trace.get("library_path", []), "path", set_in=None, driver_stub=None)
     folders = {entry["path"].rstrip("/") for entry in searched}
     facts["libraries"] = [
         row
-        for row in _with_keys(host["libraries"], ("component", "version", "soname", "path", "origin", "cuda"))
+        for row in _rows(host["libraries"], "component version soname path origin cuda package on_loader_path headers")
         if row["origin"] not in ("pip", "conda") or row["on_loader_path"] or os.path.dirname(row["path"]) in folders
     ]
     loads = {name: it for name, it in trace.get("loads", {}).items() if name == "libcuda.so.1" or not it["path"]}
@@ -158,6 +149,11 @@ def _shared_facts(host: Mapping[str, Any]) -> Facts:
     return facts
 
 
-def _with_keys(rows: Iterable[Any], keys: Sequence[str]) -> list[Any]:
-    """Raises KeyError here, where it can be explained, for a row that lacks one."""
-    return [{**row, **{key: row[key] for key in keys}} for row in rows]
+def _rows(rows: Iterable[Any], keys: str, **defaults: object) -> list[Any]:
+    """A row that lacks one of the keys raises KeyError here, where it can be explained."""
+    return [{**defaults, **row, **{key: row[key] for key in keys.split()}} for row in rows]
+
+
+def _driver(version: str, max_cuda: str | None = None) -> DriverFacts:
+    max_cuda = max_cuda or table("gpus")["cuda_of_branch"].get(_versions.major(version))
+    return {"version": version, "max_cuda": max_cuda, "library_version": version, "smi_error": None}

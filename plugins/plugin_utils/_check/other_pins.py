@@ -5,6 +5,7 @@ The tables only say which releases are worth a trial. Each set that is offered h
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,12 +15,12 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from ...module_utils import _versions
-from ...module_utils._nvidia.names import is_nvidia_wheel
+from ...module_utils._nvidia.names import is_cuda_package
 from .._catalog.python_index import Release, Target
 from .._catalog.resolver import UNKNOWN_VERSION, Unresolvable, parse_requirement
 from .._knowledge.tables import table
 from .._model.limits import limits_of
-from .builds import Build, builds_of
+from .builds import Build, builds_of, is_of_cuda
 from .packages import PackageCheck
 from .verdicts import HostKind, Verdict
 from .wanted import pinned, with_specifier
@@ -46,6 +47,19 @@ class Advice:
     framework: str = ""  # the one that the clash is about
 
 
+class _Trial(NamedTuple):
+    requirements: Sequence[str]
+    releases: Mapping[str, Release]
+    verdicts: Sequence[Verdict]
+
+    @property
+    def lacking(self) -> list[str]:
+        """NVIDIA's wheels that the fixes of its errors would add."""
+        texts = [text for verdict in self.verdicts for problem in verdict.errors for text in problem.wheels]
+        asked = {_name(text): text for text in texts if is_of_cuda(text)}
+        return [text for name, text in asked.items() if name not in self.releases]
+
+
 def other_pins(check: PackageCheck, verdicts: Sequence[Verdict]) -> Advice:
     return _Search(check, verdicts).run()
 
@@ -54,8 +68,11 @@ def _name(text: str) -> str:
     return canonicalize_name(parse_requirement(text).name)
 
 
-def _is_of_cuda(project: str) -> bool:
-    return is_nvidia_wheel(project) or project == "cuda-toolkit"
+def _is_a_library(project: str) -> bool:
+    """Whether it is one of the wheels that CUDA consists of, and not a tool such as nvidia-ml-py."""
+    return project == "cuda-toolkit" or (
+        is_of_cuda(project) and is_cuda_package(re.sub("^nvidia-(?!cuda)", "", project))
+    )
 
 
 class _Search:
@@ -63,7 +80,10 @@ class _Search:
         self._check, self._verdicts, self._kinds = check, verdicts, [verdict.kind for verdict in verdicts]
         indexes = dict.fromkeys(map(check.index_for, self._kinds))
         self._indexes = sorted(indexes, key=lambda index: _versions.parse(index.target.glibc))
-        self._now = next(iter(check.releases.values())) if check.releases else self._each_alone()
+        self._target_now = next((it.target for it in self._indexes if it.target in check.releases), None)
+        self._now = check.releases[self._target_now] if self._target_now else self._each_alone()
+        self._sets_now = [check.releases.get(index.target, self._now) for index in self._indexes]
+        self._trials: dict[tuple[str, ...], _Trial | None] = {}
         self._roots = self._requirements()
         self._builds = builds_of(self._now, self._indexes[-1], check.wanted.constraints)
         self._limits = {build: list(self._foreseen(build)) for builds in self._builds.values() for build in builds}
@@ -129,84 +149,74 @@ class _Search:
         return next(filter(None, map(self._clash, self._builds.values())), Advice())
 
     def _try(self, builds: Sequence[Build]) -> Advice | None:
-        """NVIDIA's wheels come by an extra where they can. Else those are added that the findings ask for."""
-        for pins in dict.fromkeys(
-            tuple(it.requirement(with_wheels=wheels) for it in builds) for wheels in (True, False)
-        ):
-            added: list[str] = []
-            for _ in range(3):
-                try:
-                    requirements, sets = self._resolved(builds, [*pins, *added])
-                except Unresolvable:
-                    break
-                verdicts = [self._check.judge(sets[self._check.index_for(kind).target], kind) for kind in self._kinds]
-                first = sets[self._indexes[0].target]
-                errors = [problem for verdict in verdicts for problem in verdict.errors]
-                if not errors:
-                    return self._advice(requirements, first, verdicts)
-                self._learn(builds, verdicts)
-                asked = {
-                    _name(text): text
-                    for problem in errors
-                    for text in problem.wheels
-                    if re.match(r"[\w.-]+ *([<>=!~\[]|$)", text)
-                }
-                new = [text for name, text in asked.items() if name not in first and _is_of_cuda(name)]
-                if not new or any(self._limits[build] for build in builds):
-                    return None
-                added += new
+        """First as the user has NVIDIA's wheels, then with the extras that bring them, and last without those."""
+        as_it_is = [build.requirement(with_wheels=build.has_wheels) for build in builds]
+        with_extras, without = ([build.requirement(with_wheels=it) for build in builds] for it in (True, False))
+        for pins, additions in ((as_it_is, 0), (with_extras, 2), (as_it_is, 2), (without, 2)):
+            trial = self._trial(builds, tuple(pins))
+            for _ in range(additions):
+                if trial and trial.lacking:
+                    pins = [*pins, *trial.lacking]  # noqa: PLW2901
+                    trial = self._trial(builds, tuple(pins))
+            if trial and not any(verdict.errors for verdict in trial.verdicts):
+                return self._advice(trial)
+            if any(self._limits[build] for build in builds):
+                break
         return None
+
+    def _trial(self, builds: Sequence[Build], pins: tuple[str, ...]) -> _Trial | None:
+        if pins not in self._trials:
+            self._trials[pins] = None
+            with contextlib.suppress(Unresolvable):
+                requirements, sets = self._resolved(builds, pins)
+                verdicts = [self._check.judge(sets[self._check.index_for(it).target], it) for it in self._kinds]
+                self._trials[pins] = _Trial(requirements, sets[self._indexes[0].target], verdicts)
+                self._learn(builds, verdicts)
+        return self._trials[pins]
 
     def _resolved(
         self, builds: Sequence[Build], pins: Sequence[str]
     ) -> tuple[list[str], dict[Target, dict[str, Release]]]:
         """What is tied to a framework may move with it. The rest stays as it is."""
         changed = [build for build in builds if build.distance]
-        replaced = {name for name in self._now if any(framework_of(name) == it.framework for it in builds)}
-        replaced |= {*map(_name, pins), *(name for it in builds for name in it.parts if name in self._now)}
-        moving = {
-            name for it in changed for name in replaced if framework_of(name) == it.framework or name == it.framework
-        }
-        brought = {name for it in moving if it in self._now for name in required_names(self._now[it])}
-        users = {name for name, it in self._now.items() if moving & set(required_names(it))}
         requirements = [*pins, *(text for build in changed for text in _companions(build, self._now))]
-        replaced |= set(map(_name, requirements))
+        replaced = {*map(_name, requirements), *(it for it in self._now if any(b.replaces(it) for b in builds))}
+        moving = {name for name in self._now if any(build.replaces(name) for build in changed)}
+        tied = {name for it in moving for name in required_names(self._now[it])}
+        tied |= {name for name, it in self._now.items() if moving & set(required_names(it))}
+        frameworks = [it for it in self._now.values() if framework_of(it.project)]
+        theirs = {name for it in frameworks for name in required_names(it, with_extras=True) if is_of_cuda(name)}
         for text in self._roots:
-            name = _name(text)
-            if name not in replaced and not (_is_of_cuda(name) and (changed or self._is_blamed(name))):
-                requirements.append(with_specifier(text, "") if name in users | brought else text)
-        stay = {name: it for name, it in self._now.items() if name not in replaced and not _is_of_cuda(name)}
+            # A frozen list has NVIDIA's wheels too, and the frameworks must choose those again.
+            if not (_name(text) in replaced | theirs or (changed and _is_a_library(_name(text)))):
+                requirements.append(with_specifier(text, "") if _name(text) in tied else text)
+        stay = {name: it for name, it in self._now.items() if name not in replaced and not is_of_cuda(name)}
         # The oldest glibc has the fewest wheels to choose from, so the others follow its choice.
-        first = self._check.resolved(requirements, self._indexes[0], stay if len(self._indexes) == 1 else {})
+        oldest, *others = self._indexes
+        first = self._check.resolved(requirements, oldest, stay if oldest.target == self._target_now else {})
         requirements = [pinned(text, first) for text in requirements]
-        others = {index.target: self._check.resolved(requirements, index) for index in self._indexes[1:]}
-        return requirements, {self._indexes[0].target: first, **others}
+        return requirements, {
+            oldest.target: first,
+            **{it.target: self._check.resolved(requirements, it) for it in others},
+        }
 
-    def _is_blamed(self, project: str) -> bool:
-        """Whether a framework names that wheel, so that it may choose the version."""
-        frameworks = (it for it in self._now.values() if framework_of(it.project))
-        return any(project in required_names(it, with_extras=True) for it in frameworks)
+    def _advice(self, trial: _Trial) -> Advice:
+        before, after = {_name(text): parse_requirement(text) for text in self._roots}, trial.releases
 
-    def _advice(
-        self, requirements: Sequence[str], releases: Mapping[str, Release], verdicts: Sequence[Verdict]
-    ) -> Advice:
-        before = {_name(text): parse_requirement(text) for text in self._roots}
-        pins = []
-        for text in requirements:
-            name, old = _name(text), self._now.get(_name(text))
-            is_moved = name in releases and (old is None or old.version != releases[name].version)
-            has_new_extra = parse_requirement(text).extras - (before[name].extras if name in before else set())
-            if name in releases and (is_moved or has_new_extra or self._check.wanted.folder is None):
-                pins.append(text)
-        kept = set(map(_name, requirements))
+        def is_news(text: str) -> bool:
+            name = _name(text)
+            extras = parse_requirement(text).extras - (before[name].extras if name in before else set())
+            is_moved = any(name not in it or it[name].version != after[name].version for it in self._sets_now)
+            return bool(extras) or is_moved or self._check.wanted.folder is None
+
+        kept = set(map(_name, trial.requirements))
         drops = [
             name
-            for name, it in before.items()
-            if name not in kept
-            and name in self._now
-            and not (name in releases and it.specifier.contains(releases[name].version))
+            for name, requirement in before.items()
+            if name not in kept and name in self._now
+            if name not in after or after[name].version not in requirement.specifier
         ]
-        return Advice(pins, drops, verdicts)
+        return Advice([it for it in trial.requirements if _name(it) in after and is_news(it)], drops, trial.verdicts)
 
     def _clash(self, builds: Sequence[Build]) -> Advice | None:
         """If every build meets a limit, then somewhere one limit hands over to another."""
