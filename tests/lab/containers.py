@@ -8,6 +8,8 @@ from pathlib import Path
 from .cache import Unavailable, cached, run, tool
 from .doubles import write_tree
 
+LIMITS = ("--ulimit=nofile=1024:1024", "--ulimit=nproc=4096:4096")  # buildah's own are above those of some machines
+
 
 def tools():
     def create(folder):
@@ -59,5 +61,5 @@ class Engine:
 
     def build(self, name, containerfile, context):
         Path(self.folder, "Containerfile").write_text(containerfile)
-        options = ("--isolation=chroot", "--pull=never", "--network=host", "--ulimit=nofile=1024:1024")
+        options = ("--isolation=chroot", "--pull=never", "--network=host", *LIMITS)
         self.run("buildah", "build", *options, "--file", self.folder / "Containerfile", "--tag", name, context)

@@ -15,7 +15,7 @@ import pytest
 
 from lab import doctor, doubles, gpu, images, real, venvs
 from lab.cache import CHECKOUT, run, tool
-from lab.containers import Engine
+from lab.containers import LIMITS, Engine
 from lab.doubles import Link
 from lab.environments import install
 from lab.venvs import VENV
@@ -127,7 +127,7 @@ def test_an_image_with_real_cudnn_gets_the_findings_of_the_doctor_inside_it(tmp_
             "--json",
             env=variables,
         )
-        container = engine.run("buildah", "from", "--pull=never", "--ulimit=nofile=1024:1024", "train:1").strip()
+        container = engine.run("buildah", "from", "--pull=never", *LIMITS, "train:1").strip()
         script = f"cp /tools/bin/* /usr/bin; cp /tools/lib/* /usr/lib; ldconfig; python3 /tools/dist/{one_file.name}"
         options = ("--isolation=chroot", "--network=host", f"--volume={tools}:/tools:ro")
         inside = engine.run("buildah", "run", *options, container, "sh", "-c", f"{script} doctor --quick --json; true")

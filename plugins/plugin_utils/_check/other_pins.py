@@ -213,7 +213,7 @@ class _Search:
         drops = [
             name
             for name, requirement in before.items()
-            if name not in kept and name in self._now
+            if name not in kept and name in self._now and not (self._check.wanted.locked and is_of_cuda(name))
             if name not in after or after[name].version not in requirement.specifier
         ]
         return Advice([it for it in trial.requirements if _name(it) in after and is_news(it)], drops, trial.verdicts)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase, translate
@@ -27,7 +27,7 @@ from .stand_ins import Layer, StandIn
 
 ENVIRONMENT = "/venv"
 # In bytes as the wheel stores them: the most for one file, and for all the libraries of one wheel.
-_SMALL_FILE, _PER_WHEEL = 3 << 20, 8 << 20
+_SMALL_FILE, _PER_WHEEL = 3 << 20, 10 << 20
 _LARGEST_UNPACKED = 64 << 20
 _LIBRARY = re.compile(r"\.so(\.[0-9.]+)?$")
 _FOR_GPUS = re.compile(r"(?i)cuda|nvidia|(?<![a-z])(gpu|cu1[0-9])(?![a-z])")
@@ -43,7 +43,7 @@ class Contents:
 
     members: dict[str, zipfile.ZipInfo] = field(default_factory=dict)
     fetched: dict[str, bytes] = field(default_factory=dict)
-    unread: list[str] = field(default_factory=list)  # libraries of its own that may hold GPU code
+    is_unread: bool = False  # it has native code of its own, which may be for GPUs, and too much of it to fetch
 
     @property
     def libraries(self) -> list[str]:
@@ -112,9 +112,12 @@ def _fetch(release: Release, wheel: Wheel, index: PythonIndex, *, is_a_part: boo
         wanted = [] if is_nvidia_wheel(project) else _named_by_rules(members)
         if not (framework_of(project) or is_nvidia_wheel(project) or project.endswith("-pjrt")):
             wanted += filter(_READ_OF_ANY_PACKAGE.fullmatch, members)
-            small = [] if is_a_part else _within_budget(own, members)
-            wanted += small
-            contents.unread = [] if is_a_part else [path for path in own if path not in small]
+            # Whether one library matters depends on which others load, so all are read or none.
+            is_small = (
+                all(_is_small(members[it]) for it in own) and sum(members[it].compress_size for it in own) <= _PER_WHEEL
+            )
+            wanted += own if is_small and not is_a_part else []
+            contents.is_unread = not (is_small or is_a_part)
         contents.fetched = {
             path: archive.read(members[path]) for path in dict.fromkeys(wanted) if _is_small(members[path])
         }
@@ -123,15 +126,6 @@ def _fetch(release: Release, wheel: Wheel, index: PythonIndex, *, is_a_part: boo
 
 def _is_small(member: zipfile.ZipInfo) -> bool:
     return member.compress_size <= _SMALL_FILE and member.file_size <= _LARGEST_UNPACKED
-
-
-def _within_budget(paths: Sequence[str], members: Mapping[str, zipfile.ZipInfo]) -> list[str]:
-    chosen, total = [], 0
-    for path in sorted(paths, key=lambda path: (path.count("/"), members[path].compress_size)):
-        if _is_small(members[path]) and total + members[path].compress_size <= _PER_WHEEL:
-            chosen.append(path)
-            total += members[path].compress_size
-    return chosen
 
 
 def _named_by_rules(members: Mapping[str, zipfile.ZipInfo]) -> list[str]:
@@ -171,10 +165,8 @@ class Environment:
         for release, contents, _ in wheels.values():
             build = builds.get(release.project, {"cuda": None, "cudnn": None})
             self._write_libraries(release, contents, self._build_of(release, build["cuda"], build["cudnn"]), written)
-            if contents.unread:
-                names = sorted(map(os.path.basename, contents.unread), key=len)
-                more = f" and {len(names) - 1} more are" if names[1:] else " is"
-                self.not_judged[release.project] = f"{names[0]}{more} too large to fetch"
+            if contents.is_unread:
+                self.not_judged[release.project] = "its native code is too large to fetch"
         own = set(map(os.path.basename, written))
         self.assumed = {it for it in self.assumed - own if not (is_cuda_library(it) or framework_of_library(it))}
 
@@ -250,8 +242,9 @@ class Environment:
             ):
                 return self._from_table(path, row, release, contents, build)
         # A package with a library for each CUDA has the CUDA in each one's name.
-        named_for = Root(path, name, frozenset()).named_for
-        return StandIn(name, sonames_of(["cudart"], named_for))
+        named_for = {it: Root(it, os.path.basename(it), frozenset()).named_for for it in contents.libraries}
+        has_several = len(set(filter(None, named_for.values()))) > 1
+        return StandIn(name, sonames_of(["cudart"], named_for[path]) if has_several else ())
 
     def _from_table(
         self,

@@ -142,7 +142,7 @@ def _notes(answer: Answer) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, reason in _not_judged(answer).items():
         by_reason.setdefault(reason, []).append(name)
-    notes = [f"Not fully judged: {', '.join(names)}, since {reason}." for reason, names in by_reason.items()]
+    notes = [f"Not fully judged: {', '.join(names)} ({reason})." for reason, names in by_reason.items()]
     for reason in dict.fromkeys(answer.hosts.not_judged.values()):
         names = [name for name, its in answer.hosts.not_judged.items() if its == reason]
         notes.append(f"Not judged: {few_hosts(names)} ({reason}).")
@@ -173,7 +173,7 @@ def _show_conclusion(screen: Screen, answer: Answer) -> None:
         screen.line(f"With these pins, no error is found in the packages{everywhere}:")
         screen.line((f"  {shlex.join(map(without_secrets, advice.pins))}", CYAN))
         if advice.drops:
-            screen.line(f"  and without the pins of {', '.join(advice.drops)}")
+            screen.line(f"  and without your own lines for {', '.join(advice.drops)}")
         for message in dict.fromkeys(
             it.message for verdict in advice.verdicts for it in verdict.problems if it.severity != ERROR
         ):
