@@ -424,3 +424,51 @@ def variables(data):
 def stacks(data):
     given = controller("_settings.stacks").parse_stacks_settings({"gpu_stacks": _values(data)[-1]})
     return [stack.settings(controller("_settings.settings").Settings()) for stack in given.stacks]
+
+
+# What `gpufleet check` is given
+
+
+def _as_wanted(name, data):
+    """What a host would get. The index is a double that knows every wheel."""
+    catalog = controller("_catalog.python_index")
+    wanted = controller("_check.check").wanted_in(Path(file(f"for-{name}/{name}", data)), ())
+    index = mock.Mock(target=catalog.Target("3.11", "x86_64", "2.28"), links=lambda *_: [])
+    index.release_of = lambda wheel: catalog.Release(wheel.name, "1")
+    return wanted.settings(index.target), wanted.locked(index) if wanted.locked else wanted.requirements
+
+
+@target("# a\n-i http://a\n--pre\ntorch[x]>=2 ; os_name == 'posix' \\\n --hash=sha256:0\n./a-1-py3-none-any.whl\n")
+def requirements_file(data):
+    return _as_wanted("requirements.txt", data)
+
+
+@target(
+    "[project]\nname = 'a'\ndependencies = ['torch>=2']\n[dependency-groups]\ndev = [{include-group = 'b'}]\nb = ['c']\n"
+    "[tool.uv]\noverride-dependencies = ['c==1']\nsources.torch = {path = 'x'}\n"
+)
+def project_file(data):
+    return _as_wanted("pyproject.toml", data)
+
+
+@target(
+    "version = 1\nrequires-python = '>=3.9'\n[[package]]\nname = 'a'\nsource = {virtual = '.'}\n"
+    "dependencies = [{name = 'b', marker = \"os_name == 'posix'\"}]\n[[package]]\nname = 'b'\nversion = '1'\n"
+    "source = {registry = 'http://a'}\nwheels = [{url = 'http://a/b-1-py3-none-any.whl', size = 1}]\n",
+    "lock-version = '1.0'\n[[packages]]\nname = 'b'\nmarker = \"'x' not in extras\"\n"
+    "wheels = [{path = 'b-1-py3-none-any.whl'}]\n",
+    "[[package]]\nname = 'b'\nversion = '1'\nfiles = [{file = 'b-1.tar.gz'}]\n[metadata]\nlock-version = '2.0'\n",
+)
+def project_lock(data):
+    return _as_wanted("any.lock", data)
+
+
+@target(
+    '{"files": [{"filename": "a-1-py3-none-any.whl", "url": "a", "requires-python": ">=3", "hashes": {}}]}',
+    '<base href="/x"><a href="a-1-cp311-abi3-linux_x86_64.whl#sha256=0" data-requires-python="&gt;=3">a</a>',
+)
+def index_page(data):
+    page = controller("_catalog.index_client").Page("http://a/", "json" if data[:1] == b"{" else "html", data)
+    catalog = controller("_catalog.python_index")
+    links = controller("_catalog.index_pages").links_on(page)
+    return catalog.best_files("a", links, catalog.Target("3.11", "x86_64", "2.28"))

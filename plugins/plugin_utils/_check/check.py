@@ -69,8 +69,13 @@ def check(words: Sequence[str], hosts: Hosts, options: Options) -> Iterator[Answ
 
 @contextlib.contextmanager
 def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="gpufleet-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
+    try:
+        with tempfile.TemporaryDirectory(prefix="gpufleet-", ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise GpuFleetError(
+            f"A file cannot be used: {error}. If it is a temporary one, set TMPDIR to another folder."
+        ) from error
 
 
 def _is_requirement(word: str) -> bool:
@@ -95,7 +100,7 @@ def _check_named(word: str, hosts: Hosts, options: Options, scratch: Path) -> An
     if path.exists() and not os.access(path, os.R_OK):
         raise GpuFleetError(f"{path} cannot be read: Permission denied. Check its owner and its mode.")
     if os.path.lexists(path) and not (images.is_root(path) or images.is_archive(path)):
-        return _check_packages(_wanted_in(path, options.extras), hosts, options, scratch)
+        return _check_packages(wanted_in(path, options.extras), hosts, options, scratch)
     options.say(f"Unpacking {word}")
     if images.is_root(path):
         image = images.UnpackedImage(path)
@@ -111,7 +116,7 @@ def _check_named(word: str, hosts: Hosts, options: Options, scratch: Path) -> An
     return Answer(word, hosts, inside.verdicts(hosts.kinds), notes=[*notes, *inside.notes])
 
 
-def _wanted_in(path: Path, extras: Sequence[str]) -> Wanted:
+def wanted_in(path: Path, extras: Sequence[str]) -> Wanted:
     if path.is_dir():
         file = next((path / name for name in _PROJECT_FILES if (path / name).exists()), None)
         if file is None:

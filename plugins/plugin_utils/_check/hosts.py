@@ -16,6 +16,7 @@ from ...module_utils._discovery.shell import ShellEnvironment
 from ...module_utils._errors import GpuFleetError
 from ...module_utils._facts.gather import gather
 from ...module_utils._model.facts import DriverFacts, Facts, blank_facts
+from ...module_utils._nvidia.families import FAMILIES
 from ...module_utils._steps.wiring import PREFIX_OPTION
 from ...module_utils._store.store import Store
 from .._diagnosis.diagnose import diagnose
@@ -142,6 +143,7 @@ def _shared_facts(host: Mapping[str, Any]) -> Facts:
     facts["libraries"] = [
         row
         for row in _rows(host["libraries"], "component version soname path origin cuda package on_loader_path headers")
+        if row["component"] in FAMILIES  # a later release may know more
         if row["origin"] not in ("pip", "conda") or row["on_loader_path"] or os.path.dirname(row["path"]) in folders
     ]
     loads = {name: it for name, it in trace.get("loads", {}).items() if name == "libcuda.so.1" or not it["path"]}

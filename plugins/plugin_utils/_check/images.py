@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,7 +34,10 @@ def is_root(folder: Path) -> bool:
 
 
 def is_archive(path: Path) -> bool:
-    return (path / "oci-layout").is_file() or (path.is_file() and tarfile.is_tarfile(path))
+    try:
+        return (path / "oci-layout").is_file() or (path.is_file() and tarfile.is_tarfile(path))
+    except (EOFError, zlib.error):
+        return True  # a damaged one, which is explained when it is read
 
 
 def from_engine(name: str, scratch: Path) -> UnpackedImage:
@@ -78,7 +82,7 @@ def _transport(path: Path) -> str:
     try:
         with tarfile.open(path) as archive:
             names = {os.path.normpath(name) for name in archive.getnames()}
-    except (tarfile.TarError, OSError, EOFError) as error:
+    except (tarfile.TarError, OSError, EOFError, zlib.error) as error:
         raise GpuFleetError(f"{path} is a damaged archive: {error}. Save the image again.") from error
     if not names & {"manifest.json", "oci-layout"}:
         raise GpuFleetError(f"{path} has no image's manifest. Give what `podman save` writes, or an unpacked root.")
