@@ -1,5 +1,6 @@
 """`gpufleet check` against installing the same packages, and for a large fleet against a small one."""
 
+import itertools
 import json
 import re
 import shutil
@@ -23,12 +24,10 @@ _GPUS = (
 
 
 def _check(bench, *words):
-    """A side, and the file with its answer. The requirements are faulty, so it also searches for other pins."""
-    command = (
+    """A side, which leaves answer.json. The requirements are faulty, so it also searches for other pins."""
+    command = bench.folder / "tool/bin/gpufleet"
+    if not command.exists():
         doctor.install(bench.folder / "tool", doctor.build(bench.folder / "dist")[0])
-        if not (bench.folder / "tool").exists()
-        else bench.folder / "tool/bin/gpufleet"
-    )
     line = ["sh", "-c", '"$@" --json > answer.json; [ $? = 1 ]', "sh", command, "check", *REQUIREMENTS, *words]
     return lambda: run(line, cwd=bench.folder)
 
@@ -57,11 +56,8 @@ def measure_against_pip(bench):
 
 
 def measure_fleet(bench):
-    kinds = {
-        f"kind{number}": server(gpu=gpu, driver=driver, wheel="9.1.0")
-        for number, (gpu, driver) in enumerate((gpu, driver) for gpu in _GPUS for driver in ("550.127.05", "580.95.05"))
-    }
-    report = report_of(kinds)
+    kinds = itertools.product(_GPUS, ("550.127.05", "580.95.05"))
+    report = report_of({f"{gpu[1]}-{driver}": server(gpu=gpu, driver=driver, wheel="9.1.0") for gpu, driver in kinds})
 
     def side(count):
         entries = list(report["hosts"].values())

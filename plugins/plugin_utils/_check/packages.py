@@ -40,6 +40,7 @@ class PackageCheck:
         self._cache, self._wheels = RunCache(scratch / "index"), Wheels()
         self._indexes: dict[Target, PythonIndex] = {}
         self._environments: dict[tuple[object, ...], Environment] = {}
+        self._seen: dict[tuple[Environment, str], Facts] = {}
         self.releases: dict[Target, dict[str, Release]] = {}  # as the requirements stand, where they can be installed
         self.unknown: list[str] = []  # the requirements whose project is not on the index
 
@@ -146,6 +147,21 @@ class PackageCheck:
 
     def _facts(self, environment: Environment, host: Facts) -> Facts:
         """The host's facts, as they would be with the environment installed."""
+        key = (environment, repr({**host, "gpus": bool(host["gpus"])}))  # the files are the same for any GPU
+        if key not in self._seen:
+            self._seen[key] = self._discover(environment, host)
+        seen = self._seen[key]
+        own = [row for row in seen["libraries"] if is_within(row["path"], ENVIRONMENT)]
+        faults = [fault for fault in seen["file_faults"] if is_within(fault["path"], ENVIRONMENT)]
+        return {
+            **host,
+            "environments": seen["environments"],
+            "libraries": [*host["libraries"], *own],
+            "file_faults": faults,
+            "system": seen["system"],
+        }
+
+    def _discover(self, environment: Environment, host: Facts) -> Facts:
         system, rules = host["os"], framework_rules()
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             layer = Layer(Path(folder), system["architecture"])
@@ -160,15 +176,7 @@ class PackageCheck:
             )
         if not seen["environments"]:
             raise GpuFleetError(f"The packages cannot be judged. {' '.join(seen['notes'])}")
-        own = [row for row in seen["libraries"] if is_within(row["path"], ENVIRONMENT)]
-        faults = [fault for fault in seen["file_faults"] if is_within(fault["path"], ENVIRONMENT)]
-        return {
-            **host,
-            "environments": seen["environments"],
-            "libraries": [*host["libraries"], *own],
-            "file_faults": faults,
-            "system": seen["system"],
-        }
+        return seen
 
     def _reworded(self, problem: Problem) -> Problem:
         """The environment does not exist, so its path would only confuse."""
