@@ -438,7 +438,7 @@ def _as_wanted(name, data):
     return wanted.settings(index.target), wanted.locked(index) if wanted.locked else wanted.requirements
 
 
-@target("# a\n-i http://a\n--pre\nb[x]>=2 ; os_name == 'posix' \\\n --hash=sha256:0\n./a-1-py3-none-any.whl\n")
+@target("# a\n-i http://a\n--pre\nb[x]>=2;os_name=='posix' \\\n --hash=sha256:0\n./a-1-py3-none-any.whl\n")
 def requirements_file(data):
     return _as_wanted("requirements.txt", data)
 

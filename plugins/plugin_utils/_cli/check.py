@@ -127,7 +127,7 @@ def _show_table(
         ids = ", ".join(dict.fromkeys(it.id for it in problems if it.severity == problems[0].severity))
         result = (f"{problems[0].severity}: {ids}", _style(problems[0])) if problems else ("no fault found", GREEN)
         lines.append([few_hosts(names), *_described(verdict.kind), _versions_in(verdict), result])
-    headings = ["hosts", "GPU", "driver", "glibc", "packages", "result"]
+    headings = ["HOSTS", "GPU", "DRIVER", "GLIBC", "PACKAGES", "RESULT"]
     is_shown = [answer.hosts.are_named, True, True, answer.hosts.are_named and bool(answer.python), with_versions, True]
     columns = [number for number, shown in enumerate(is_shown) if shown]
     screen.table([headings[it] for it in columns], [[line[it] for it in columns] for line in lines])
@@ -168,7 +168,7 @@ def _show_conclusion(screen: Screen, answer: Answer) -> None:
         if fitting:
             screen.line((f"  --limit {shlex.quote(limit_for(fitting))}", CYAN))
         screen.gap()
-    everywhere = " on any of them" if total > 1 else ""
+    everywhere = " on any host" if total > 1 else ""
     if advice.pins or advice.drops:
         screen.line(f"With these pins, no error is found in the packages{everywhere}:")
         screen.line((f"  {shlex.join(map(without_secrets, advice.pins))}", CYAN))
