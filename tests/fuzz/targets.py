@@ -444,7 +444,7 @@ def requirements_file(data):
 
 
 @target(
-    "[project]\nname = 'a'\ndependencies = ['torch>=2']\n[dependency-groups]\ndev = [{include-group = 'b'}]\nb = ['c']\n"
+    "[project]\nname = 'a'\ndependencies = ['torch']\n[dependency-groups]\ndev = [{include-group = 'b'}]\nb = ['c']\n"
     "[tool.uv]\noverride-dependencies = ['c==1']\nsources.torch = {path = 'x'}\n"
 )
 def project_file(data):

@@ -83,8 +83,11 @@ def test_the_findings_are_the_doctors(requirements, machine, tmp_path):
     }
     checked = {(it["id"], it["severity"], it["message"]) for it in kind["findings"]}
     if any(name == "wheel-clobbered" for name, _, _ in installed):
-        # The rest depends on which wheel the installer happens to write last, and check takes the worse case.
-        installed = {(name, "error", message) for name, _, message in installed if name == "wheel-clobbered"}
+        # How ONNX Runtime fares depends on which of its wheels uv happens to write last. check takes the worse case.
+        others = (it for it in installed if "ONNX Runtime" not in it[2])
+        installed = {
+            (name, "error" if name == "wheel-clobbered" else severity, text) for name, severity, text in others
+        }
     assert checked == installed
     assert kind["fits"] == ((requirements, machine) in SOUND)
 
