@@ -188,14 +188,14 @@ def test_colour_on_a_terminal_where_a_name_stays_text(user, variables, has_colou
 def test_fix_asks_and_undo_takes_back_that_environments_fix_whatever_ran_since(user):
     one, other = shadowed(user.home / "one"), shadowed(user.home / "other")
     for words, typed in ((["--dry-run"], "y\n"), ([], "n\n"), ([], "")):
-        said = user.run("fix", one, *words, typed=typed)
+        said = user.run("fix", "--quick", one, *words, typed=typed)
         assert (said.returncode, really_loaded(one)) == (1, 90100)
         assert f"install nvidia-cudnn-cu12==9.3.0.75 in {one}" in said.stdout
     assert "use --yes" in said.stdout
 
-    assert user.run("fix", typed="y\n", VIRTUAL_ENV=str(one)).returncode == 0
-    assert user.host("fix", other, "--yes")["changes"] == [f"install nvidia-cudnn-cu12==9.3.0.75 in {other}"]
-    assert "nothing that gpufleet can fix" in user.run("fix", one, "--yes").stdout
+    assert user.run("fix", "--quick", typed="y\n", VIRTUAL_ENV=str(one)).returncode == 0
+    assert user.host("fix", "--quick", other, "--yes")["changes"] == [f"install nvidia-cudnn-cu12==9.3.0.75 in {other}"]
+    assert "nothing that gpufleet can fix" in user.run("fix", "--quick", one, "--yes").stdout
     assert str(one) in (user.home / "state/gpufleet/runs.json").read_text()
     assert user.host("undo", one, "--dry-run")["outcome"] == "would-change"
     assert (really_loaded(one), really_loaded(other)) == (90300, 90300)
@@ -208,12 +208,12 @@ def test_fix_asks_and_undo_takes_back_that_environments_fix_whatever_ran_since(u
 def test_a_fix_that_fails_says_why_and_changes_nothing(user):
     venv = shadowed(user.home / "venv")
     with running(venv, venv / CUDNN) as pid:
-        said = user.run("fix", venv, "--yes")
+        said = user.run("fix", "--quick", venv, "--yes")
     assert (said.returncode, really_loaded(venv)) == (1, 90100)
     assert f"(pid {pid})" in said.stdout
     assert "--when-busy=proceed" in said.stdout
 
-    said = user.run("fix", venv, "--yes", PIP_FIND_LINKS=str(user.home))
+    said = user.run("fix", "--quick", venv, "--yes", PIP_FIND_LINKS=str(user.home))
     assert (said.returncode, really_loaded(venv)) == (1, 90100)
     assert "It cannot be repaired, since" in said.stdout
 
@@ -221,7 +221,7 @@ def test_a_fix_that_fails_says_why_and_changes_nothing(user):
 def test_a_fix_in_the_activation_script_of_the_active_environment(user):
     venv = environment(user.home / "venv", venvs.ctranslate2("4.5.0", 9), cudnn_wheel("9.1.0.70"))
     active = {"VIRTUAL_ENV": str(venv)}
-    first, again = (user.run("fix", "--yes", **active) for _ in range(2))
+    first, again = (user.run("fix", "--quick", "--yes", **active) for _ in range(2))
     assert (first.returncode, again.returncode) == (0, 1)  # the second time, this shell is still as it was
     assert all(f"source {venv}/bin/activate" in said.stdout for said in (first, again))
     assert len(list(venv.glob(".gpufleet-repair/*"))) == 1
@@ -268,7 +268,7 @@ def test_a_process_is_judged_with_its_own_variables_and_by_what_it_has_mapped(us
 def test_a_process_from_before_a_fix_is_told_to_restart(user):
     venv = shadowed(user.home / "venv")
     with running(venv, venv / CUDNN) as pid:
-        assert user.run("fix", venv, "--yes", "--when-busy=proceed").returncode == 0
+        assert user.run("fix", "--quick", venv, "--yes", "--when-busy=proceed").returncode == 0
         said = user.run("doctor", "--quick", "--pid", pid)
     assert "still has the cudnn that was replaced on disk" in said.stdout
     assert "restart it" in said.stdout
