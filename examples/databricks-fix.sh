@@ -4,6 +4,6 @@
 (
     volume="${GPUFLEET_DIR:?name the folder that has gpufleet.pyz in GPUFLEET_DIR}"
     reports="${GPUFLEET_REPORTS:-$volume/reports}/${DB_CLUSTER_ID:-cluster}/${DB_CONTAINER_IP:-$(hostname)}"
-    mkdir -p "$reports" && /databricks/python3/bin/python3 "$volume/gpufleet.pyz" fix /databricks/python3 --yes \
+    mkdir -p "$reports" && /databricks/python3/bin/python3 "$volume/gpufleet.pyz" fix /databricks/python3 --yes ${GPUFLEET_QUICK:+--quick} \
         --html "$reports/report.html" --json > "$reports/report.json"
 ) || [ "${GPUFLEET_ON_FAILURE:-continue}" != stop ]

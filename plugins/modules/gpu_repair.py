@@ -10,12 +10,13 @@ short_description: Apply the fixes of findings to Python environments, reversibl
 version_added: 0.1.0
 author: The gpufleet.cuda contributors
 description:
-  - Carries out each printed fix that takes only wheels or the library path, as the environment's owner.
-  - It changes only O(environments).
-  - It needs no pip there. Wheels are fetched on the controller, and the files that they replace are kept in the
-    environment's C(.gpufleet-repair).
-  - It audits again afterwards, and undoes a repair that has brought a new error.
-  - Files of conda and of the distribution, and builds from source, are left alone.
+  - Carries out each printed fix that takes only packages or the library path, as the environment's owner.
+  - It changes only O(environments), their projects, and the packages in plain folders on their C(PYTHONPATH).
+  - It needs no pip there. Wheels are fetched on the controller. A uv, Poetry or pixi project is changed with that tool,
+    and conda's packages with conda. What they replace is kept in the environment's C(.gpufleet-repair).
+  - It runs the GPU packages before and after, also in check mode, unless C(gpu_verify) or C(gpu_verify_frameworks) is
+    V(false). It rolls back a repair that cures nothing, or that breaks what worked.
+  - Files of the distribution and of other environments, and builds from source, are left alone.
     A note gives their command.
 extends_documentation_fragment:
   - gpufleet.cuda.common

@@ -79,7 +79,7 @@ def test_doctor_fix_and_undo_outside_the_checkout(built, tmp_path, form):
 
     assert after("doctor", "--quick", "venv", "--html", "page.html") == (1, "90100")
     assert "but was built with 9.3.0" in (user.home / "page.html").read_text()
-    assert after("fix", "venv", "--yes") == (0, "90300")
+    assert after("fix", "--quick", "venv", "--yes") == (0, "90300")
     assert after("undo", "venv") == (1, "90100")
     assert user.run("--version").stdout == f"gpufleet {built[0].name.split('-')[1]}\n"
 
@@ -144,7 +144,7 @@ def test_a_user_needs_no_root_and_is_told_whom_to_ask(built, tmp_path):
 
         # As after an earlier fix or a colleague's advice. Neither the command nor its shell is a job that uses them.
         searched = f"LD_LIBRARY_PATH=/home/alice/venv/{SITE}/nvidia/cublas/lib"
-        said = host.sh(f"{searched} sh -c {shlex.quote(command.format('fix venv --yes'))}", "alice")
+        said = host.sh(f"{searched} sh -c {shlex.quote(command.format('fix venv --quick --yes'))}", "alice")
         assert (said[-2:], host.sh(ASK.format("/home/alice/venv"))) == ("\n0", "90300"), said
         assert host.sh("find /home/alice ! -user alice; ls /var/lib | grep gpufleet || true") == ""
 
@@ -174,10 +174,11 @@ def test_the_short_init_script_mends_the_runtime_and_leaves_the_report(built, tm
         host.write("/init.sh", (CHECKOUT / "examples/databricks-fix.sh").read_text())
         host.write("/Volumes/gpufleet.pyz", built[1].read_bytes())
         script, reports = "bash /init.sh >&2; echo $?", "/Volumes/reports/0101-abc/10.0.0.7"
+        only_read = "GPUFLEET_DIR=/Volumes GPUFLEET_QUICK=1"  # the doubles of frameworks cannot run
 
         assert [host.sh(f"{CLUSTER} {it} {script}") for it in ("", "GPUFLEET_ON_FAILURE=continue")] == ["1", "0"]
         assert host.sh(f"{CLUSTER} GPUFLEET_DIR=/Volumes {script}") == "1"  # pip has no such wheel
-        assert host.sh(f"{CLUSTER} GPUFLEET_DIR=/Volumes PIP_FIND_LINKS=/wheels {script}") == "0"
+        assert host.sh(f"{CLUSTER} {only_read} PIP_FIND_LINKS=/wheels {script}") == "0"
         assert host.sh(ASK.format(DATABRICKS)) == "90300"
         validate(json.loads(host.sh(f"cat {reports}/report.json")))
         assert f"install nvidia-cudnn-cu12==9.3.0.75 in {DATABRICKS}" in host.sh(f"cat {reports}/report.html")

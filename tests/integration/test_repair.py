@@ -3,11 +3,20 @@
 import json
 import subprocess
 
+import pytest
+
 from lab import doubles, installer, venvs
 from lab.venvs import SITE, cuda_wheels, cudnn, cudnn_wheel, put_environment, torch
 
 VENV = "/srv/venv"
 FILES = f"cd {VENV} && find . -path ./.gpufleet-repair -prune -o -type f -printf '%p %u %s\\n' | sort"
+
+
+@pytest.fixture(autouse=True)
+def _only_reading(request):
+    """The doubles of frameworks cannot run. test_managers.py has repairs that run their packages."""
+    if "remote" in request.fixturenames:
+        request.getfixturevalue("remote").variables["gpu_verify_frameworks"] = False
 
 
 def put_shadowed_tensorflow(host):

@@ -58,6 +58,8 @@
 
     - name: Repair
       ansible.builtin.include_role: {name: gpufleet.cuda.gpu, tasks_from: repair}
+      vars:
+        gpu_verify_frameworks: false  # the frameworks are doubles, which cannot run
 
     - name: The environment now has the real cuDNN 9.3
       ansible.builtin.raw: >-
