@@ -211,7 +211,7 @@ argument_specs:
       gpu_verify_frameworks:
         description: >-
           Run the GPU packages of Python environments, each as its environment's owner. With V(auto), C(verify.yml) runs
-          those of O(gpu_environments). With V(true), it and C(gpu.yml) run every environment that is found.
+          those of O(gpu_environments), and so does a repair. With V(true), it and C(gpu.yml) run every environment that is found.
         type: raw
         default: auto
       gpu_verify_mnist:
@@ -236,7 +236,7 @@ argument_specs:
     options: *options
   repair:
     short_description: Repair the Python environments in gpu_environments
-    description: Applies the fixes of their findings as their owner, and rolls them back automatically if the result is worse.
+    description: Applies the fixes of their findings as their owner, and rolls them back automatically if they do not help.
     options: *options
   stacks:
     short_description: Install or update gpu_stacks, with a modulefile for each
