@@ -247,6 +247,11 @@ def test_pixi_in_pyproject_with_another_index(lab):
     lab.holds(from_its_index(lab.url), {"kernels": "1+cu126", "frame": "1"})
 
 
+def test_pixi_moves_its_only_package_from_pypi_to_another_index(lab):
+    lab.under_pixi('[dependencies]\npython = "3.11.*"\n[pypi-dependencies]\nkernels = "==1"\n')
+    lab.holds(from_its_index(lab.url), {"kernels": "1+cu126"})
+
+
 def test_condas_package_takes_the_place_of_pips(lab):
     channel, lab.prefix, lab.sync = (lab.user.home / "channel").as_uri(), lab.user.home / "conda", "true"
     publish_for_conda(lab.user.home / "channel", "base", "1", {f"{SITE}/base.txt": "1"})

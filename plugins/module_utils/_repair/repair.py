@@ -6,7 +6,7 @@ import contextlib
 import os
 from dataclasses import asdict
 from functools import partial
-from typing import IO, Mapping, Optional, Sequence
+from typing import IO, Iterator, Mapping, Optional, Sequence
 
 from .._discovery.distributions import Site
 from .._discovery.environments import environments_in
@@ -38,6 +38,7 @@ def recover(prefix: str, *, rolling_back: str | None = None, check_mode: bool) -
         effect = Effect()
         with exclusive(prefix):
             for swap in unfinished():
+                require_safe_for_root(swap)
                 if swap.run == rolling_back:
                     mark_undone(swap)
                 effect.add(Effect([change], close_interrupted(swap) + swap.undo()))
@@ -98,13 +99,12 @@ def _rehearse(items: Sequence[RepairEntry], run: str, folders: Sequence[str], to
     closed = [path for path in (*folders, *files, *map(os.path.dirname, files)) if not os.access(path, os.W_OK)]
     if closed:
         raise GpuFleetError(f"User {os.geteuid()} cannot write to {closed[0]}, so nothing was changed. Fix that.")
-    swap = _new_swap(items[0]["path"], run)
+    swap = _new_swap(items, run)
     for item in items:
-        for project in _projects_of(item):
+        for project in item["remove"] if tools else _projects_of(item):  # conda may first let go of the others
             wheels.remove(_swap_for(item, swap), str(item["site"]), project)  # this moves nothing until a commit
         if item["script"]:
             swap.require_inside(item["script"])
-    _require_safe_for_root(swap)
     if tools:
         for command in _commands_of(items):
             tools.program(command["words"][0])
@@ -115,7 +115,7 @@ def _swap_for(item: RepairEntry, swap: Swap) -> Swap:
     return swap.in_target(str(item["site"])) if item.get("is_target") else swap
 
 
-def _require_safe_for_root(swap: Swap) -> None:
+def require_safe_for_root(swap: Swap) -> None:
     exposed = TrustSurvey(trees=swap.targets).exposed if os.geteuid() == 0 else None
     if exposed:
         raise GpuFleetError(
@@ -124,10 +124,14 @@ def _require_safe_for_root(swap: Swap) -> None:
         )
 
 
-def _new_swap(prefix: str, run: str) -> Swap:
-    if Swap(prefix, run).is_done:
-        raise GpuFleetError(f"This run has repaired {prefix} once already. Repair it again in another run.")
-    return Swap(prefix, run)
+def _new_swap(items: Sequence[RepairEntry], run: str) -> Swap:
+    swap = Swap(items[0]["path"], run)
+    if swap.is_done:
+        raise GpuFleetError(f"This run has repaired {swap.prefix} once already. Repair it again in another run.")
+    for item in (it for it in items if it.get("is_target")):
+        swap.in_target(str(item["site"]))
+    require_safe_for_root(swap)
+    return swap
 
 
 def _exchange(items: Sequence[RepairEntry], run: str, files: _Wheels, moment: float, tools: Tools | None) -> bool:
@@ -136,15 +140,14 @@ def _exchange(items: Sequence[RepairEntry], run: str, files: _Wheels, moment: fl
     with exclusive(prefix) as lock:
         if not _is_as_planned(items):
             return False
-        swap, earlier = _new_swap(prefix, run), recorded(prefix)
+        swap, earlier = _new_swap(items, run), recorded(prefix)
         if not all(it.is_done for it in earlier):
             raise GpuFleetError(f"Another run was interrupted in {prefix} just now. Run again, which cleans that up.")
         time = next_moment(moment, *(record.time for record in repairs_in(prefix)))
         try:
             with contextlib.ExitStack() as stack:
-                for item in (it for it in items if it.get("is_target")):
-                    stack.enter_context(exclusive(_swap_for(item, swap).prefix))
-                _require_safe_for_root(swap)
+                for target in swap.targets:
+                    stack.enter_context(_working_in(target))
                 if tools:
                     copies = any(item.get("writes_in_place") for item in items)
                     with recording(swap, time, _files_of(items), copies=copies):
@@ -161,6 +164,15 @@ def _exchange(items: Sequence[RepairEntry], run: str, files: _Wheels, moment: fl
         for old in earlier[:-1]:  # keep the previous repair, in case this one is rolled back automatically
             old.forget()
     return True
+
+
+@contextlib.contextmanager
+def _working_in(target: str) -> Iterator[None]:
+    """Locks a folder on PYTHONPATH, and drops what a killed repair had only staged there."""
+    with exclusive(target):
+        for swap in (it for it in recorded(target) if not it.has_begun):
+            swap.forget()
+        yield
 
 
 def _write(items: Sequence[RepairEntry], own: Swap, record: Swap, files: _Wheels, tools: Tools | None) -> None:
@@ -189,7 +201,7 @@ def undo(prefix: str, run: str, when_busy: str, *, is_rollback: bool, check_mode
     require_idle(replaces, when_busy)
 
     def work() -> bool:
-        _require_safe_for_root(swap)
+        require_safe_for_root(swap)
         if check_mode:
             swap.require_undoable()
             return True

@@ -7,6 +7,7 @@ import glob
 import os
 import pwd
 import shlex
+import stat
 from typing import Any, Callable, Sequence
 
 from .._discovery.projects import bins_of, programs_named
@@ -46,7 +47,12 @@ class Tools:
                 f"Users other than root can change {exposed}, so root does not run the manager of {self._prefix}. "
                 "Nothing was changed. Have one of them run gpufleet fix, or close that path to them."
             )
-        return as_user(self._uid, work)
+
+        def keeping_the_team_in() -> Any:
+            os.umask(0o002 if os.stat(self._prefix).st_mode & stat.S_IWGRP else 0o022)
+            return work()
+
+        return as_user(self._uid, keeping_the_team_in)
 
     def _survey(self) -> TrustSurvey:
         """A project's build runs its own files, so all of them count."""

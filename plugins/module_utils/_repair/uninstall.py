@@ -14,7 +14,7 @@ from .._records.ownership import SET_ASIDE
 from .._system.files import is_within, read_bytes, rewrite
 from .activation import without_ours
 from .records import remove_marks, repairs_in
-from .repair import libraries_of, recover, require_idle
+from .repair import libraries_of, recover, require_idle, require_safe_for_root
 from .rights import as_owner
 from .swap import Swap, exclusive, recorded
 
@@ -35,6 +35,8 @@ def uninstall_repairs(prefix: str, when_busy: str, *, check_mode: bool) -> Effec
 def _undo_all(prefix: str, check_mode: bool) -> Effect:
     with contextlib.nullcontext() if check_mode else exclusive(prefix):
         swaps = [swap for swap in recorded(prefix) if swap.is_done]
+        for swap in swaps:
+            require_safe_for_root(swap)
         undoable = _undoable(swaps)
         effect = Effect([f"undo the repair of {prefix} by run {swap.run}" for swap in reversed(undoable)])
         if len(undoable) < len(swaps):

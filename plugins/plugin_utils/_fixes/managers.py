@@ -17,7 +17,7 @@ from .._findings.fixes import CondaInstall, CondaRemove, Fix, FixStep, PipInstal
 from .._model.consumers import key_of
 from .._model.evidence import line, listed
 from .places import where_they_lie
-from .project_tools import TOOLS, ProjectChange, Wanted
+from .project_change import ProjectChange, Wanted
 from .requirements import applies, specifier_of
 
 _LABEL = "keep"  # of the evidence that tells how to keep a fix, or what would undo it
@@ -58,6 +58,8 @@ def through_manager(fix: Fix, environment: EnvironmentFacts, facts: Facts) -> Ma
     if not any(_is_own(step, environment) for step in fix):
         return Managed(fix)
     if project is None:
+        program = environment["conda"] or "conda"
+        fix = tuple(replace(it, program=program) if isinstance(it, CondaInstall | CondaRemove) else it for it in fix)
         notes = list(_for_a_requirements_file(fix, file, environment, facts)) if file else []
         return Managed(fix, [line(_LABEL, note) for note in notes])
     try:
@@ -75,6 +77,8 @@ def _is_own(step: FixStep, environment: EnvironmentFacts) -> bool:
 
 def _in_project(fix: Fix, project: Project, environment: EnvironmentFacts, facts: Facts) -> tuple[Fix, list[str]]:
     """Removals come first, then the tool's commands, and then the steps that the lock does not know of."""
+    from .project_tools import TOOLS  # noqa: PLC0415 - slow to import, and most looks need none
+
     tool, state = (
         TOOLS[project["manager"]](environment, project, facts["os"]["architecture"]),
         _State(fix, environment, facts),
@@ -110,7 +114,7 @@ def _in_project(fix: Fix, project: Project, environment: EnvironmentFacts, facts
             if rest and (step.reinstall or forced or state.removed & set(map(_name_in, rest))):
                 last.append(tool.outside_the_lock(replace(step, requirements=rest)))
     required = [name for name in change.dropped if state.pins_on(name, with_extras=False)]
-    if tool.can_override:
+    if tool.can_ban:
         change.banned = required
     else:
         notes += [state.what_undoes(name, tool.title, tool.sync) for name in required]

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,41 +13,17 @@ from ...module_utils._model.environment import PIXI, POETRY, UV, EnvironmentFact
 from ...module_utils._nvidia.names import is_nvidia_wheel
 from .._findings.fixes import FixStep, PipInstall, ProjectCommand
 from .manifests import EXTRA, GROUP, MAIN, Declared, Manifest, requirements_in
+from .project_change import ProjectChange, Wanted
 
-NEVER = "sys_platform == 'never'"  # an override with this marker takes a package out of the lock
+_NEVER = "sys_platform == 'never'"  # an override with this marker takes a package out of the lock
 _ON_LINUX = "sys_platform == 'linux'"
-_Places = list[tuple[Manifest, Declared]]
-
-
-@dataclass(frozen=True)
-class Wanted:
-    name: str
-    specifier: str
-    extras: tuple[str, ...] = ()
-    index: str | None = None
-    upgrade: bool = False
-    overrides: bool = False  # another package pins it to something else
-    is_brought: bool = False  # another package requires it
-
-    def spelt(self, place: Declared) -> str:
-        extras = ",".join(dict.fromkeys([*place.extras, *self.extras]))
-        return self.name + (f"[{extras}]" if extras else "") + self.specifier
-
-
-@dataclass
-class ProjectChange:
-    wanted: list[Wanted] = field(default_factory=list)
-    dropped: list[str] = field(default_factory=list)
-    banned: list[str] = field(default_factory=list)  # those of the dropped packages that another one still requires
-    conda_wanted: list[str] = field(default_factory=list)
-    conda_dropped: list[str] = field(default_factory=list)
-    channels: list[str] = field(default_factory=list)
 
 
 class Tool:
     title: str
     sync: str
-    can_override = True
+    can_override = True  # another package's pin
+    can_ban = False  # a package that another one requires
 
     def __init__(self, environment: EnvironmentFacts, project: Project, architecture: str) -> None:
         self.prefix, self.project, self.architecture = environment["path"], project, architecture
@@ -88,7 +63,7 @@ def _options(name: str, values: Sequence[str]) -> list[str]:
 
 
 class Uv(Tool):
-    title, sync = "uv", "uv sync or uv run"
+    title, sync, can_ban = "uv", "uv sync or uv run", True
 
     def command(self, verb: str, *words: str) -> ProjectCommand:
         folder = self.project["folder"]
@@ -103,9 +78,10 @@ class Uv(Tool):
 
     def commands(self, change: ProjectChange) -> Iterator[ProjectCommand]:
         """The file is changed step by step, and locked once at the end, since the states between may not resolve."""
-        overrides = [f"{name}; {NEVER}" for name in change.banned]
+        overrides = [f"{name}; {_NEVER}" for name in change.banned]
         overrides += [it.name + it.specifier for it in change.wanted if self._needs_override(it)]
         edits = [self.edit(self.root.set_in_list("tool.uv", "override-dependencies", it)) for it in overrides]
+        edits += [edit for it in change.wanted if it.index for edit in self._pinned_to(it.index, it.name)]
         edits += [
             self.command("remove", "--frozen", *self._place(manifest, place), name)
             for name in [*change.dropped, *(it.name for it in change.wanted if self._leaves_its_index(it))]
@@ -116,12 +92,11 @@ class Uv(Tool):
         for wanted in change.wanted:
             declaring = self._declaring(wanted.name)
             places += declaring[:1]
-            edits += self._pinned_to(wanted.index, wanted.name, declaring) if wanted.index else ()
             if declaring or not (wanted.is_brought and self._needs_override(wanted)):
                 for manifest, place in declaring or [self._new_place(wanted.name)]:
                     options = tuple(self._place(manifest, place))
                     additions.setdefault(options, []).append(
-                        wanted.spelt(place) + (place.marker and f"; {place.marker}")
+                        wanted.spelt(place.extras) + (place.marker and f"; {place.marker}")
                     )
         upgrades = _options("--upgrade-package", [it.name for it in change.wanted if it.upgrade])
         if len(additions) == 1:
@@ -134,7 +109,7 @@ class Uv(Tool):
             members = ["--all-packages"] if len(self.manifests) > 1 else []
             yield self.command("sync", "--inexact", *members, *parts, *upgrades)
 
-    def _declaring(self, name: str) -> _Places:
+    def _declaring(self, name: str) -> list[tuple[Manifest, Declared]]:
         return [(it, place) for it in self.manifests for place in it.standard_dependencies() if place.name == name]
 
     def _new_place(self, name: str) -> tuple[Manifest, Declared]:
@@ -163,14 +138,14 @@ class Uv(Tool):
                     return True
         return False
 
-    def _pinned_to(self, url: str, package: str, declaring: _Places) -> Iterator[ProjectCommand]:
+    def _pinned_to(self, url: str, package: str) -> Iterator[ProjectCommand]:
         """`uv add --index` would search the index for every package, so it is declared by hand, as explicit."""
         name = _name_among(self.root.table("tool", "uv").get("index"), url)
         if name is None and f'"{_index_name(url)}"' not in self.root.text:
             lines = f'name = "{_index_name(url)}"', f"url = {json.dumps(url)}", "explicit = true"
             yield self.edit(self.root.append("[[tool.uv.index]]", *lines))
         source = f"{{ index = {json.dumps(name or _index_name(url))} }}"
-        others = {it.path: it for it, _ in declaring if package in it.table("tool", "uv", "sources")}
+        others = {it.path: it for it, _ in self._declaring(package) if package in it.table("tool", "uv", "sources")}
         for manifest in {self.root.path: self.root, **others}.values():
             yield self.edit(manifest.set_key("tool.uv.sources", package, source))
 
@@ -202,7 +177,7 @@ class Poetry(Tool):
             for place in [it for it in declared if it.name == wanted.name] or [new]:
                 options = _options("--optional" if place.kind == EXTRA else "--group", [place.part])
                 options += _options("--markers", [place.marker]) + _options("--source", [self._source(wanted.index)])
-                additions.setdefault(tuple(options), []).append(wanted.spelt(place))
+                additions.setdefault(tuple(options), []).append(wanted.spelt(place.extras))
         # Poetry locks after each command. So what changes in several places is first taken out of them all.
         if len(additions) > 1:
             removals += [it for it in declared if any(it.name == wanted.name for wanted in change.wanted)]
@@ -259,7 +234,11 @@ class Pixi(Tool):
         """With --frozen only the manifest changes. The lock follows at the end, since the states between may clash."""
         declared = list(self._declared())
         to_conda = {_conda_name(it) for it in change.conda_wanted}
-        from_pypi = {*change.dropped, *to_conda, *(it.name for it in change.wanted if it.index)}
+        # pixi makes and drops tables as it needs them, so the edits by hand come before its own.
+        for wanted in (it for it in change.wanted if it.index):
+            for place in self._places_for(wanted.name, declared, is_condas=False):
+                yield from self._from_its_index(wanted, place, is_declared=place in declared)
+        from_pypi = {*change.dropped, *to_conda}
         from_conda = {*change.conda_dropped, *(it.name for it in change.wanted)}
         for place in (it for it in declared if it.name in (from_conda if it.is_condas else from_pypi)):
             yield self.command("remove", "--frozen", *self._place(place), place.name)
@@ -271,21 +250,19 @@ class Pixi(Tool):
             for place in self._places_for(_conda_name(spec), declared, is_condas=True):
                 yield self.command("add", "--frozen", *self._place(place), spec)
         for wanted in change.wanted:
-            for place in self._places_for(wanted.name, declared, is_condas=False):
-                yield from self._addition(wanted, place)
-        for name in change.banned:
-            yield self._override(name, f'{{ version = "*", env-markers = "{NEVER}" }}')
+            if wanted.overrides:
+                yield self._override(wanted.name, json.dumps(wanted.specifier or "*"))
+            for place in () if wanted.index else self._places_for(wanted.name, declared, is_condas=False):
+                yield self.command("add", "--frozen", *self._place(place), wanted.spelt(place.extras))
 
-    def _addition(self, wanted: Wanted, place: Declared) -> Iterator[ProjectCommand]:
-        version = json.dumps(wanted.specifier or "*")
-        if wanted.overrides:
-            yield self._override(wanted.name, version)
-        if wanted.index:  # `pixi add` cannot name one
-            extras = json.dumps([*place.extras, *wanted.extras])
-            value = f"{{ version = {version}, extras = {extras}, index = {json.dumps(wanted.index)} }}"
-            yield self.edit(self.root.set_key(self._table(place, "pypi-dependencies"), wanted.name, value))
-        else:
-            yield self.command("add", "--frozen", *self._place(place), wanted.spelt(place))
+    def _from_its_index(self, wanted: Wanted, place: Declared, *, is_declared: bool) -> Iterator[ProjectCommand]:
+        """`pixi add` cannot name an index, and neither can the standard tables of pyproject.toml."""
+        table = self._table(place, "pypi-dependencies")
+        if is_declared and wanted.name not in self.root.table(*table.split(".")):
+            yield self.command("remove", "--frozen", *self._place(place), wanted.name)
+        fields = {"version": wanted.specifier or "*", "extras": [*place.extras, *wanted.extras], "index": wanted.index}
+        value = ", ".join(f"{key} = {json.dumps(it)}" for key, it in fields.items() if it)
+        yield self.edit(self.root.set_key(table, wanted.name, f"{{ {value} }}"))
 
     def _override(self, name: str, value: str) -> ProjectCommand:
         table = self._table(Declared(name, part=self._own_feature()), "pypi-options.dependency-overrides")

@@ -164,7 +164,8 @@ class RepairPlanner:
         if project:
             repair.files = [*project["manifests"], project["lock"]]
             repair.writes_in_place = project["manager"] == POETRY
-        if project and project["manager"] == UV:  # or uv would make the environment anew for another Python
+        if project and project["manager"] == UV:  # or uv could change another environment, or make this one anew
+            variables["UV_PROJECT_ENVIRONMENT"] = environment["path"]
             variables["UV_PYTHON"] = environment["python"] or environment["path"]
         repair.site = repair.site or next(iter(self._own_sites()), None)
         repair.in_use = [it["package"] for it in environment["gpu_packages"]]
