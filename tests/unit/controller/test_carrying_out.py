@@ -179,6 +179,8 @@ url = "https://me:hunter2@a.example/simple"
 url = "https://b.example/hunter2hunter2hunter2/simple"
 [[tool.uv.index]]
 url = "file:///root/wheels"
+[[tool.uv.index]]
+url = "https://c.example/simple"
 [tool.pytest.ini_options]
 env = ["TOKEN=hunter2"]
 """
@@ -191,7 +193,7 @@ def test_a_projects_secrets_stay_on_the_host_and_its_paths_mean_nothing_on_the_c
     assert "hunter2" not in json.dumps(facts)
     upstream = Upstream(Access(), RunCache(tmp_path / "run"), str(tmp_path), print)
     remote, local = (index_for(its, facts, upstream, is_local=it).settings.extra_indexes for it in (False, True))
-    assert [it for it in remote if "example" in it or "/root/" in it] == ["https://a.example/simple"]
+    assert [it for it in remote if "example" in it or "/root/" in it] == ["https://c.example/simple"]
     assert {"https://me:hunter2@a.example/simple", "file:///root/wheels"} <= set(local)
 
 
