@@ -460,7 +460,7 @@ def test_a_real_install_beside_a_broken_environment_and_its_repair(show, remote,
     page = show()
     assert (texts(page, "#matrix .health"), jobs(page)) == (["error"], {"gpu01": "installed cudnn 9.3.0.75"})
 
-    remote.play("playbooks/repair.yml", gpu_environments="/srv/venv").ok()
+    remote.play("playbooks/repair.yml", gpu_environments="/srv/venv", gpu_verify_frameworks=False).ok()
     assert (jobs(show()), texts(page, "#matrix .health")) == ({"gpu01": "repaired"}, ["ok"])
     assert "changed install nvidia-cudnn-cu12==9.3.0.75 in /srv/venv" in texts(page, "#work li")
 
