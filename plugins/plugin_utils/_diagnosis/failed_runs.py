@@ -112,12 +112,12 @@ def _with_failure(
 
 
 def _explains(finding: Finding, check: CheckEntry, package: Package | None) -> bool:
-    if finding.severity == INFO:
+    if finding.severity == INFO or not (finding.subject == check["subject"] or finding.id in OF_EVERY_GPU_JOB):
         return False
     is_named = finding.id in findings_named_by(check["detail"])
     if finding.id in OF_EVERY_GPU_JOB:
         return is_named or (finding.severity == ERROR and check["needs_gpu"])
-    if finding.subject != check["subject"] or finding.about.startswith(RUN_OF):
+    if finding.about.startswith(RUN_OF):
         return False
     whose = finding.consumer.package if finding.consumer else None
     if whose is None:
