@@ -128,7 +128,7 @@ def sh(command, variables, folder):
 def with_fix(prefix, variables, fix_for, is_broken, *, check_mode=False):
     """Repairs with a double of the diagnosis, whose one finding lasts while `is_broken()`. Returns the job's result."""
 
-    def diagnosis(checks, facts):
+    def diagnosis(checks, facts, index_for):
         found = Finding("run-failed", "error", str(prefix), "it is broken", [], fix_for(facts["environments"][0]))
         return through_managers([found], facts) if is_broken() else []
 

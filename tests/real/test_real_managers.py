@@ -1,4 +1,4 @@
-"""`gpufleet fix` on real packages under real uv and micromamba, and on PYTHONPATH. `make test-real`"""
+"""`gpufleet fix` on real packages under real uv, Poetry, pixi and micromamba, and on PYTHONPATH. `make test-real`"""
 
 import os
 import subprocess
@@ -6,8 +6,7 @@ import sys
 
 import pytest
 
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._findings.fixes import CondaInstall, pip_uninstall
-from lab import images, projects
+from lab import doubles, gpu, images, projects
 from lab.cache import CHECKOUT, run, tool
 from lab.doctor import User
 from lab.environments import install
@@ -51,6 +50,50 @@ def test_bitsandbytes_in_a_uv_project_stays_fixed_after_uv_run(user):
     assert contents(folder) == before
 
 
+PROJECTS = {
+    "poetry": (
+        "pyproject.toml",
+        '[project]\nname = "train"\nversion = "1"\nrequires-python = ">=3.11,<3.12"\n'
+        'dependencies = ["cupy-cuda12x==14.3.0"]\n[tool.poetry]\npackage-mode = false\n',
+        "poetry sync",
+        ".venv",
+    ),
+    "pixi": (
+        "pixi.toml",
+        '[workspace]\nname = "train"\nchannels = ["conda-forge"]\nplatforms = ["linux-64"]\n'
+        '[dependencies]\npython = "3.11.*"\n[pypi-dependencies]\ncupy-cuda12x = "==14.3.0"\n',
+        "pixi install",
+        ".pixi/envs/default",
+    ),
+}
+
+
+@pytest.mark.parametrize("manager", PROJECTS)
+def test_the_wheels_that_cupy_lacks_outlive_a_sync(user, manager):
+    """nvidia-smi is a double, so CuPy loads its libraries afterwards and still cannot compute."""
+    (file, text, sync, environment), folder = PROJECTS[manager], user.home / "train"
+    doubles.write_tree(folder, {file: text})
+    smi = doubles.write_tree(user.home / "bin", {"nvidia-smi": gpu.driver(version="580.95.05")["bin/nvidia-smi"]})
+    (smi / "nvidia-smi").chmod(0o755)
+    user.variables |= projects.variables_with_tools(user.home)
+    user.variables |= {"PATH": f"{smi}:{user.variables['PATH']}", "POETRY_VIRTUALENVS_IN_PROJECT": "true"}
+    sh(sync, user.variables, folder)
+    run("chmod", "-R", "go-w", folder)
+    before, loading = contents(folder), "from cupy_backends.cuda.libs import nvrtc; nvrtc.getVersion()"
+    assert not works(folder / environment, loading)
+    said = user.run("fix", folder / environment, "--yes")
+    assert "To undo it" in said.stdout, said.stdout
+    assert "nvidia-cuda-nvrtc-cu12" in (folder / file).read_text()
+    sh(sync, user.variables, folder)
+    assert works(folder / environment, loading)
+    assert not [
+        it for it in user.host("doctor", "--quick", folder / environment)["findings"] if it["severity"] == "error"
+    ]
+    said = user.run("undo", folder / environment)
+    assert "is undone" in said.stdout, said.stdout
+    assert contents(folder) == before
+
+
 def test_condas_torchvision_takes_the_place_of_pips(user):
     prefix, nms = (
         user.home / "env",
@@ -61,12 +104,8 @@ def test_condas_torchvision_takes_the_place_of_pips(user):
     run("chmod", "-R", "go-w", prefix)  # or root would not run it
     before = contents(prefix)
     assert not works(prefix, nms)
-
-    def fix(environment):
-        step = CondaInstall(environment["path"], ("torchvision", "pytorch=2.13"), ("conda-forge",), "micromamba")
-        return (*pip_uninstall(environment, "torchvision"), step)
-
-    assert projects.with_fix(prefix, user.variables, fix, lambda: not works(prefix, nms))["error"] is None
+    said = user.run("fix", prefix, "--yes")
+    assert (said.returncode, "Done." in said.stdout) == (0, True), said.stdout
     assert works(prefix, nms)
     assert "is undone" in user.run("undo", prefix).stdout
     assert contents(prefix) == before

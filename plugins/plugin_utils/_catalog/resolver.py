@@ -36,6 +36,7 @@ def resolve(
     constraints: Sequence[str] = (),
     indexes: Mapping[str, str] = _NOTHING,
     upgrade: Collection[str] = (),
+    private: Collection[str] = (),
     sources: bool = False,
     prereleases: bool = False,
 ) -> dict[str, Release]:
@@ -44,7 +45,8 @@ def resolve(
     `installed` releases need no index. As with pip, each stays unless it is in `upgrade` or a chosen release rules it
     out. `overrides` has, by project, a specifier that replaces what any package requires of it. `constraints` limit a
     project without bringing it in.
-    `indexes` has the index to take a project from. With `sources`, a release that would have to be built may be chosen.
+    `indexes` has the index to take a project from. No other index is asked for a `private` project, since it could have
+    a stranger's package of that name. With `sources`, a release that would have to be built may be chosen.
     It has no wheel, and what it requires stays unknown.
     """
     try:
@@ -62,6 +64,7 @@ def resolve(
         limits,
         {canonicalize_name(project): url for project, url in indexes.items()},
         set(map(canonicalize_name, upgrade)),
+        set(map(canonicalize_name, private)) - set(map(canonicalize_name, indexes)),
         list(dict.fromkeys(need.project for need in roots)),
         sources,
         prereleases or None,
@@ -137,6 +140,7 @@ class _Provider:
     constraints: Sequence[_Need]
     indexes: Mapping[str, str]
     upgrade: Collection[str]
+    private: Collection[str]
     requested: list[str]
     sources: bool
     prereleases: bool | None
@@ -216,6 +220,9 @@ class _Provider:
         kept = self.installed.get(project)
         exact = next((need.exactly for need in needs if need.exactly), None)
         url = next((need.url for need in needs if need.url), None)
+        if project in self.private:
+            yield from filter(None, [kept])
+            return
         if exact or url:
             yield from filter(None, [exact or kept or self._at(project, url or "")])
             return
@@ -263,6 +270,8 @@ class _Provider:
         return f"No set of versions satisfies the requirements: {'; '.join(clashes)}."
 
     def _what_exists(self, project: str, requirements: int) -> str:
+        if project in self.private:
+            return f", but the installed {project} is not the index's build"
         if requirements > 1:
             return ""
         target, versions = self.index.target, self.index.versions(project, self.indexes.get(project))

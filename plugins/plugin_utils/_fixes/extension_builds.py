@@ -39,8 +39,9 @@ def build_that_fits(environment: EnvironmentFacts, extension: Extension, cuda: s
     if base and "follows_torch" in known:
         if any(it["name"] == base["name"] and it["origin"] == "conda" for it in environment["frameworks"]):
             # A wheel is built for the framework's wheel, and conda's build of the framework has other symbols.
-            channels = tuple(environment["conda_channels"])
-            return (*fixes.pip_uninstall(environment, package), CondaInstall(environment["path"], (package,), channels))
+            packages = package, f"pytorch={_versions.shorten(base['version'], 2)}"
+            in_conda = CondaInstall(environment["path"], packages, tuple(environment["conda_channels"]))
+            return (*fixes.pip_uninstall(environment, package), in_conda)
         return _companion(environment, package, base)
     if base and by_pin:  # an installer goes through the releases until one accepts the framework as it is
         return fixes.pip_install(environment, f"{package}!={release}", with_dependencies=True)

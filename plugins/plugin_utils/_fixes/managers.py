@@ -16,8 +16,9 @@ from .._findings.finding import Finding
 from .._findings.fixes import CondaInstall, CondaRemove, Fix, FixStep, PipInstall, PipUninstall, is_aimed_at
 from .._model.consumers import key_of
 from .._model.evidence import line, listed
+from .outcome import versions_in
 from .places import where_they_lie
-from .project_change import ProjectChange, Wanted
+from .project_change import Dependency, ProjectChange
 from .requirements import applies, specifier_of
 
 _LABEL = "keep"  # of the evidence that tells how to keep a fix, or what would undo it
@@ -29,14 +30,14 @@ class Managed(NamedTuple):
 
 
 def through_managers(findings: Sequence[Finding], facts: Facts) -> list[Finding]:
-    """The last step of choosing. A second call changes nothing."""
+    """The last step of choosing."""
     environments = defaultdict(list)
     for environment in facts["environments"]:
         environments[environment["path"]].append(environment)
     done = []
     for finding in findings:
         its = next((it for it in environments[finding.subject] if finding.fix and concerns(finding, it)), None)
-        fix, notes = through_manager(finding.fix, its, facts) if its and not notes_of(finding.evidence) else (None, ())
+        fix, notes = through_manager(finding.fix, its, facts) if its else (None, ())
         done.append(finding if fix is None else replace(finding, fix=fix, evidence=[*finding.evidence, *notes]))
     return done
 
@@ -132,10 +133,7 @@ class _State:
         self._pins = [
             it for it in environment["pins"] if "extra" in it["marker"] or applies(it["marker"], environment, facts)
         ]
-        self._versions = {it["requires"]: it["installed"] for it in environment["pins"] if it["installed"]}
-        self._versions |= {it["name"]: it["version"] for it in environment["packages"] if it["origin"] == "pip"}
-        self._versions |= {it["package"]: it["version"] for it in environment["gpu_packages"]}
-        self._versions |= {name: it["version"] for name, it in environment["installed"].items()}
+        self._versions = versions_in(environment)
         steps = [step for step in fix if isinstance(step, PipInstall) and self.understands(step)]
         self.named = {_name_in(text) for step in steps for text in step.requirements}
         self.removed = {name for step in fix if isinstance(step, PipUninstall) for name in step.projects}
@@ -159,7 +157,7 @@ class _State:
             return bool(exact) and installed not in exact and not exact[0].endswith("*")
         return bool(requirement.extras) or not (exact and requirement.specifier.contains(installed, prereleases=True))
 
-    def wanted_by(self, step: PipInstall, also: Sequence[str] = ()) -> list[Wanted]:
+    def wanted_by(self, step: PipInstall, also: Sequence[str] = ()) -> list[Dependency]:
         """A release that is only held is listed if another requirement is open, and could otherwise move it."""
         is_open = step.with_dependencies and any("==" not in text for text in step.requirements)
         found = []
@@ -171,7 +169,7 @@ class _State:
                 wish = specifier_of(text)
                 clashes = any(not (specifier_of(it["specifier"]) & wish).is_satisfiable() for it in self.pins_on(name))
                 found.append(
-                    Wanted(
+                    Dependency(
                         name,
                         specifier,
                         tuple(sorted(requirement.extras)),

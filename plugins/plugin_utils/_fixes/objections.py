@@ -20,14 +20,21 @@ def objections(outcome: Outcome, environment: EnvironmentFacts, facts: Facts, un
     yield from _broken_requirements(outcome, environment, facts)
 
 
+def private_in(environment: EnvironmentFacts) -> set[str]:
+    """The packages that did not come from a public index."""
+    return {*environment["from_url"], *(name for name, version in versions_in(environment).items() if "+" in version)}
+
+
 def from_elsewhere(wanted: Wanted, environment: EnvironmentFacts) -> Iterator[str]:
     """A public index has another build under that name, or a stranger's package. So it is not even asked for one."""
     versions = versions_in(environment)
     for project, step in wanted.packages.items():
-        version, is_from_url = versions.get(project, ""), project in environment["from_url"]
+        version = versions.get(project, "")
         stays = is_kept(step, version) and project not in wanted.removed
-        if ("+" in version or is_from_url) and not (step.index or stays):
-            source = "came from a URL or a folder" if is_from_url else "is a build that the public index does not have"
+        if project in private_in(environment) and not (step.index or stays):
+            source = (
+                "is a build that the public index does not have" if "+" in version else "came from a URL or a folder"
+            )
             yield f"{project} {version} {source}, so take the one that fits from the same place"
 
 

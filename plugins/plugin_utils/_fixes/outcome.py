@@ -48,6 +48,7 @@ def versions_in(environment: EnvironmentFacts) -> dict[str, str]:
     """Of an environment that was not named, the facts have only the packages that concern the GPU."""
     return {
         **{it["package"]: it["version"] for it in environment["frameworks"]},
+        **{it["package"]: it["version"] for it in environment["gpu_packages"]},
         **{it["requires"]: it["installed"] for it in environment["pins"] if it["installed"]},
         **{it["package"]: it["version"] for it in environment["pins"]},
         **{it["package"]: it["version"] for it in environment["extensions"]},

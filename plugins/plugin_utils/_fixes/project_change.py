@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Dependency:
     name: str
     specifier: str
     extras: tuple[str, ...] = ()
@@ -21,7 +21,7 @@ class Wanted:
 
 @dataclass
 class ProjectChange:
-    wanted: list[Wanted] = field(default_factory=list)
+    wanted: list[Dependency] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     banned: list[str] = field(default_factory=list)  # those of the dropped packages that another one still requires
     conda_wanted: list[str] = field(default_factory=list)

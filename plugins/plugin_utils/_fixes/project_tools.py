@@ -13,7 +13,7 @@ from ...module_utils._model.environment import PIXI, POETRY, UV, EnvironmentFact
 from ...module_utils._nvidia.names import is_nvidia_wheel
 from .._findings.fixes import FixStep, PipInstall, ProjectCommand
 from .manifests import EXTRA, GROUP, MAIN, Declared, Manifest, requirements_in
-from .project_change import ProjectChange, Wanted
+from .project_change import Dependency, ProjectChange
 
 _NEVER = "sys_platform == 'never'"  # an override with this marker takes a package out of the lock
 _ON_LINUX = "sys_platform == 'linux'"
@@ -34,7 +34,7 @@ class Tool:
         """Nothing if the project's files need no change."""
         raise NotImplementedError
 
-    def cannot_express(self, wanted: Wanted) -> str | None:
+    def cannot_express(self, wanted: Dependency) -> str | None:
         """Why the project's files must be changed by hand for this package."""
         return None
 
@@ -123,12 +123,12 @@ class Uv(Tool):
             "--optional" if place.kind == EXTRA else "--group", [place.part]
         )
 
-    def _needs_override(self, wanted: Wanted) -> bool:
+    def _needs_override(self, wanted: Dependency) -> bool:
         """An override that is there already would win over a new requirement."""
         present = requirements_in(self.root.table("tool", "uv").get("override-dependencies")).values()
         return wanted.overrides or any(canonicalize_name(it.name) == wanted.name for it in present)
 
-    def _leaves_its_index(self, wanted: Wanted) -> bool:
+    def _leaves_its_index(self, wanted: Dependency) -> bool:
         """Whether the project takes it from PyTorch's index for another build. Removing it also removes that source."""
         for manifest in self.manifests:
             sources = manifest.table("tool", "uv", "sources").get(wanted.name)
@@ -149,7 +149,7 @@ class Uv(Tool):
         for manifest in {self.root.path: self.root, **others}.values():
             yield self.edit(manifest.set_key("tool.uv.sources", package, source))
 
-    def cannot_express(self, wanted: Wanted) -> str | None:
+    def cannot_express(self, wanted: Dependency) -> str | None:
         if wanted.index and any(
             isinstance(it.table("tool", "uv", "sources").get(wanted.name), list) for it in self.manifests
         ):
@@ -255,7 +255,7 @@ class Pixi(Tool):
             for place in () if wanted.index else self._places_for(wanted.name, declared, is_condas=False):
                 yield self.command("add", "--frozen", *self._place(place), wanted.spelt(place.extras))
 
-    def _from_its_index(self, wanted: Wanted, place: Declared, *, is_declared: bool) -> Iterator[ProjectCommand]:
+    def _from_its_index(self, wanted: Dependency, place: Declared, *, is_declared: bool) -> Iterator[ProjectCommand]:
         """`pixi add` cannot name an index, and neither can the standard tables of pyproject.toml."""
         table = self._table(place, "pypi-dependencies")
         if is_declared and wanted.name not in self.root.table(*table.split(".")):

@@ -12,7 +12,7 @@ from .._catalog.python_index import IndexUnreachable, PythonIndex, Release
 from .._catalog.resolver import Unresolvable, resolve
 from .._findings.fixes import PipInstall
 from .known_releases import component_in, framework_of
-from .objections import requirements_in
+from .objections import private_in, requirements_in
 from .outcome import Coming, NoFixError, Outcome, by_the_tables, is_kept, label_in, with_overrides_kept
 from .requirements import applies, is_exact, is_unmet, name_of
 from .wanted import Wanted
@@ -97,6 +97,7 @@ class _Resolution:
                 constraints=[*held, *(it for it in limits if name_of(it) not in alone)],
                 indexes={project: step.index for project, step in wishes.items() if step.index},
                 upgrade=[project for project, step in wishes.items() if step.upgrade],
+                private=private_in(self._environment) - self._wanted.removed.keys(),
             )
 
         try:
@@ -122,7 +123,8 @@ class _Resolution:
                     step, requirements=(f"{start}=={releases[project].version}",), upgrade=False
                 )
         lead = next((step for step in packages.values() if step.with_dependencies and not step.index), None)
-        if lead and not any(map(framework_of, self._wanted.packages)):  # a framework pins what it brings
+        # A framework pins what it brings, and a project's lock does so for every package.
+        if lead and not (any(map(framework_of, self._wanted.packages)) or self._environment["project"]):
             changing = [it for name, it in new.items() if name in self._installed and name not in packages]
             packages |= {it.project: replace(lead, requirements=(f"{it.project}=={it.version}",)) for it in changing}
         return replace(self._wanted, packages=packages)

@@ -27,7 +27,7 @@ from .known_releases import component_in, framework_of, frameworks
 from .outcome import NoFixError, Outcome
 from .requirements import is_exact, name_of
 from .simulate import simulate
-from .wanted import Part, Wanted, conda_name_of, names_in, parts_of, project_of
+from .wanted import Part, Wanted, names_in, parts_of, project_of
 
 Judge = Callable[[Facts], Sequence[Finding]]
 JOB, ENVIRONMENT, HOST = range(3)  # how much a fix changes
@@ -75,8 +75,8 @@ def frameworks_replaced_by(fix: Fix) -> set[str]:
         if isinstance(step, PipInstall) and step.with_dependencies
         for it in step.requirements
     ]
-    in_conda = {conda_name_of(it) for step in fix if isinstance(step, CondaInstall) for it in step.packages}
-    by_conda = {name for name, rule in frameworks().items() if rule.get("conda", {}).get("package") in in_conda}
+    in_conda = {it for step in fix if isinstance(step, CondaInstall) for it in step.packages}
+    by_conda = {name for name, rule in frameworks().items() if rule.get("conda", {}).get("gpu") in in_conda}
     return by_conda | set(filter(None, map(framework_of, projects)))
 
 

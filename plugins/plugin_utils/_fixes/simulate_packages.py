@@ -24,7 +24,6 @@ from .known_releases import Build, build_of, component_in, framework_of
 from .outcome import Coming, Outcome, versions_in
 from .requirements import pins_of
 from .search_order import SearchOrder
-from .wanted import conda_name_of
 
 _MISSING: MissingLoad = {"path": None, "version": None, "via": None, "needed_by": None}
 _NAMED_FOR_CUDA = re.compile(r"_cuda([0-9]{2})([0-9])\b[^/]*\.so$")  # as in libbitsandbytes_cuda126.so
@@ -75,7 +74,7 @@ def _framework(
 ) -> FrameworkFacts | None:
     """None if it is gone, or if nothing is known of what takes its place."""
     rule, wanted = rule_of(old), outcome.wanted
-    if conda_name_of(rule.get("conda", {}).get("gpu", "")) in wanted.in_conda:
+    if any(rule.get("conda", {}).get("gpu") in step.packages for step in wanted.in_conda.values()):
         return None
     present = [it for it in [*outcome.coming, old["package"]] if it in outcome.coming or it not in wanted.removed]
     package = next((it for pattern in rule["distributions"] for it in present if re.fullmatch(pattern, it)), None)

@@ -10,6 +10,7 @@ from ...module_utils._model.environment import EnvironmentFacts
 from .._catalog.python_index import PythonIndex, Release
 from .._catalog.resolver import Unresolvable, resolve
 from .._findings.fixes import Fix, PipInstall
+from .._fixes.objections import private_in
 from .repairs import NotRepairable
 
 
@@ -36,13 +37,10 @@ def wheels_for(
     installed |= {name: Release(name, version) for name, version in chosen.items()}
     installed = {name: it for name, it in installed.items() if not (step.reinstall and name in named)}
     if step.with_dependencies:
-        versions = _resolved(step, fix, installed, index())
+        versions = _resolved(step, fix, installed, private_in(environment) & installed.keys(), index())
     else:
         versions = {name: _alone(name, it, step, installed.get(name), index()) for name, it in named.items()}
     new = {name: it for name, it in versions.items() if name not in installed or installed[name].version != it}
-    for name in (name for name in new if name in installed and name not in named):
-        if name in environment["from_url"] or "+" in installed[name].version:
-            raise NotRepairable(f"it would replace {name} {installed[name].version}, which is not the index's build")
     return {name: ChosenWheel(version, step.index if name in named else None) for name, version in new.items()}
 
 
@@ -67,7 +65,9 @@ def _alone(name: str, wanted: Requirement, step: PipInstall, present: Release | 
     return version
 
 
-def _resolved(step: PipInstall, fix: Fix, installed: Mapping[str, Release], index: PythonIndex) -> dict[str, str]:
+def _resolved(
+    step: PipInstall, fix: Fix, installed: Mapping[str, Release], private: set[str], index: PythonIndex
+) -> dict[str, str]:
     """A command that was split by folders is still one choice, so its other parts hold their packages in place."""
     named = _named_by(step)
     others = [it for it in fix if isinstance(it, PipInstall) and it.with_dependencies and it.target != step.target]
@@ -79,6 +79,7 @@ def _resolved(step: PipInstall, fix: Fix, installed: Mapping[str, Release], inde
             constraints=[f"{name}{it.specifier}" for other in others for name, it in _named_by(other).items()],
             indexes=dict.fromkeys(named, step.index) if step.index else {},
             upgrade=list(named) if step.upgrade else (),
+            private=private,
         )
     except Unresolvable as error:
         raise NotRepairable(f"{str(error)[0].lower()}{str(error)[1:].rstrip('.')}") from error

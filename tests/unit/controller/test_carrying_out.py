@@ -165,8 +165,9 @@ def test_a_package_of_the_parent_gets_the_parents_pip_and_a_repair_leaves_it(use
 def test_with_a_requirements_file_the_doctor_prints_the_line_to_add(user):
     venv = environment(user.home / "venv", gpu_package("kernels", "1", NEEDS_HELPER, ["helper>=2"]), helper("1"))
     (user.home / "requirements.txt").write_text("kernels\n")
+    installer.publish(user.wheels, helper("2", "new = 1"))
     said = " ".join(user.run("doctor", venv).stdout.split())
-    assert f"put this in {user.home}/requirements.txt, in place of any line for the same package: helper" in said
+    assert f"put this in {user.home}/requirements.txt, in place of any line for the same package: helper==2" in said
 
 
 UV_VENV = "home = /usr/bin\nuv = 1\n"

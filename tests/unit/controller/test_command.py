@@ -215,7 +215,7 @@ def test_a_fix_that_fails_says_why_and_changes_nothing(user):
 
     said = user.run("fix", "--quick", venv, "--yes", PIP_FIND_LINKS=str(user.home))
     assert (said.returncode, really_loaded(venv)) == (1, 90100)
-    assert "It cannot be repaired, since" in said.stdout
+    assert "no fix the package index has no wheel of nvidia-cudnn-cu12==9.3.0.75" in said.stdout
 
 
 def test_a_fix_in_the_activation_script_of_the_active_environment(user):

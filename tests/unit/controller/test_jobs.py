@@ -8,12 +8,19 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._model.build import Build
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.offers import Catalog, Offer
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.python_index import (
+    IndexSettings,
+    PythonIndex,
+    Target,
+)
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._findings.commands import PlaybookTarget
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs import deepspeed, install, repair, rollback, verify
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._jobs.job import Job
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._machine.connection import HostLost
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._machine.machine import Applied, StepFailed
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
 from lab.facts import environment, host_facts, load
+from lab.index import Index
 
 VENV = "/srv/venv"
 
@@ -111,9 +118,12 @@ class MachineDouble:
 
 
 @pytest.fixture
-def carry_out(settings, monkeypatch):
-    published = [SimpleNamespace(version="9.3.0.75", wheel="a wheel", is_yanked=False)]
-    monkeypatch.setattr(repair, "index_of", lambda *_: SimpleNamespace(published=lambda *_: published))
+def carry_out(settings, monkeypatch, tmp_path):
+    wheels = Index(tmp_path / "wheels")
+    wheels.add("nvidia-cudnn-cu12", "9.3.0.75", files={"nvidia/cudnn/lib/libcudnn.so.9": ""})
+    only_those = IndexSettings(no_index=True, find_links=(str(wheels.folder),))
+    index = PythonIndex(Target("3.11", "x86_64", "2.36"), only_those, RunCache(tmp_path / "run"))
+    monkeypatch.setattr(Job, "index_for", lambda *_: index)
     catalog = Catalog({name: SourceDouble(name) for name in ("apt", "tarball")})
     upstream = SimpleNamespace(catalog=lambda _: catalog)
 

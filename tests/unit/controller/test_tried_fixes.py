@@ -157,7 +157,7 @@ def test_beside_condas_torch_a_companion_comes_from_conda(host):
     del files["pyvenv.cfg"]
     host.write({**files, "conda-meta/history": "", "conda-meta/pytorch-2.5.1-cuda_0.json": "{}"}, VENV)
     fix = host.problem("extension-mismatch", env={}).fix
-    assert fix == f"{PIP} uninstall --yes torchvision && conda install --prefix {VENV} torchvision"
+    assert fix == f"{PIP} uninstall --yes torchvision && conda install --prefix {VENV} torchvision pytorch=2.5"
 
 
 def with_two_cudas(host, *others):
@@ -221,3 +221,16 @@ def test_a_wheel_for_another_cuda_is_swapped_and_not_given_its_own_libraries(hos
     )
     installer.paste(host, [fix], right)
     assert host.problems() == []
+
+
+def test_nor_is_such_a_package_looked_up_as_a_dependency(host, index, asking):
+    host.write(
+        venv(torch_with_ops(), distribution("trainer", "1", {}, ["torch>=2.9"]), distribution("inhouse", "1+abc", {})),
+        VENV,
+    )
+    index.add("trainer", "2", ["torch>=2", "inhouse>=2"])
+    index.add("inhouse", "99")
+    (finding,) = asking()
+    assert finding.fix is None
+    assert notes(finding)[0].endswith("but the installed inhouse is not the index's build")
+    assert not [it for it in index.requests if "inhouse" in it]
