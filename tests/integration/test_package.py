@@ -87,7 +87,9 @@ def test_doctor_fix_and_undo_outside_the_checkout(built, tmp_path, form):
 def test_a_notebook_imports_the_one_file(built, tmp_path):
     program = f"import sys; sys.path.insert(0, {str(built[1])!r}); import gpufleet; print(gpufleet.doctor('venv').ok)"
     doubles.write_tree(tmp_path / "venv", venvs.venv(*shadowed()))
-    said = User(tmp_path, [doctor.oldest_python(), "-c", program]).run().stdout
+    user = User(tmp_path, [doctor.oldest_python(), "-c", program])
+    doubles.write_wheel(user.wheels, "nvidia-cudnn-cu12", "9.3.0.75", cudnn("9.3.0.75"))
+    said = user.run().stdout
     assert "gpufleet.pyz fix" in said
     assert said.endswith("\nFalse\n")
 

@@ -5,9 +5,9 @@ import shlex
 import pytest
 
 from lab import doubles, venvs
-from lab.venvs import cudnn, put_environment
+from lab.venvs import cudnn
 
-VENV, TOOLKIT = "/srv/venv", "/usr/local/cuda-12.4"
+SITE, TOOLKIT = "/usr/local/lib/python3.7/dist-packages", "/usr/local/cuda-12.4"
 
 
 def put_toolkit(host, cudnn_version):
@@ -29,8 +29,11 @@ def put_toolkit(host, cudnn_version):
 )
 def test_a_command_is_not_refused_beside_someone_elses_cudnn(remote, host, framework, theirs, needed):
     put_toolkit(host, theirs)
-    put_environment(host, VENV, framework)
-    remote.variables.update(gpu_environments=VENV, gpu_verify=False)
+    # In the system's own Python. Any other environment would be offered a wheel.
+    files = {name: it.encode() if isinstance(it, str) else it for name, it in framework.items()}
+    host.put(SITE, doubles.tar(files))
+    host.sh(f"mkdir -p /usr/lib/python3.7 && chmod -R a+rX {SITE}")
+    remote.variables.update(gpu_environments="/usr", gpu_verify=False)
     findings = remote.play("playbooks/audit.yml", gpu_prefix="/opt/my store").ok().host["findings"]
     (fix,) = (it["fix"] for it in findings if it["id"] == "library-missing")
     words = shlex.split(fix)

@@ -29,7 +29,9 @@ def server(
     if wheel:
         path = f"{venv}/lib/python3.11/site-packages/nvidia/cudnn/lib/libcudnn.so.9"
         its["libcudnn.so.9"] = {**load(path, wheel, "runpath", "pip"), "package": "nvidia-cudnn-cu12"}
-        libraries.append(library("cudnn", wheel, origin="pip", path=path, on_loader_path=False))
+        libraries.append(
+            {**library("cudnn", wheel, origin="pip", path=path, on_loader_path=False), "package": "nvidia-cudnn-cu12"}
+        )
     facts = with_gpu(gpu[1], driver, libraries=libraries, toolkits=[toolkit("12.6")])
     facts["gpus"] = [{**facts["gpus"][0], "name": gpu[0]}] * 8
     facts["os"].update(id="ubuntu", version="20.04")

@@ -61,6 +61,7 @@ PROJECTS = {
     "pixi": (
         "pixi.toml",
         '[workspace]\nname = "train"\nchannels = ["conda-forge"]\nplatforms = ["linux-64"]\n'
+        'conda-pypi-map = { conda-forge = "map.json" }\n'  # or pixi would fetch one from its makers' server
         '[dependencies]\npython = "3.11.*"\n[pypi-dependencies]\ncupy-cuda12x = "==14.3.0"\n',
         "pixi install",
         ".pixi/envs/default",
@@ -72,7 +73,7 @@ PROJECTS = {
 def test_the_wheels_that_cupy_lacks_outlive_a_sync(user, manager):
     """nvidia-smi is a double, so CuPy loads its libraries afterwards and still cannot compute."""
     (file, text, sync, environment), folder = PROJECTS[manager], user.home / "train"
-    doubles.write_tree(folder, {file: text})
+    doubles.write_tree(folder, {file: text, "map.json": "{}"})
     smi = doubles.write_tree(user.home / "bin", {"nvidia-smi": gpu.driver(version="580.95.05")["bin/nvidia-smi"]})
     (smi / "nvidia-smi").chmod(0o755)
     user.variables |= projects.variables_with_tools(user.home)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import os
 import re
-from typing import Callable, Iterator, Mapping, Sequence
+from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from .._discovery.distributions import Distribution, Site
 from .._discovery.installed import by_name
@@ -19,10 +19,19 @@ _SEARCH_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
 _ALWAYS_THERE = re.compile(r"_|HOME|USER|LOGNAME|SHELL|SHLVL|TERM|(OLD)?PWD|HOSTNAME|LS_COLORS|PS1|(SSH|XDG)_.*")
 
 
+class Again(NamedTuple):
+    """How a package that failed does with other variables."""
+
+    has_the_same_error: bool
+    gets_further: bool
+
+
+RunWith = Callable[[Mapping[str, str]], Again]
+
+
 def causes_of(
-    attempt: Attempt, package: str, sites: Sequence[str], variables: Mapping[str, str], fails_with: Callable[..., bool]
+    attempt: Attempt, package: str, sites: Sequence[str], variables: Mapping[str, str], run_with: RunWith
 ) -> Causes:
-    """`fails_with(variables)` runs the package again, and says whether it fails in the same way."""
     installed = by_name([Site(folder) for folder in sites])
     needed = _with_requirements(package, installed)
     files = attempt.reply.answer.get("files", [])
@@ -43,7 +52,7 @@ def causes_of(
         "raised_in": f"{raised_in.name} {raised_in.version}" if raised_in else None,
         "installed_last": _installed_last(needed),
         # After a hang, each further run would take the whole time limit again.
-        "variable": None if attempt.finished.status is None else _guilty_variable(variables, fails_with),
+        "variable": None if attempt.finished.status is None else _guilty_variable(variables, run_with),
     }
 
 
@@ -95,18 +104,17 @@ def _installed_last(needed: Sequence[Distribution]) -> str | None:
     return times[-1][1] if len(times) > 1 and times[-1][0] - times[-2][0] > _WELL_AFTER else None
 
 
-def _guilty_variable(variables: Mapping[str, str], fails_with: Callable[..., bool]) -> str | None:
+def _guilty_variable(variables: Mapping[str, str], run_with: RunWith) -> str | None:
     """Finds it by bisection. That takes one run if no variable matters, and about eight if one does."""
 
-    def is_among(names: Sequence[str]) -> bool:
-        return not fails_with({name: value for name, value in variables.items() if name not in names})
+    def without(names: Sequence[str]) -> Again:
+        return run_with({name: value for name, value in variables.items() if name not in names})
 
     suspects = [name for name in variables if not _ALWAYS_THERE.fullmatch(name)]
-    if not (suspects and is_among(suspects)):
+    if not suspects or without(suspects).has_the_same_error:
         return None
-    is_proven = True
     while len(suspects) > 1:
         half, rest = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
-        is_proven = is_among(half)
-        suspects = half if is_proven else rest
-    return suspects[0] if is_proven or is_among(suspects) else None
+        suspects = rest if without(half).has_the_same_error else half
+    # Another error at the same step proves nothing: without PYTHONPATH, the package itself may be missing.
+    return suspects[0] if without(suspects).gets_further else None

@@ -14,7 +14,8 @@ from .._discovery.tracing import is_stub
 from .._model.check import FAILED, MIXED_INSTALL, PASSED, SKIPPED, Check
 from .._model.trace import Load
 from .._model.workloads import ALL_GPUS, ANY_DEVICE, IMPORT, NO_DEVICE, EnvironmentRun, Step, Workload
-from .causes import causes_of
+from .causes import Again, causes_of
+from .children import Reply
 from .compute import Choice, visible_with
 from .programs import runner
 from .starter import Attempt, Starter
@@ -112,7 +113,7 @@ class _Runner:
 
     def _judged(self, workload: Workload, steps: Sequence[Step], attempt: Attempt) -> Iterator[Check]:
         reply = attempt.reply
-        outcomes: list[dict[str, str]] = reply.answer.get("outcomes", reply.progress.get("outcomes", []))
+        outcomes = _outcomes(reply)
         loads = self._unforeseen(reply.answer["mapped"], workload["predicted"])
         for step, outcome in zip([_IMPORT, *steps], outcomes):
             says = outcome.get("skipped") or " ".join(filter(None, [step["does"], outcome["says"]]))
@@ -139,12 +140,12 @@ class _Runner:
         if " " not in attempt.reply.answer.get("error", " "):  # the exception has no text, so the cause was printed
             logged += filter(None, [" ".join(attempt.finished.stderr.split())[:300]])
 
-        def fails_with(variables: Mapping[str, str]) -> bool:
-            return _essence(self._start(workload, steps, variables).reply.failure) == _essence(failure)
+        def run_with(variables: Mapping[str, str]) -> Again:
+            reply = self._start(workload, steps, variables).reply
+            gets_further = not reply.failure or len(_outcomes(reply)) > len(_outcomes(attempt.reply))
+            return Again(_essence(reply.failure) == _essence(failure), gets_further)
 
-        causes = causes_of(
-            attempt, workload["package"], self._environment["sites"], self._starter.variables, fails_with
-        )
+        causes = causes_of(attempt, workload["package"], self._environment["sites"], self._starter.variables, run_with)
         detail = failure + "".join(f"; it logged: {line[-600:]}" for line in logged[:1])
         return replace(self._check(workload, step, FAILED, detail), evidence={"loads": loads, "causes": causes})
 
@@ -185,6 +186,11 @@ class _Runner:
                     "stub": is_stub(path),
                 }
         return loads
+
+
+def _outcomes(reply: Reply) -> list[dict[str, str]]:
+    """Of the steps that have ended."""
+    return list(reply.answer.get("outcomes", reply.progress.get("outcomes", [])))
 
 
 def _essence(failure: str | None) -> str:

@@ -63,9 +63,7 @@ def _of_a_variable(causes: Causes, environment: EnvironmentFacts) -> Iterator[Hi
         harmful = [it for it in entries if any(is_within(path, it) for path in causes["outsiders"])] or entries
         rest = tuple(it for it in entries if it not in harmful)
         unset = [(LibraryPath(rest, keeps_others=False, without=tuple(harmful)),)] if harmful else unset
-    # Without the variable, a damaged package may just fail in another way.
-    text = line("set", f"{name}; without that variable, this error goes away")
-    yield Hint(text, [] if causes["damaged"] else unset, is_sure=True)
+    yield Hint(line("set", f"{name}; without that variable, this error goes away"), unset, is_sure=True)
     yield from (Hint(line("uses", path)) for path in causes["outsiders"][:_SHOWN])
 
 

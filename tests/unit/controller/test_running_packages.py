@@ -130,6 +130,13 @@ def test_a_failure_names_the_requirement_the_file_or_the_variable_behind_it(user
     assert "--force-reinstall" in fix
 
 
+def test_a_variable_that_only_leads_to_the_package_is_not_blamed(user):
+    environment(user)
+    doubles.write_tree(user.home / "extra", package("top", "raise ValueError('it is broken')"))
+    (finding,) = errors(user, PYTHONPATH=f"{user.home}/extra:{user.variables['PYTHONPATH']}")
+    assert (finding["fix"], [it for it in finding["evidence"] if it.startswith("set")]) == (None, [])
+
+
 def test_the_model_explains_a_failure_and_a_run_overrules_the_model(user):
     files = {"ops.so": needing("ops.so", ["libcudart.so.12"]), "_core.so": shared_object("_core.so")}
     runtime = doubles.write_tree(user.home / "runtime", {"libcudart.so.12": shared_object("libcudart.so.12")})
