@@ -76,7 +76,7 @@ sequences: .venv/.test
 	$(LAB) sequences $(or $(COUNT),1000)
 
 breakage: .venv/.test
-	$(LAB) breakage $(or $(COUNT),100) $(or $(SEED),1)
+	PYTHONPATH="$(CURDIR)/collections:$(CURDIR)/tests" python -m lab.breakage $(or $(COUNT),100) $(or $(SEED),1)
 
 kills: .venv/.test
 	$(LAB) kills $(or $(COUNT),1000)

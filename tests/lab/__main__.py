@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 
-from . import breakage, cores, fleet, galaxy, hosts, images, kills, stateful
+from . import cores, fleet, galaxy, hosts, images, kills, stateful
 from .cache import CHECKOUT, Unavailable, cached, in_ci, run
 
 
@@ -54,9 +54,6 @@ def fuzz(seconds, *names):
 
 
 COMMANDS = {
-    "breakage": lambda count, seed=1, first=0, which="all": breakage.score(
-        range(int(first), int(count)), seed, which == "broken"
-    ),
     "kills": kill_at_random,
     "sequences": lambda count, seed=1: print(stateful.play(count, seed)),
     "fuzz": fuzz,

@@ -6,6 +6,7 @@ A state is one change of one healthy environment. The seed decides the environme
 hits. Many changes do no harm, and only the oracle says which.
 """
 
+import argparse
 import csv
 import hashlib
 import json
@@ -259,7 +260,7 @@ def judge(seed, number, folder, only_broken):
     return verdict, cure
 
 
-def score(numbers, seed, only_broken=False):
+def score(numbers, seed, only_broken):
     folder = CACHE / f"breakage-{os.getpid()}"
     folder.mkdir()
     try:
@@ -276,3 +277,13 @@ def score(numbers, seed, only_broken=False):
     print(f"{offered} got a fix: the oracle then passed in {verdicts['fixed']}, and {verdicts['WORSE']} were worse")
     is_wrong = verdicts["MISSED"] or verdicts["FALSE ALARM"] or verdicts["WORSE"]
     return int(bool(is_wrong or verdicts["named"] < 0.9 * broken or verdicts["fixed"] < 0.9 * offered))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m lab.breakage")
+    parser.add_argument("count", type=int)
+    parser.add_argument("seed")
+    parser.add_argument("--first", type=int, default=0, help="skip the states before this one")
+    parser.add_argument("--only-broken", action="store_true", help="do not ask the doctor about healthy states")
+    given = parser.parse_args()
+    sys.exit(score(range(given.first, given.count), given.seed, given.only_broken))
