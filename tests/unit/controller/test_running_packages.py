@@ -131,7 +131,7 @@ def test_a_failure_names_the_requirement_the_file_or_the_variable_behind_it(user
 
 
 def test_a_variable_that_only_leads_to_the_package_is_not_blamed(user):
-    environment(user)
+    environment(user, package("sound"))
     doubles.write_tree(user.home / "extra", package("top", "raise ValueError('it is broken')"))
     (finding,) = errors(user, PYTHONPATH=f"{user.home}/extra:{user.variables['PYTHONPATH']}")
     assert (finding["fix"], [it for it in finding["evidence"] if it.startswith("set")]) == (None, [])
