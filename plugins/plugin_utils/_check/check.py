@@ -23,7 +23,7 @@ from .in_image import ImageCheck
 from .lock_files import explaining_damage, lock_file
 from .other_pins import Advice, other_pins
 from .packages import PackageCheck
-from .requirements_files import project_file, requirements_file, typed
+from .requirements_files import lists_dependencies, project_file, requirements_file, typed
 from .verdicts import Verdict
 from .wanted import Wanted
 
@@ -79,10 +79,12 @@ def _scratch() -> Iterator[Path]:
 
 
 def _is_requirement(word: str) -> bool:
-    """`torch` is a requirement even where a folder has that name. ./torch is the folder."""
+    """`torch` is a requirement even where a folder has that name, unless that folder is a project or an image."""
     if word.partition("#")[0].endswith(".whl"):
         return True
-    if _NAME_OF_A_FILE.fullmatch(word) or os.path.isfile(word) or (word and images.is_root(Path(word))):
+    if _NAME_OF_A_FILE.fullmatch(word) or os.path.isfile(word):
+        return False
+    if word and os.path.isdir(word) and any(it(Path(word)) for it in (_file_of, images.is_root, images.is_archive)):
         return False
     try:
         url = Requirement(word).url
@@ -116,9 +118,17 @@ def _check_named(word: str, hosts: Hosts, options: Options, scratch: Path) -> An
     return Answer(word, hosts, inside.verdicts(hosts.kinds), notes=[*notes, *inside.notes])
 
 
+def _file_of(folder: Path) -> Path | None:
+    """Beside a requirements.txt, a pyproject.toml often has only the settings of tools."""
+    files = [folder / name for name in _PROJECT_FILES if os.path.exists(folder / name)]
+    if [file.name for file in files] == ["pyproject.toml", "requirements.txt"] and not lists_dependencies(files[0]):
+        return files[1]
+    return next(iter(files), None)
+
+
 def wanted_in(path: Path, extras: Sequence[str]) -> Wanted:
     if path.is_dir():
-        file = next((path / name for name in _PROJECT_FILES if (path / name).exists()), None)
+        file = _file_of(path)
         if file is None:
             installed = " For an installed environment, use `gpufleet doctor`." * (path / "bin/python").exists()
             raise GpuFleetError(f"{path} is neither a project nor the root of an image. {_WHAT_IT_TAKES}{installed}")

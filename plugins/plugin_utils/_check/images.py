@@ -30,12 +30,12 @@ class UnpackedImage:
 
 
 def is_root(folder: Path) -> bool:
-    return os.path.lexists(folder / "etc") and any(os.path.lexists(folder / name) for name in ("usr", "lib", "lib64"))
+    return all(os.path.lexists(folder / name) for name in ("etc", "usr"))
 
 
 def is_archive(path: Path) -> bool:
     try:
-        return (path / "oci-layout").is_file() or (path.is_file() and tarfile.is_tarfile(path))
+        return os.path.isfile(path / "oci-layout") or (path.is_file() and tarfile.is_tarfile(path))
     except (EOFError, zlib.error):
         return True  # a damaged one, which is explained when it is read
 

@@ -23,6 +23,7 @@ NEEDS_A_BUILD = "only a build from its source would tell what it holds"
 _SHORT_OPTIONS = {"-r": "requirement", "-c": "constraint", "-e": "editable", "-i": "index-url", "-f": "find-links"}
 _WITH_A_VALUE = {*_SHORT_OPTIONS.values(), "extra-index-url", "trusted-host", "no-binary", "only-binary", "use-feature"}
 _FLAGS = {"no-index", "pre", "prefer-binary", "require-hashes"}
+_OTHER_MANAGERS = {"poetry": "its poetry.lock", "pdm": "what `pdm export` writes", "pixi": "an image that has it"}
 
 
 def typed(requirements: Sequence[str]) -> Wanted:
@@ -153,10 +154,18 @@ def uv_project_settings(folder: Path, extras: Sequence[str], target: Target) -> 
     return uv_settings(project or "", own, markers=target.markers(), folder=folder.absolute(), extras=extras)
 
 
+def lists_dependencies(path: Path) -> bool:
+    project = parse_toml(read_user_file(path), str(path)).get("project")
+    return isinstance(project, dict) and bool(project.get("dependencies"))
+
+
 def project_file(path: Path, extras: Sequence[str]) -> Wanted:
     """`extras` name extras or dependency groups. As with `uv sync`, the default groups are included."""
     document = parse_toml(read_user_file(path), str(path))
     project, tools = document.get("project", {}), document.get("tool", {})
+    for tool, other in _OTHER_MANAGERS.items():
+        if not {"dependencies", "pypi-dependencies", "source"}.isdisjoint(tools.get(tool, ())):
+            raise GpuFleetError(f"{path} has packages or indexes under [tool.{tool}], which is not read. Give {other}.")
     if "dependencies" in project.get("dynamic", ()) or not ("project" in document or "dependency-groups" in document):
         other = "its poetry.lock" if "poetry" in tools else "its lock file or its requirements file"
         raise GpuFleetError(f"{path} does not list its dependencies under [project]. Give {other}.")

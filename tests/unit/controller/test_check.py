@@ -233,6 +233,16 @@ def test_a_poetry_lock_that_lacks_nvidias_wheels(tmp_path, groups):
     assert ids(answer("poetry.lock", *H100)["kinds"][0]) == ["library-missing"]
 
 
+@pytest.mark.parametrize("project", ["[tool.ruff]", "[project]\nname = 'a'", "[project]\ndynamic = ['dependencies']"])
+def test_a_projects_folder_is_not_taken_for_a_package_or_an_image(tmp_path, project):
+    files = {"pyproject.toml": project, "requirements.txt": "torch==2.5.1", "etc/a.conf": "", "lib/a.py": ""}
+    doubles.write_tree(tmp_path / "plain", files)
+    (tmp_path / "torch").mkdir()
+
+    assert answer("plain", *H100)["kinds"][0]["packages"] == {"torch": "2.5.1"}
+    assert answer("torch", *H100)["kinds"][0]["packages"] == {"torch": "2.14.1"}
+
+
 @pytest.mark.parametrize(
     ("file", "content", "words", "cause"),
     [
@@ -249,6 +259,8 @@ def test_a_poetry_lock_that_lacks_nvidias_wheels(tmp_path, groups):
         ("requirements.txt", "-r requirements.txt\n", (), "includes itself"),
         ("requirements.txt", "-r gone.txt\n", (), "gone.txt cannot be read"),
         ("requirements.txt", "plain\njax-cuda12-plugin\n", (), "has no project jax-cuda12-plugin"),
+        ("pyproject.toml", "[project]\n[tool.poetry.dependencies]\ntorch = '*'\n", (), "Give its poetry.lock"),
+        ("pyproject.toml", "[project]\n[[tool.pdm.source]]\nname = 'cu'\n", (), "under [tool.pdm]"),
         ("environment.yml", "name: a\n", (), "a format that is not read"),
         ("image.tar", "\0\1\2", (), "not a text file"),
         ("uv.lock", None, (), "There is no file uv.lock"),
