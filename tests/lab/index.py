@@ -25,7 +25,7 @@ class Index:
         self.requests, self.bytes_sent = [], 0
 
     def add(self, project, version, requires=(), files=None, tag="py3-none-any", **attributes):
-        """Attributes are `yanked` and `requires_python`."""
+        """Attributes are `yanked`, `requires_python` and `upload_time`."""
         name = f"{project.replace('-', '_')}-{version}"
         lines = ["Metadata-Version: 2.1", f"Name: {project}", f"Version: {version}"]
         lines += [f"Requires-Dist: {line}" for line in requires]

@@ -36,6 +36,7 @@ class IndexSettings:
     trusted_hosts: tuple[str, ...] = ()  # their certificates are not checked
     proxy: str | None = field(default=None, repr=False)
     constraint_files: tuple[str, ...] = ()
+    last_day: str | None = None  # such as 2025-01-31: files that were uploaded later are left out
 
 
 def parse_toml(text: str, name: str) -> dict[str, Any]:
@@ -126,6 +127,8 @@ def uv_settings(
         named = {it.name: it.url for it in reversed([*indexes, *_Layer(project, folder).indexes(variables)])}
         searched = [index for index in indexes if not index.explicit]
         strategy = next((it.table["index-strategy"] for it in layers if "index-strategy" in it.table), "first-index")
+        until = next((it.table["exclude-newer"] for it in layers if "exclude-newer" in it.table), "")
+        day = re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", str(until))
         return IndexSettings(
             index=next((it.url for it in searched if it.default and not it.flat), PYPI),
             extra_indexes=tuple(it.url for it in searched if not it.default and not it.flat),
@@ -136,6 +139,7 @@ def uv_settings(
             certificate=variables.get("SSL_CERT_FILE"),
             client_certificate=variables.get("SSL_CLIENT_CERT"),
             trusted_hosts=tuple(host for it in layers if it.folder for host in it.table.get("allow-insecure-host", [])),
+            last_day=day[0] if day else None,
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise GpuFleetError(f"uv's index settings are not valid ({error!r}). `uv lock --check` says where.") from error
@@ -197,6 +201,7 @@ def _uv_variables(variables: Mapping[str, str]) -> dict[str, Any]:
         "extra-index-url": variables.get("UV_EXTRA_INDEX_URL", "").split(),
         "find-links": list(filter(None, variables.get("UV_FIND_LINKS", "").split(","))),
         "index-strategy": variables.get("UV_INDEX_STRATEGY"),
+        "exclude-newer": variables.get("UV_EXCLUDE_NEWER"),
         "allow-insecure-host": variables.get("UV_INSECURE_HOST", "").split(),
     }
     return {name: value for name, value in table.items() if value}

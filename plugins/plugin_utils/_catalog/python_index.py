@@ -127,7 +127,9 @@ class PythonIndex:
         """Newest first."""
         key = (canonicalize_name(project), index)
         if key not in self._published:
-            self._published[key] = best_files(key[0], self.links(*key), self.target)
+            last_day = self.settings.last_day
+            links = (it for it in self.links(*key) if not (last_day and it.uploaded and it.uploaded[:10] > last_day))
+            self._published[key] = best_files(key[0], links, self.target)
         return self._published[key]
 
     def links(self, project: str, index: str | None = None) -> list[Link]:

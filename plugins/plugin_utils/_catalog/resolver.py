@@ -32,7 +32,7 @@ def resolve(
     index: PythonIndex,
     *,
     installed: Mapping[str, Release] = _NOTHING,
-    overrides: Mapping[str, str] = _NOTHING,
+    overrides: Mapping[str, str | None] = _NOTHING,
     constraints: Sequence[str] = (),
     indexes: Mapping[str, str] = _NOTHING,
     upgrade: Collection[str] = (),
@@ -43,8 +43,8 @@ def resolve(
     """Every release that the requirements need, by project.
 
     `installed` releases need no index. As with pip, each stays unless it is in `upgrade` or a chosen release rules it
-    out. `overrides` has, by project, a specifier that replaces what any package requires of it. `constraints` limit a
-    project without bringing it in.
+    out. `overrides` has, by project, a specifier that replaces what any package requires of it, or None to leave it
+    out. `constraints` limit a project without bringing it in.
     `indexes` has the index to take a project from. No other index is asked for a `private` project, since it could have
     a stranger's package of that name. With `sources`, a release that would have to be built may be chosen.
     It has no wheel, and what it requires stays unknown.
@@ -60,7 +60,10 @@ def resolve(
     provider: Any = _Provider(
         index,
         {canonicalize_name(project): release for project, release in installed.items()},
-        {canonicalize_name(it): parse_requirement(f"{it}{text}").specifier for it, text in overrides.items()},
+        {
+            canonicalize_name(it): None if text is None else parse_requirement(f"{it}{text}").specifier
+            for it, text in overrides.items()
+        },
         limits,
         {canonicalize_name(project): url for project, url in indexes.items()},
         set(map(canonicalize_name, upgrade)),
@@ -118,8 +121,15 @@ class _Candidate:
     url: str | None = None
 
 
+def applies(requirement: Requirement, markers: Mapping[str, str], extra: str = "") -> bool:
+    try:
+        return not requirement.marker or requirement.marker.evaluate({**markers, "extra": extra})
+    except (KeyError, ValueError) as error:
+        raise GpuFleetError(f"The marker in '{requirement}' has no meaning ({error}). Correct it.") from None
+
+
 def _needs(requirement: Requirement, markers: Mapping[str, str], extra: str = "") -> list[_Need]:
-    if requirement.marker and not requirement.marker.evaluate({**markers, "extra": extra}):
+    if not applies(requirement, markers, extra):
         return []
     project, extras = canonicalize_name(requirement.name), sorted(map(canonicalize_name, requirement.extras))
     return [_Need(project, name, requirement.specifier, requirement.url) for name in ("", *extras)]
@@ -136,7 +146,7 @@ class _Provider:
 
     index: PythonIndex
     installed: Mapping[str, Release]
-    overrides: Mapping[str, SpecifierSet]
+    overrides: Mapping[str, SpecifierSet | None]
     constraints: Sequence[_Need]
     indexes: Mapping[str, str]
     upgrade: Collection[str]
@@ -192,14 +202,15 @@ class _Provider:
             except GpuFleetError:
                 continue  # old releases have lines that only old pips could read
             if not candidate.extra or not _needs(requirement, markers):
-                needs += map(self._overridden, _needs(requirement, markers, candidate.extra))
+                needs += filter(None, map(self._overridden, _needs(requirement, markers, candidate.extra)))
         self.fetch_ahead(needs)
         return needs
 
-    def _overridden(self, need: _Need) -> _Need:
-        return (
-            replace(need, specifier=self.overrides[need.project], url=None) if need.project in self.overrides else need
-        )
+    def _overridden(self, need: _Need) -> _Need | None:
+        if need.project not in self.overrides:
+            return need
+        specifier = self.overrides[need.project]
+        return None if specifier is None else replace(need, specifier=specifier, url=None)
 
     def fetch_ahead(self, needs: Sequence[_Need]) -> None:
         """The search asks for one project after another. This fetches their pages and metadata side by side."""

@@ -121,7 +121,7 @@ def _check_named(word: str, hosts: Hosts, options: Options, scratch: Path) -> An
 def _file_of(folder: Path) -> Path | None:
     """Beside a requirements.txt, a pyproject.toml often has only the settings of tools."""
     files = [folder / name for name in _PROJECT_FILES if os.path.exists(folder / name)]
-    if [file.name for file in files] == ["pyproject.toml", "requirements.txt"] and not lists_dependencies(files[0]):
+    if [file.name for file in files] == ["pyproject.toml", "requirements.txt"] and not lists_dependencies(folder):
         return files[1]
     return next(iter(files), None)
 

@@ -20,7 +20,7 @@ from .._catalog.index_pages import Link, link_to
 from .._catalog.index_settings import parse_toml
 from .._catalog.python_index import IndexSettings, PythonIndex, Release, Target, best_files, pip_settings
 from .._catalog.resolver import UNKNOWN_VERSION, Unresolvable
-from .requirements_files import require_known_extras, uv_project_settings
+from .requirements_files import default_groups, require_known_extras, table_of_project, uv_project_settings
 from .wanted import Wanted, read_user_file
 
 Table = Mapping[str, Any]
@@ -121,7 +121,7 @@ def _uv_lock(path: Path, document: Table, extras: Sequence[str]) -> Wanted:
     tops = members or [document["manifest"]]  # a script's lock, or that of a project with only groups
     known = {name for it in tops for key in _UV_OPTIONAL for name in it.get(key, {})}
     require_known_extras(path, extras, sorted(known))
-    chosen = [*extras, "dev"]
+    chosen = [*extras, *default_groups(table_of_project(path.parent))]
     # uv writes conflicting extras into markers under such names.
     coded = [
         f"{kind}-{len(it['name'])}-{it['name']}-{name}"

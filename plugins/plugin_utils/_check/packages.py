@@ -103,7 +103,7 @@ class PackageCheck:
             [text for text in requirements if text not in self.unknown],
             index,
             installed=preferred or {},
-            overrides=self.wanted.overrides,
+            overrides=self.wanted.overrides_for(index.target),
             constraints=self.wanted.constraints,
             sources=True,
             prereleases=self.wanted.prereleases,

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ...module_utils._errors import GpuFleetError
@@ -154,8 +155,20 @@ def uv_project_settings(folder: Path, extras: Sequence[str], target: Target) -> 
     return uv_settings(project or "", own, markers=target.markers(), folder=folder.absolute(), extras=extras)
 
 
-def lists_dependencies(path: Path) -> bool:
-    project = parse_toml(read_user_file(path), str(path)).get("project")
+def table_of_project(folder: Path) -> Mapping[str, Any]:
+    """The pyproject.toml in that folder, if there is one."""
+    file = folder / "pyproject.toml"
+    return parse_toml(read_user_file(file), str(file)) if file.exists() else {}
+
+
+def default_groups(document: Mapping[str, Any]) -> list[str]:
+    """Those of a pyproject.toml that `uv sync` installs."""
+    names = document.get("tool", {}).get("uv", {}).get("default-groups", ["dev"])
+    return list(map(canonicalize_name, ["dev", *document.get("dependency-groups", ())] if names == "all" else names))
+
+
+def lists_dependencies(folder: Path) -> bool:
+    project = table_of_project(folder).get("project")
     return isinstance(project, dict) and bool(project.get("dependencies"))
 
 
@@ -174,22 +187,26 @@ def project_file(path: Path, extras: Sequence[str]) -> Wanted:
         canonicalize_name(name): texts for name, texts in {**groups, **project.get("optional-dependencies", {})}.items()
     }
     require_known_extras(path, extras, optional)
-    defaults = uv.get("default-groups", ["dev"])
-    chosen = [*extras, *map(canonicalize_name, groups if defaults == "all" else defaults)]
+    chosen = [*extras, *default_groups(document)]
     texts = [*project.get("dependencies", ()), *uv.get("dev-dependencies", ())]
     texts = list(
         _expanded([*texts, *({"include-group": name} for name in chosen)], optional, project.get("name", ""), set())
     )
-    overrides = {canonicalize_name(it.name): it for it in map(parse_requirement, uv.get("override-dependencies", ()))}
+    overrides = list(map(parse_requirement, uv.get("override-dependencies", ())))
     sources = {canonicalize_name(name): source for name, source in uv.get("sources", {}).items()}
     is_uvs = "uv" in tools or any(path.with_name(name).exists() for name in ("uv.lock", "uv.toml"))
     of_pip = typed([])
     return Wanted(
         str(path),
-        (lambda target: uv_project_settings(path.parent, extras, target)) if is_uvs else of_pip.settings,
-        [_as_uv_takes_it(text, overrides, sources, path.parent) for text in texts],
+        (lambda target: uv_project_settings(path.parent, chosen, target)) if is_uvs else of_pip.settings,
+        [
+            with_source
+            for text in texts
+            for overridden in _overridden(text, overrides)
+            for with_source in _with_sources(overridden, sources, chosen, path.parent)
+        ],
         uv.get("constraint-dependencies", ()) if is_uvs else of_pip.constraints,
-        {name: str(it.specifier) for name, it in overrides.items()},
+        overrides,
         prereleases=uv.get("prerelease") == "allow",
         requires_python=project.get("requires-python", ""),
         folder=path.parent,
@@ -217,12 +234,28 @@ def _expanded(entries: Sequence[Any], optional: Mapping[Any, Any], project: str,
                 yield from _expanded(optional.get(name, ()), optional, project, seen)
 
 
-def _as_uv_takes_it(text: str, overrides: Mapping[Any, Any], sources: Mapping[Any, Any], folder: Path) -> str:
+def _rewritten(requirement: Requirement, wish: str, marker: object) -> str:
+    """With another specifier or a URL, and only where that marker holds too."""
+    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+    markers = " and ".join(f"({it})" for it in (requirement.marker, marker) if it)
+    return f"{requirement.name}{extras}{wish}" + (f" ; {markers}" if markers else "")
+
+
+def _overridden(text: str, overrides: Sequence[Requirement]) -> list[str]:
     requirement = parse_requirement(text)
-    name, marker = canonicalize_name(requirement.name), f" ; {requirement.marker}" if requirement.marker else ""
-    start = f"{name}[{','.join(sorted(requirement.extras))}]" if requirement.extras else name
-    source = sources.get(name)
-    if isinstance(source, dict) and "index" not in source:
-        place = source.get("url") or source.get("git") or as_url(str(folder / source.get("path", name)))
-        return f"{start} @ {place}{marker}"
-    return f"{start}{overrides[name].specifier}{marker}" if name in overrides else text
+    own = [it for it in overrides if canonicalize_name(it.name) == canonicalize_name(requirement.name)]
+    return [_rewritten(requirement, f" @ {it.url}" if it.url else str(it.specifier), it.marker) for it in own] or [text]
+
+
+def _with_sources(text: str, sources: Mapping[Any, Any], chosen: Sequence[str], folder: Path) -> Iterator[str]:
+    """A package may have a source for each platform or extra. The index settings have those that are indexes."""
+    requirement = parse_requirement(text)
+    listed = sources.get(canonicalize_name(requirement.name), [])
+    for source in listed if isinstance(listed, list) else [listed]:
+        is_chosen = all(canonicalize_name(source[key]) in chosen for key in ("extra", "group") if key in source)
+        if is_chosen and "index" not in source:
+            place = source.get("url") or source.get("git") or as_url(str(folder / source.get("path", requirement.name)))
+            yield _rewritten(requirement, f" @ {place}", source.get("marker"))
+            if "marker" not in source:
+                return
+    yield text

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ...module_utils._errors import GpuFleetError
 from .._catalog.python_index import IndexSettings, PythonIndex, Release, Target
-from .._catalog.resolver import parse_requirement
+from .._catalog.resolver import applies, parse_requirement
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,21 @@ class Wanted:
     settings: Callable[[Target], IndexSettings]
     requirements: Sequence[str] = ()
     constraints: Sequence[str] = ()
-    overrides: Mapping[str, str] = field(default_factory=dict)
+    overrides: Sequence[Requirement] = ()
     prereleases: bool = False
     locked: Callable[[PythonIndex], dict[str, Release]] | None = None  # a lock file's releases for the index's target
     requires_python: str = ""
     not_judged: Mapping[str, str] = field(default_factory=dict)  # by what the file calls it, the reason
     folder: Path | None = None  # None for requirements that were typed
     other_extras: Sequence[str] = ()  # the project's extras and groups that are left out
+
+    def overrides_for(self, target: Target) -> dict[str, str | None]:
+        """As in uv, a project is left out where none of its overrides holds."""
+        holding = [it for it in self.overrides if applies(it, target.markers())]
+        return {
+            **{canonicalize_name(it.name): None for it in self.overrides},
+            **{canonicalize_name(it.name): str(it.specifier) for it in holding},
+        }
 
 
 def with_specifier(text: str, specifier: str) -> str:

@@ -243,6 +243,37 @@ def test_a_projects_folder_is_not_taken_for_a_package_or_an_image(tmp_path, proj
     assert answer("torch", *H100)["kinds"][0]["packages"] == {"torch": "2.14.1"}
 
 
+@pytest.mark.parametrize("file", ["pyproject.toml", "uv.lock"])
+@pytest.mark.parametrize(
+    ("dependency", "settings", "torch"),
+    [
+        ("plain", "default-groups = ['gpu']", "2.7.1"),
+        ("plain", "default-groups = 'all'", "2.7.1"),
+        ("torchvision", """override-dependencies = ["torch; sys_platform == 'never'"]""", None),
+        ("torch", """override-dependencies = ["torch<2.6; os_name != 'nt'", "torch>2.6; os_name == 'nt'"]""", "2.5.1"),
+        ("torch", """sources.torch = [{url = "OLD_WHEEL", marker = "sys_platform == 'linux'"}]""", "2.5.1"),
+        (
+            "torch>2.6; os_name != 'nt'",
+            """sources.torch = [{url = "OLD_WHEEL", marker = "os_name == 'nt'"}]""",
+            "2.14.1",
+        ),
+    ],
+)
+def test_a_project_gets_what_uv_would_install(tmp_path, index, file, dependency, settings, torch):
+    wheel = index.url.replace("/simple", f"/files/torch-2.5.1-{checks.PLATFORM}.whl")
+    (tmp_path / "pyproject.toml").write_text(f"""
+        project = {{name = "ours", version = "1", requires-python = ">=3.11", dependencies = ["{dependency}"]}}
+        dependency-groups.gpu = {["torch==2.7.1"] if dependency == "plain" else []}
+        [tool.uv]
+        {settings.replace("OLD_WHEEL", wheel)}
+    """)
+    if file == "uv.lock":
+        variables = {name: value for name, value in os.environ.items() if name != "UV_NO_CONFIG"}
+        run(tool("uv"), "--no-cache", "--no-python-downloads", "lock", env=variables)
+
+    assert answer(file, *H100)["kinds"][0]["packages"].get("torch") == torch
+
+
 @pytest.mark.parametrize(
     ("file", "content", "words", "cause"),
     [
@@ -261,6 +292,7 @@ def test_a_projects_folder_is_not_taken_for_a_package_or_an_image(tmp_path, proj
         ("requirements.txt", "plain\njax-cuda12-plugin\n", (), "has no project jax-cuda12-plugin"),
         ("pyproject.toml", "[project]\n[tool.poetry.dependencies]\ntorch = '*'\n", (), "Give its poetry.lock"),
         ("pyproject.toml", "[project]\n[[tool.pdm.source]]\nname = 'cu'\n", (), "under [tool.pdm]"),
+        ("requirements.txt", "plain; python_version ~= '3'\n", (), "has no meaning"),
         ("environment.yml", "name: a\n", (), "a format that is not read"),
         ("image.tar", "\0\1\2", (), "not a text file"),
         ("uv.lock", None, (), "There is no file uv.lock"),

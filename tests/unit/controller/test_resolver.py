@@ -176,6 +176,15 @@ def test_sources_yanked_releases_and_urls_are_taken_only_when_asked_for(pins, se
     assert pins("vision", f"torch @ {(server.folder / 'torch-2.4-py3-none-any.whl').as_uri()}")["vision"] == "0.4"
 
 
+@pytest.mark.parametrize(("until", "versions"), [("2024-01-02", ["1"]), ("2025-03-04T23:00:00Z", ["2", "1"])])
+def test_uvs_exclude_newer_hides_later_uploads(server, client, until, versions):
+    server.add("a", "1")
+    server.add("a", "2", upload_time="2025-03-04T05:06:07Z")
+    settings = uv_settings(f"tool.uv.exclude-newer = '{until}'", variables={"UV_NO_CONFIG": "1"})
+
+    assert client(last_day=settings.last_day).versions("a") == versions
+
+
 def test_pips_variables_override_its_files(tmp_path):
     (tmp_path / "pip.conf").write_text(
         "[global]\nindex_url = http://a\nextra-index-url =\n  http://b\n  http://c\ncert = /a\n[install]\ncert = /own\n"
