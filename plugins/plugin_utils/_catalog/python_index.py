@@ -29,7 +29,7 @@ from .pip import platform_tags
 __all__ = ["IndexSettings", "IndexUnreachable", "PythonIndex", "Release", "Target", "Wheel"]
 __all__ += ["pip_settings", "uv_settings"]
 
-_OTHER_SYSTEMS = re.compile(r"-(win(32|_a)|macosx_|musllinux_|ios_|android_)[^-]*\.whl$")
+OTHER_SYSTEMS = re.compile(r"-(win(32|_a)|macosx_|musllinux_|ios_|android_)[^-]*\.whl$")
 _LATE_PATCH = 99  # stands for the patch release of a Python that is known only as 3.11
 
 
@@ -158,7 +158,7 @@ class PythonIndex:
             except IndexUnreachable as error:
                 return str(error)  # the cache would not keep the error's type
             links = links_on(page) if page else []
-            return [link for link in links if not _OTHER_SYSTEMS.search(link.name)] or links[:1]
+            return [link for link in links if not OTHER_SYSTEMS.search(link.name)] or links[:1]
 
         if url not in self._pages:
             answer = self._cache.once(f"index page {url}", fetch)

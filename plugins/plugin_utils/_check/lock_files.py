@@ -18,7 +18,7 @@ from ...module_utils._errors import GpuFleetError
 from .._catalog.index_client import CONNECTIONS, as_url
 from .._catalog.index_pages import Link, link_to
 from .._catalog.index_settings import parse_toml
-from .._catalog.python_index import IndexSettings, PythonIndex, Release, Target, best_files, pip_settings
+from .._catalog.python_index import OTHER_SYSTEMS, IndexSettings, PythonIndex, Release, Target, best_files, pip_settings
 from .._catalog.resolver import UNKNOWN_VERSION, Unresolvable
 from .requirements_files import default_groups, require_known_extras, table_of_project, uv_project_settings
 from .wanted import Wanted, read_user_file
@@ -229,6 +229,8 @@ def _poetry_lock(path: Path, document: Table, extras: Sequence[str]) -> Wanted:
             taken = [it for it in entries if any(_holds(marker, target, extras) for marker in _poetry_markers(it))]
         else:
             taken = _walk_old_poetry(entries, [name for extra in extras for name in optional[extra]], target)
+            # The file lacks the markers of the project's own dependencies, so their files must tell.
+            taken = [it for it in taken if not _is_for_other_systems(_poetry_files(it, metadata))]
         newest = {canonicalize_name(it["name"]): it for it in sorted(taken, key=lambda it: Version(it["version"]))}
         return [_poetry_package(name, it, metadata, path.parent) for name, it in newest.items()]
 
@@ -272,9 +274,17 @@ def _walk_old_poetry(entries: Sequence[Table], of_extras: Sequence[str], target:
     return [it for it in fitting if canonicalize_name(it["name"]) in names]
 
 
+def _poetry_files(package: Table, metadata: Table) -> list[str]:
+    return [file["file"] for file in package.get("files") or metadata.get("files", {}).get(package["name"], ())]
+
+
+def _is_for_other_systems(names: Sequence[str]) -> bool:
+    return bool(names) and all(map(OTHER_SYSTEMS.search, names))
+
+
 def _poetry_package(name: str, package: Table, metadata: Table, folder: Path) -> _Locked:
     source = package.get("source", {})
-    names = [file["file"] for file in package.get("files") or metadata.get("files", {}).get(package["name"], ())]
+    names = _poetry_files(package, metadata)
     if source.get("url", "").endswith(".whl"):
         return _Locked(
             name,

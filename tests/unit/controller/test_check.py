@@ -274,6 +274,19 @@ def test_a_project_gets_what_uv_would_install(tmp_path, index, file, dependency,
     assert answer(file, *H100)["kinds"][0]["packages"].get("torch") == torch
 
 
+def test_poetry_1_does_not_lock_the_platform_of_a_projects_own_dependency(tmp_path):
+    (tmp_path / "poetry.lock").write_text(f"""
+        package = [
+            {{name = "for-windows", version = "1.0", files = [{{file = "for_windows-1.0-py3-none-win_amd64.whl"}}]}},
+            {{name = "torch", version = "2.5.1", files = [{{file = "torch-2.5.1-{checks.PLATFORM}.whl"}}]}},
+            {{name = "torch", version = "2.7.1", files = [{{file = "torch-2.7.1-py3-none-macosx_11_0_arm64.whl"}}]}},
+        ]
+        metadata.lock-version = "2.0"
+    """)
+
+    assert answer("poetry.lock", *H100)["kinds"][0]["packages"] == {"torch": "2.5.1"}
+
+
 @pytest.mark.parametrize(
     ("file", "content", "words", "cause"),
     [
