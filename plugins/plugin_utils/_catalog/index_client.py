@@ -111,6 +111,12 @@ class IndexClient:
     def _without_login(self, url: str) -> str:
         """The login is kept for every later request to the same server."""
         plain, user, password = split_credentials(url)
+        try:
+            _ = urlsplit(plain).port
+        except ValueError:  # what was taken for the server may be the start of a login, so it is not shown
+            raise GpuFleetError(
+                "The URL of an index or a wheel has no valid server and port. In a password, write / as %2F."
+            ) from None
         if user is not None:
             self._logins[_server(plain)] = (user, password or "")
         return plain

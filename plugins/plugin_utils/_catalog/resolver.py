@@ -276,9 +276,21 @@ class _Provider:
                 text = f"{project}=={need.exactly.version}" if need.exactly else str(need)
                 who.setdefault(parent.project if parent else text, {}).setdefault(name, text)
             said = [" ".join(next(iter(releases.items()))) for releases in who.values()]
-            said += [f"a constraint says {limit}" for limit in self.constraints if limit.project == project]
+            needs = [it.requirement for it in causes if it.requirement.project == project]
+            limits = [it for it in self.constraints if it.project == project and self._narrows(it, needs)]
+            said += [f"a constraint says {limit}" for limit in limits]
             clashes.append(f"{', and '.join(said)}{self._what_exists(project, len(said))}")
         return f"No set of versions satisfies the requirements: {'; '.join(clashes)}."
+
+    def _narrows(self, limit: _Need, needs: Sequence[_Need]) -> bool:
+        """Whether the constraint rules out a release that one of the needs could have had."""
+        return any(not limit.allows(it) for need in set(needs) for it in self._allowed_by(need))
+
+    def _allowed_by(self, need: _Need) -> Iterator[Release]:
+        if need.url or need.exactly or need.project in self.private:
+            return filter(need.allows, self._offered(need.project, [need]))
+        listed = (Release(need.project, it.version) for it in self._published(need.project, [need]))
+        return filter(need.allows, filter(None, [self.installed.get(need.project), *listed]))
 
     def _what_exists(self, project: str, requirements: int) -> str:
         if project in self.private:

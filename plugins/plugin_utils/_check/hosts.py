@@ -62,6 +62,10 @@ def _gpu_named(text: str) -> tuple[str, str | None]:
     number = re.fullmatch(r"([0-9]{1,2})\.([0-9])|(?:sm|compute)_?([0-9]{1,2})([0-9])[af]?", text.strip().lower())
     if number:
         capability = ".".join(filter(None, number.groups()))
+        if number[1] and capability in {*table("gpus")["cuda_of_branch"].values()} - {*table("gpus")["capabilities"]}:
+            raise GpuFleetError(
+                f"--gpu {text!r} is a version of CUDA. Give the GPU's model, or write its compute capability as sm_80."
+            )
         return f"GPU of capability {capability}", capability
     words = _words(text)
     models = [(model, capability) for capability, names in table("gpus")["capabilities"].items() for model in names]
@@ -74,11 +78,14 @@ def _gpu_named(text: str) -> tuple[str, str | None]:
             f"--gpu {text!r} is no model that is known. Give one such as A100 or RTX 4090, or a compute capability "
             "such as 8.0, which `nvidia-smi --query-gpu=compute_cap --format=csv` prints."
         )
+    if len({capability for _, capability in matches}) > 1:
+        raise GpuFleetError(f"--gpu {text!r} names several models. Give each its own --gpu.")
     return max(matches, key=lambda match: len(match[0]))
 
 
 def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[rg]tx)(?=[a0-9])|(?<=[0-9])(?=ti\b|ada\b|super\b)", " ", name.lower())
+    joints = r"(?<=[rg]tx)(?=[a0-9])|(?<=[0-9]x)(?=[a-z])|(?<=[0-9])(?=(?:ti|ada|super|d|nvl|pcie|sxm[0-9]?|x[0-9]+)\b)"
+    spaced = re.sub(joints, " ", name.lower())
     return f" {' '.join(re.findall('[a-z0-9]+', spaced))} "
 
 

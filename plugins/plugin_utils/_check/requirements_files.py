@@ -139,6 +139,8 @@ def _options(line: str) -> Iterator[tuple[str, str]]:
         option, _, value = (
             word[2:].partition("=") if word.startswith("--") else (_SHORT_OPTIONS.get(word[:2], ""), "", word[2:])
         )
+        longer = [it for it in _WITH_A_VALUE | _FLAGS if it.startswith(option)]
+        option = longer[0] if len(longer) == 1 else option  # pip takes --extra-index for --extra-index-url
         if option not in _WITH_A_VALUE | _FLAGS:
             raise GpuFleetError(
                 f"{word.partition('=')[0]} is not an option of requirements files. Is this such a file?"

@@ -125,12 +125,18 @@ def _show_table(
     for names, verdict in rows:
         problems = verdict.problems
         ids = ", ".join(dict.fromkeys(it.id for it in problems if it.severity == problems[0].severity))
-        result = (f"{problems[0].severity}: {ids}", _style(problems[0])) if problems else ("no fault found", GREEN)
+        plain = ("not judged", YELLOW) if _is_unjudged(verdict) else ("no fault found", GREEN)
+        result = (f"{problems[0].severity}: {ids}", _style(problems[0])) if problems else plain
         lines.append([few_hosts(names), *_described(verdict.kind), _versions_in(verdict), result])
     headings = ["HOSTS", "GPU", "DRIVER", "GLIBC", "PACKAGES", "RESULT"]
     is_shown = [answer.hosts.are_named, True, True, answer.hosts.are_named and bool(answer.python), with_versions, True]
     columns = [number for number, shown in enumerate(is_shown) if shown]
     screen.table([headings[it] for it in columns], [[line[it] for it in columns] for line in lines])
+
+
+def _is_unjudged(verdict: Verdict) -> bool:
+    """Whether any GPU package that it has must be among those that could not be read."""
+    return bool(verdict.not_judged) and not verdict.packages
 
 
 def _not_judged(answer: Answer) -> dict[str, str]:
@@ -185,6 +191,8 @@ def _show_conclusion(screen: Screen, answer: Answer) -> None:
             screen.prose(f"  {few_hosts(kind.hosts)}: ", says)
     elif answer.python and any(verdict.errors for verdict in answer.verdicts):
         screen.line("No other pins were found that end these errors.")
+    elif all(map(_is_unjudged, answer.verdicts)):
+        screen.line("Nothing was judged. `gpufleet doctor` judges what is installed.")
     elif answer.pins and fitting:
         screen.line(f"No error is found in the files{everywhere}. Nothing was run. To install what was checked:")
         screen.line((f"  pip install {shlex.join(map(without_secrets, answer.pins))}", CYAN))

@@ -55,6 +55,7 @@ def test_tensorflow_gets_torchs_older_cudnn_and_no_large_file_is_fetched(index):
         ("2.14.1", "Tesla V100-SXM2-16GB", "R580", ["gpu-unsupported"], "torch==2.10.0"),
         ("2.5.1", "b200", "580", ["gpu-unsupported"], "torch==2.10.0"),
         ("2.5.1", "rtx5090", "580", ["gpu-unsupported"], "torch==2.10.0"),
+        ("2.14.1", "8xH100NVL", "580", [], "torch==2.14.1"),
         ("2.14.1", "sm_61", "580", ["gpu-unsupported"], "torch==2.7.1"),
     ],
 )
@@ -160,7 +161,7 @@ def test_a_report_of_the_first_release_is_read():
 def test_requirements_files_as_people_save_them(tmp_path, index, monkeypatch, encoding):
     monkeypatch.setenv("PIP_INDEX_URL", (tmp_path / "nowhere").as_uri())
     monkeypatch.setenv("OUR_INDEX", index.url)
-    top = "# Tür\n-i ${OUR_INDEX}\n-rsub/base.txt  # more\n-e .\ncompiled\nprivate==1\nfor-windows; os_name == 'nt'\n"
+    top = "# Tür\n--index ${OUR_INDEX}\n-rsub/base.txt  # more\n-e .\ncompiled\nprivate==1\nfor-windows; os_name == 'nt'\n"
     base = f"--constraint=limits.txt\nTorch>=2 \\\n    --hash=sha256:{'0' * 64}\n    # via us\n"
     files = {"requirements.txt": top, "sub/base.txt": base, "sub/limits.txt": "torch<2.8"}
     doubles.write_tree(tmp_path, {name: text.replace("\n", "\r\n").encode(encoding) for name, text in files.items()})
@@ -287,6 +288,22 @@ def test_poetry_1_does_not_lock_the_platform_of_a_projects_own_dependency(tmp_pa
     assert answer("poetry.lock", *H100)["kinds"][0]["packages"] == {"torch": "2.5.1"}
 
 
+def test_what_could_not_be_read_is_neither_passed_nor_recommended():
+    status, said = command("compiled", *H100)
+
+    assert (status, said.splitlines()[3].split(None, 2)) == (0, ["H100", "580.95.05", "not judged"])
+    assert "pip install" not in said
+
+
+def test_no_part_of_a_password_with_a_slash_is_shown(monkeypatch):
+    monkeypatch.setenv("PIP_INDEX_URL", "http://me:first/second@127.0.0.1:1/simple")
+
+    assert command("plain", *H100) == (
+        2,
+        "gpufleet: The URL of an index or a wheel has no valid server and port. In a password, write / as %2F.\n",
+    )
+
+
 @pytest.mark.parametrize(
     ("file", "content", "words", "cause"),
     [
@@ -306,6 +323,9 @@ def test_poetry_1_does_not_lock_the_platform_of_a_projects_own_dependency(tmp_pa
         ("pyproject.toml", "[project]\n[tool.poetry.dependencies]\ntorch = '*'\n", (), "Give its poetry.lock"),
         ("pyproject.toml", "[project]\n[[tool.pdm.source]]\nname = 'cu'\n", (), "under [tool.pdm]"),
         ("requirements.txt", "plain; python_version ~= '3'\n", (), "has no meaning"),
+        ("requirements.txt", "-i http://[::1/simple\nplain\n", (), "no valid server and port"),
+        ("torch", None, ("--gpu", "12.4"), "is a version of CUDA"),
+        ("torch", None, ("--gpu", "H100 V100"), "names several models"),
         ("environment.yml", "name: a\n", (), "a format that is not read"),
         ("image.tar", "\0\1\2", (), "not a text file"),
         ("uv.lock", None, (), "There is no file uv.lock"),

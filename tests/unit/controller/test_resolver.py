@@ -155,6 +155,13 @@ def test_a_clash_names_who_requires_what_and_an_override_ends_it(pins):
         pins("torch==3")
 
 
+def test_a_constraint_is_blamed_only_if_it_rules_something_out(pins):
+    with pytest.raises(Unresolvable, match=r"torch==2\.5\+cu124, but the index has only other versions"):
+        pins("torch==2.5+cu124", constraints=["torch<2.6"])
+    with pytest.raises(Unresolvable, match=r"torch==2\.6, and a constraint says torch<2\.6"):
+        pins("torch==2.6", constraints=["torch<2.6"])
+
+
 def test_what_is_installed_stays_and_needs_no_index(pins, server):
     installed = {"torch": Release("torch", "2.5+cu124", ("cudnn==9.1",)), "cudnn": Release("cudnn", "9.1")}
 
