@@ -116,9 +116,18 @@ def _link(file: Table, folder: Path) -> Link:
 
 def _uv_lock(path: Path, document: Table, extras: Sequence[str]) -> Wanted:
     _require_format(path, document["version"], 1)
-    own = [it for it in document["package"] if "." in (it["source"].get("editable"), it["source"].get("virtual"))]
-    members = own or [it for it in document["package"] if it["name"] in document.get("manifest", {}).get("members", ())]
-    tops = members or [document["manifest"]]  # a script's lock, or that of a project with only groups
+    manifest = document.get(
+        "manifest", {}
+    )  # it has what a script requires, and the groups of a root that is no project
+    members = [
+        it
+        for it in document["package"]
+        if "." in (it["source"].get("editable"), it["source"].get("virtual"))
+        or it["name"] in manifest.get("members", ())
+    ]
+    if not (members or manifest.keys() & {"requirements", "dependency-groups"}):
+        raise ValueError("it has no entry for the project")
+    tops = [*members, manifest]
     known = {name for it in tops for key in _UV_OPTIONAL for name in it.get(key, {})}
     require_known_extras(path, extras, sorted(known))
     chosen = [*extras, *default_groups(table_of_project(path.parent))]

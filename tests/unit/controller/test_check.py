@@ -161,7 +161,8 @@ def test_a_report_of_the_first_release_is_read():
 def test_requirements_files_as_people_save_them(tmp_path, index, monkeypatch, encoding):
     monkeypatch.setenv("PIP_INDEX_URL", (tmp_path / "nowhere").as_uri())
     monkeypatch.setenv("OUR_INDEX", index.url)
-    top = "# Tür\n--index ${OUR_INDEX}\n-rsub/base.txt  # more\n-e .\ncompiled\nprivate==1\nfor-windows; os_name == 'nt'\n"
+    top = "# Tür\n--index ${OUR_INDEX}\n-rsub/base.txt  # more\n-e .\n"
+    top += "compiled\nprivate==1\nfor-windows; os_name == 'nt'\n"
     base = f"--constraint=limits.txt\nTorch>=2 \\\n    --hash=sha256:{'0' * 64}\n    # via us\n"
     files = {"requirements.txt": top, "sub/base.txt": base, "sub/limits.txt": "torch<2.8"}
     doubles.write_tree(tmp_path, {name: text.replace("\n", "\r\n").encode(encoding) for name, text in files.items()})
@@ -305,6 +306,25 @@ def test_no_part_of_a_password_with_a_slash_is_shown(monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("root", "member"),
+    [
+        ("project = {name = 'ours', version = '1'}", "['torch==2.5.1']"),
+        ("dependency-groups.dev = ['torch==2.5.1']", "['plain']"),
+    ],
+)
+def test_the_lock_of_a_workspace_is_checked_whole(tmp_path, root, member):
+    files = {
+        "pyproject.toml": f"{root}\ntool.uv.workspace.members = ['train']",
+        "train/pyproject.toml": f"project = {{name = 'train', version = '1', dependencies = {member}}}",
+    }
+    doubles.write_tree(tmp_path, files)
+    variables = {name: value for name, value in os.environ.items() if name != "UV_NO_CONFIG"}
+    run(tool("uv"), "--no-cache", "--no-python-downloads", "lock", env=variables)
+
+    assert answer("uv.lock", "--gpu", "H100")["kinds"][0]["packages"] == {"torch": "2.5.1"}
+
+
+@pytest.mark.parametrize(
     ("file", "content", "words", "cause"),
     [
         ("uv.lock", "version = 1\n[[package]\n", (), "is not valid TOML"),
@@ -326,6 +346,7 @@ def test_no_part_of_a_password_with_a_slash_is_shown(monkeypatch):
         ("requirements.txt", "-i http://[::1/simple\nplain\n", (), "no valid server and port"),
         ("torch", None, ("--gpu", "12.4"), "is a version of CUDA"),
         ("torch", None, ("--gpu", "H100 V100"), "names several models"),
+        ("uv.lock", "version = 1\nrequires-python = ''\npackage = []\nmanifest = {}\n", (), "no entry for the project"),
         ("environment.yml", "name: a\n", (), "a format that is not read"),
         ("image.tar", "\0\1\2", (), "not a text file"),
         ("uv.lock", None, (), "There is no file uv.lock"),
