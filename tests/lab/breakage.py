@@ -212,11 +212,11 @@ def failing_in(prefix, variables):
     """Each of the oracle's uses is run alone, since together they stop at the first that fails."""
     program = "import runpy, sys; [it for it in runpy.run_path(sys.argv[1])['USES'] if it.__name__ == sys.argv[2]][0]()"
     installed = {it.replace("-", "_") for it in packages_of(environment(prefix.name))}
-    command = [prefix / "bin/python", "-P", "-c", program, ORACLE]
+    command = [tool("timeout"), "--signal=KILL", str(SECONDS), prefix / "bin/python", "-P", "-c", program, ORACLE]
     return {
         name
         for name in sorted(installed & {it.__name__ for it in oracle.USES})
-        if subprocess.run([*command, name], env=variables, capture_output=True, timeout=SECONDS, check=False).returncode
+        if subprocess.run([*command, name], env=variables, capture_output=True, check=False).returncode
     }
 
 

@@ -16,7 +16,7 @@ from .._system.files import list_folder, read_bytes, read_text
 _RECORD_LIMIT = 64 << 20
 _MAX_FOLDERS = 3000  # how many are searched in a package that has no RECORD
 _LIBRARY_ENDING = re.compile(rb'(\.so(?:\.[0-9.]+)?)"?,[^,\n]*,([0-9]{0,18})\r?$', re.MULTILINE)
-_REQUIRES = re.compile(r"\nRequires-Dist: *([\w.-]+) *(?:\[[^\]\n]*\])? *\(?([^;()\n]*)\)? *;? *(.*)")
+_REQUIRES = re.compile(r"\nRequires-Dist: *([\w.-]+) *(?:\[([^\]\n]*)\])? *\(?([^;()\n]*)\)? *;? *(.*)")
 _MODULE_FILE = re.compile(r"(?m)^((?:\w+/)*\w+)(?:\.py|\.cpython-[\w-]+\.so|\.abi3\.so),[^,\n]*,([0-9]*)")
 # A private name, a fragment that lies deep in another package's folder, or a folder that was shipped by mistake.
 _NOT_FOR_USERS = re.compile(
@@ -38,6 +38,7 @@ class Requires(NamedTuple):
     name: str
     specifier: str
     marker: str
+    extras: str  # what stands in brackets after the name
 
 
 class Distribution:
@@ -73,8 +74,8 @@ class Distribution:
     def requires(self) -> list[Requires]:
         if self._requires is None:
             self._requires = [
-                Requires(canonical(name), specifier.replace(" ", ""), marker.strip())
-                for name, specifier, marker in _REQUIRES.findall(self.metadata())
+                Requires(canonical(name), specifier.replace(" ", ""), marker.strip(), extras)
+                for name, extras, specifier, marker in _REQUIRES.findall(self.metadata())
             ]
         return self._requires
 

@@ -67,7 +67,7 @@ class InstalledDistributions:
                 "installed": self.by_name[name].version if name in self.by_name else None,
             }
             for user in self.by_name.values()
-            for name, specifier, marker in user.requires()
+            for name, specifier, marker, _ in user.requires()
             if specifier and (name in self.by_name or "extra" not in marker)
             if name in others or is_nvidia_wheel(name) or self.is_framework(name)
         ]

@@ -7,7 +7,7 @@ import os
 import re
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
-from .._discovery.distributions import Distribution, Site
+from .._discovery.distributions import Distribution, Site, canonical
 from .._discovery.installed import by_name
 from .._model.environment import NOT_PIPS, Pin
 from .._model.workloads import Causes, DamagedFile
@@ -16,6 +16,7 @@ from .starter import Attempt
 
 _WELL_AFTER = 60  # seconds. One run of pip installs its packages in an order that means nothing
 _SEARCH_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
+_EXTRA = re.compile(r"""extra *== *['"]([^'"]+)""")
 _ALWAYS_THERE = re.compile(r"_|HOME|USER|LOGNAME|SHELL|SHLVL|TERM|(OLD)?PWD|HOSTNAME|LS_COLORS|PS1|(SSH|XDG)_.*")
 
 
@@ -46,7 +47,7 @@ def causes_of(
         "not_found": [{"name": it.name, "by": it.by, "is_linked": it.is_linked} for it in log.not_found()]
         if log
         else [],
-        "requirements": list(_requirements(needed, installed)),
+        "requirements": list(_requirements(package, needed, installed)),
         "damaged": [file for distribution in needed for file in _damaged(distribution)],
         "outsiders": list(dict.fromkeys(it for it in used if any(is_within(it, entry) for entry in searched))),
         "raised_in": f"{raised_in.name} {raised_in.version}" if raised_in else None,
@@ -65,10 +66,16 @@ def _with_requirements(package: str, installed: Mapping[str, Distribution]) -> l
     return found
 
 
-def _requirements(needed: Sequence[Distribution], installed: Mapping[str, Distribution]) -> Iterator[Pin]:
+def _requirements(package: str, needed: Sequence[Distribution], installed: Mapping[str, Distribution]) -> Iterator[Pin]:
+    """The user may have chosen any extra of the package itself. A dependency's extra counts only if it is asked for."""
+    lines = [it for user in needed for it in user.requires()]
+    asked = {(it.name, canonical(extra.strip())) for it in lines for extra in it.extras.split(",")}
     for user in needed:
-        for name, specifier, marker in user.requires():
-            if specifier if name in installed else "extra" not in marker:
+        for name, specifier, marker, _ in user.requires():
+            extras = {(user.name, canonical(it)) for it in _EXTRA.findall(marker)}
+            if extras and user.name != package and not extras & asked:
+                continue
+            if specifier if name in installed else not extras:
                 yield {
                     "package": user.name,
                     "version": user.version,

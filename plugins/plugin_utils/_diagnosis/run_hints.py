@@ -87,7 +87,7 @@ def _of_requirements(causes: Causes, error: str, environment: EnvironmentFacts, 
     unmet = _unmet(causes["requirements"], environment, facts)
     unmet = [row for row in unmet if "extra" not in row["marker"] or _is_named(row["requires"], error)]
     unmet.sort(key=lambda row: not _is_named(row["requires"], error))
-    faulty = [row for row in unmet if not _is_on_purpose(row, environment)]
+    faulty = [row for row in unmet if not (_is_on_purpose(row, environment) or _is_an_extras_framework(row))]
     for requires in list(dict.fromkeys(row["requires"] for row in unmet))[:_SHOWN]:
         rows = _rows_on(requires, unmet)
         state = f"{requires} {rows[0]['installed']} is installed" if rows[0]["installed"] else "it is not installed"
@@ -110,6 +110,11 @@ def _is_on_purpose(row: Pin, environment: EnvironmentFacts) -> bool:
     has_another_build = any(it["name"] == row["requires"] != it["package"] for it in environment["frameworks"])
     is_overridden = bool(component_in(row["requires"])) and is_over(row)
     return is_overridden or (has_another_build and not row["installed"] and framework_of(row["requires"]) != "jax")
+
+
+def _is_an_extras_framework(row: Pin) -> bool:
+    """An extra that may never have been chosen is no reason to replace a framework, except its own framework."""
+    return "extra" in row["marker"] and framework_of(row["requires"]) not in (None, framework_of(row["package"]))
 
 
 def _ways_to_meet(row: Pin, unmet: Sequence[Pin], environment: EnvironmentFacts) -> list[Fix]:

@@ -130,6 +130,32 @@ def test_a_failure_names_the_requirement_the_file_or_the_variable_behind_it(user
     assert "--force-reinstall" in fix
 
 
+@pytest.mark.parametrize(("asked", "fix"), [("plugin", None), ("plugin[ Old_Api ]", "pip install helper==1.0")])
+def test_a_dependencys_extra_counts_only_where_it_is_asked_for(user, asked, fix):
+    venv = environment(
+        user,
+        package("top", "raise ValueError('helper is not well')", requires=[asked, "helper"]),
+        distribution("plugin", "1.0", {"plugin.py": "\n"}, ['helper<2; extra == "old-api"']),
+        distribution("helper", "2.0", {"helper.py": "\n"}),
+    )
+    installer.publish(user.wheels, distribution("helper", "1.0", {"helper.py": "\n"}))
+    (finding,) = errors(user)
+    assert finding["fix"] == (fix and f"{venv}/bin/{fix}")
+    assert any(it.startswith("needs") for it in finding["evidence"]) == bool(fix)
+
+
+def test_an_extra_is_no_reason_to_replace_a_framework(user):
+    def onnxruntime(version):
+        return distribution("onnxruntime", version, {"onnxruntime/__init__.py": "\n"})
+
+    top = package("top", "raise ValueError('onnxruntime was here')", requires=['onnxruntime<1.20; extra == "onnx"'])
+    environment(user, top, onnxruntime("1.23.0"))
+    installer.publish(user.wheels, onnxruntime("1.19.0"))
+    (finding,) = (it for it in errors(user) if it["message"].startswith("top"))
+    assert finding["fix"] is None
+    assert "needs  top 1.0: onnxruntime<1.20, but onnxruntime 1.23.0 is installed" in finding["evidence"]
+
+
 def test_a_variable_that_only_leads_to_the_package_is_not_blamed(user):
     environment(user, package("sound"))
     doubles.write_tree(user.home / "extra", package("top", "raise ValueError('it is broken')"))
