@@ -255,7 +255,7 @@ class Extensions:
             "package": distribution.name,
             "version": distribution.version,
             "cuda": base.built_with["cuda"],
-            "cxx11_abi": abis[0] if abis else None,
+            "cxx11_abi": abis[0] if len(abis) == 1 else None,
             "is_linked": is_linked,
         }
 

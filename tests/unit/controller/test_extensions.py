@@ -15,8 +15,8 @@ OLD_ABI = "_ZN3c105ErrorC2ENS_14SourceLocationESs"
 NEW_ABI = "_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
 
 
-def with_torch(host, *packages, version="2.6.0", cuda="12.4"):
-    c10 = {"torch/lib/libc10.so": shared_object("libc10.so", f"int {OLD_ABI};")}
+def with_torch(host, *packages, version="2.6.0", cuda="12.4", abi=OLD_ABI):
+    c10 = {"torch/lib/libc10.so": shared_object("libc10.so", f"int {abi};")}
     c10["torch/_C.cpython-311-x86_64-linux-gnu.so"] = needing("_C.so", ["libc10.so"], "", "-Wl,-rpath,$ORIGIN/lib")
     torch = venvs.torch(version, "9.1.0.70", cuda)
     host.write(venv(torch, c10, cuda_wheels(), cudnn_wheel("9.1.0.70"), *packages), VENV)
@@ -42,6 +42,14 @@ def test_flash_attn_built_for_the_other_cpp_abi(host):
     assert {"FLASH_ATTENTION_FORCE_BUILD=TRUE", "--no-build-isolation", "--no-deps"} < set(shlex.split(finding.fix))
     installer.paste(host, [finding.fix], flash_attn(OLD_ABI))
     assert host.problems() == []
+
+
+def test_no_abi_is_named_where_torch_seems_to_have_both(host):
+    """So does the stand-in that `gpufleet check` writes for libc10."""
+    kernels = distribution("kernels", "1.0", {"kernels.cpython-311-x86_64-linux-gnu.so": op("_ZN3c104goneEv")})
+    with_torch(host, kernels, abi=f"{OLD_ABI}, {NEW_ABI}")
+    said = evidence(host.problem("extension-mismatch"))
+    assert ("its build for torch 2.6 and CUDA 12" in said, "ABI" in said) == (True, False)
 
 
 def test_vllm_built_for_another_cuda_gets_its_own_build_and_no_second_cuda(host):
