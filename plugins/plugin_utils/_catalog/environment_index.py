@@ -47,6 +47,7 @@ def _settings_for(environment: EnvironmentFacts, target: Target, *, is_local: bo
         find_links=settings.find_links + pips.find_links,
         by_project=settings.by_project,
         first_index=settings.first_index,
+        last_day=settings.last_day,
     )
 
 

@@ -198,6 +198,15 @@ def test_a_projects_secrets_stay_on_the_host_and_its_paths_mean_nothing_on_the_c
     assert {"https://me:hunter2@a.example/simple", "file:///root/wheels"} <= set(local)
 
 
+def test_a_uv_projects_last_day_holds_with_pips_index(user, tmp_path):
+    venv = environment(user.home / ".venv", gpu_package("frame", "1"), config=UV_VENV)
+    manifest = '[project]\nname = "a"\n[tool.uv]\nexclude-newer = "2025-01-31"\n'
+    doubles.write_tree(user.home, {"pyproject.toml": manifest, "uv.lock": ""})
+    upstream = Upstream(Access(), RunCache(tmp_path / "run"), str(tmp_path), print)
+    days = [index_for(*facts_of(user, venv), upstream, is_local=it).settings.last_day for it in (False, True)]
+    assert days == ["2025-01-31"] * 2
+
+
 def test_a_project_that_cannot_be_read_keeps_pips_fix_and_says_so(user):
     venv = environment(user.home / ".venv", gpu_package("frame", "1"), config=UV_VENV)
     doubles.write_tree(user.home, {"pyproject.toml": "[project]\nname = train\n", "uv.lock": ""})
