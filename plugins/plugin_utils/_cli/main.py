@@ -30,6 +30,8 @@ def main(words: Sequence[str] | None = None) -> int:
     if arguments.command is None:
         parser.print_help()
         return COULD_NOT_LOOK
+    if arguments.command == "check" and not arguments.what:
+        parser.error("check needs requirements, a file or an image, such as `gpufleet check torch`")
     if arguments.command in ("doctor", "explain"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly
     if arguments.command in ("doctor", "explain", "check"):
@@ -125,11 +127,13 @@ def _add_check(check: argparse.ArgumentParser) -> None:
     )
     check.add_argument(
         "what",
-        nargs="+",
+        nargs="*",
+        action="extend",
         metavar="WHAT",
         help="requirements such as torch==2.5.1; a uv.lock, pylock.toml, poetry.lock, pyproject.toml or requirements "
         "file; an image as NAME:TAG, its archive, or its unpacked root",
     )
+    check.add_argument("-r", dest="what", action="append", metavar="FILE", help="a requirements file, as with pip")
     check.add_argument("--fleet", metavar="REPORT.json", help="check for every host of this report")
     check.add_argument(
         "--gpu", action="append", default=[], metavar="NAME", help="such as A100 or 8.0; may be repeated"

@@ -409,3 +409,10 @@ def test_the_hook_is_given_the_files_that_the_command_reads():
         subprocess.run(["grep", "-E", pattern], input=names, capture_output=True, text=True, check=True).stdout.split()
         == taken
     )
+
+
+def test_a_requirements_file_may_be_named_as_for_pip(tmp_path):
+    (tmp_path / "requirements.txt").write_text("torch==2.14.1\n")
+    plain = command("requirements.txt", *OLD_DRIVER)
+    assert command("-r", "requirements.txt", *OLD_DRIVER) == plain
+    assert "[driver-too-old]" in plain[1]
