@@ -35,7 +35,7 @@ def tools():
         conda = tool("micromamba")
         run(conda, "create", "-y", "-q", "-p", folder / "pixi", "--override-channels", "-c", "conda-forge", PIXI)
         (folder / "bin").mkdir()
-        shutil.copy(conda, folder / "bin")  # root runs no program that its group can write to
+        os.chmod(shutil.copy(conda, folder / "bin"), 0o755)  # root runs no program that its group can write to
         for name in ("poetry", "pixi"):
             (folder / "bin" / name).symlink_to(folder / name / "bin" / name)
 
