@@ -159,6 +159,7 @@ def _exchange(items: Sequence[RepairEntry], run: str, files: _Wheels, moment: fl
                     swap.commit(time)
         except BaseException:
             if lock.is_held():  # else the folder is that of the run that took over
+                close_interrupted(swap)  # the record must be whole, or the rollback would drop the old files
                 swap.undo()
             raise
         for old in earlier[:-1]:  # keep the previous repair, in case this one is rolled back automatically

@@ -6,6 +6,7 @@ import json
 import multiprocessing
 import os
 import shutil
+import signal
 import stat
 import subprocess
 import sys
@@ -17,7 +18,7 @@ import pytest
 
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.shell import ShellEnvironment
 from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.cuda.plugins.module_utils._repair import repair
+from ansible_collections.gpufleet.cuda.plugins.module_utils._repair import repair, swap, tools
 from ansible_collections.gpufleet.cuda.plugins.module_utils._repair.activation import scripts_with
 from ansible_collections.gpufleet.cuda.plugins.module_utils._repair.records import repairs_in
 from ansible_collections.gpufleet.cuda.plugins.module_utils._repair.uninstall import uninstall_repairs
@@ -26,6 +27,7 @@ from lab import doubles, installer, venvs
 from lab.cache import run
 from lab.killing import die_at
 from lab.mirror import digest
+from lab.projects import contents
 
 
 class Environment:
@@ -501,3 +503,47 @@ def test_activating_another_venv_ends_the_library_path_too(activate, tmp_path, s
     assert activate(shell, switch) == "unset"
     assert activate(shell, f"export LD_LIBRARY_PATH=/z; {switch}; deactivate") == "/z"
     assert activate(shell, f"{switch}\n. venv/bin/activate\nhash -r; A=1\nunset A; test -z $A").endswith(":/a b")
+
+
+class Project:
+    """Its manager is a shell command, which runs in the project's folder."""
+
+    UPGRADE = f"echo new > pyproject.toml; cd .venv/{venvs.SITE}; rm kernels.py; echo new > kernels.py"
+
+    def __init__(self, folder):
+        self.folder, self.prefix = folder, folder / ".venv"
+        doubles.write_tree(self.prefix, venvs.venv(venvs.distribution("kernels", "1", {"kernels.py": "old"})))
+        (folder / "pyproject.toml").write_text("old")
+
+    def repair(self, script=UPGRADE):
+        item = {"path": str(self.prefix), "site": f"{self.prefix}/{venvs.SITE}", "wheels": [], "remove": []}
+        item.update(script=None, files=[f"{self.folder}/pyproject.toml"])
+        item.update(commands=[{"words": ["sh", "-c", script], "env": {}, "shown": "sh"}])
+        repair.repair([item], "run", "proceed", check_mode=False)
+
+
+def undo_in(folder):
+    repair.recover(f"{folder}/.venv", check_mode=False)
+    repair.undo(f"{folder}/.venv", "run", "proceed", is_rollback=True, check_mode=False)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_ctrl_c_while_the_managers_work_is_listed_costs_no_file(project, monkeypatch, times):
+    before, describe, left = contents(project.folder), swap.describe, [KeyboardInterrupt] * times
+
+    def interrupted(path):
+        if left:
+            raise left.pop()
+        return describe(path)
+
+    with monkeypatch.context() as patch, pytest.raises(GpuFleetError, match="cut short"):
+        patch.setattr(swap, "describe", interrupted)
+        project.repair()
+    assert (contents(project.folder) == before) == (times == 1)
+    undo_in(project.folder)
+    assert contents(project.folder) == before
