@@ -201,22 +201,21 @@ def undo(prefix: str, run: str, when_busy: str, *, is_rollback: bool, check_mode
     replaces = libraries_of([swap.load()])
     require_idle(replaces, when_busy)
 
-    def work() -> bool:
+    def work() -> list[str] | None:
         require_safe_for_root(swap)
         if check_mode:
             swap.require_undoable()
-            return True
+            return []
         with exclusive(prefix):
             if not swap.is_done:  # another host that shares the environment came first
-                return False
+                return None
             swap.require_undoable()
             if is_rollback:
                 mark_undone(swap)
-            swap.undo()
-        return True
+            return swap.undo()
 
-    is_undone = as_owner(prefix, [prefix, swap.folder], work)
-    return Effect([f"undo the repair of {prefix} by run {run}"], replaces=replaces) if is_undone else Effect()
+    notes = as_owner(prefix, [prefix, swap.folder], work)
+    return Effect() if notes is None else Effect([f"undo the repair of {prefix} by run {run}"], notes, replaces=replaces)
 
 
 def libraries_of(swaps: Sequence[Swap]) -> list[str]:

@@ -91,6 +91,7 @@ def _compare(swap: Swap, before: _Listing, files: Sequence[str]) -> None:
     swap.going = dict.fromkeys(name for name in changed if before.get(name))
     swap.describe_coming([name for name in changed if after.get(name)], swap.prefix)
     swap.new_folders = [name for name in changed if after.get(name) == []]
+    swap.untouched = [name for name in before if name.endswith("-info/RECORD") and before[name] == after.get(name)]
     swap.projects = dict.fromkeys([*swap.going, *swap.coming], "")
     swap.project_files = changed_since_saved(files, swap.folder)
     swap.write_journal(swap.time)

@@ -47,6 +47,7 @@ class Swap:
         self.projects: dict[str, str] = {}  # the project that each file belongs to
         self.time: float | None = None
         self.new_folders: list[str] = []  # that the environment's manager has made
+        self.untouched: list[str] = []  # the RECORD files that it has left as they were
         self.project_files: dict[str, list[str]] = {}  # those that it has changed, with their digests before and after
         self.targets: dict[str, Swap] = {}  # the same repair's swaps in folders on PYTHONPATH
         self._inside: set[str] = set()
@@ -96,6 +97,7 @@ class Swap:
             "projects": self.projects,
             "links": {name: it["link"] for name, it in self.coming.items() if "link" in it},
             "new_folders": self.new_folders,
+            "untouched": self.untouched,
             "project_files": self.project_files,
             "targets": {folder: swap.run for folder, swap in self.targets.items()},
         }
@@ -143,6 +145,7 @@ class Swap:
                 }
                 self.coming.update((name, {"link": target}) for name, target in data.get("links", {}).items())
                 self.new_folders = list(map(str, data.get("new_folders", ())))
+                self.untouched = list(map(str, data.get("untouched", ())))
                 self.project_files = {path: [old, new] for path, (old, new) in data.get("project_files", {}).items()}
                 self.targets = {folder: Swap(folder, run).load() for folder, run in data.get("targets", {}).items()}
                 self.time = data.get("time") and float(data["time"])
@@ -240,7 +243,8 @@ class Swap:
             for folder in list_folder(f"{self.prefix}/{site}"):
                 record = os.path.join(site, folder, "RECORD")
                 is_the_old_one = record in self.going and not os.path.lexists(f"{self.folder}/old/{record}")
-                if (site, _project_of(folder)) not in changed or is_the_old_one or self._is_in_place(record):
+                is_known = is_the_old_one or record in self.untouched
+                if (site, _project_of(folder)) not in changed or is_known or self._is_in_place(record):
                     continue
                 rows = list(filter(None, csv.reader(read_text(f"{self.prefix}/{record}", 64 << 20).splitlines())))
                 projects |= {_project_of(folder)} if rows else set()

@@ -547,3 +547,10 @@ def test_ctrl_c_while_the_managers_work_is_listed_costs_no_file(project, monkeyp
     assert (contents(project.folder) == before) == (times == 1)
     undo_in(project.folder)
     assert contents(project.folder) == before
+
+
+def test_a_record_that_the_manager_left_beside_its_own_is_no_later_install(project):
+    before = contents(project.folder)
+    project.repair(f"{project.UPGRADE}; mkdir kernels-2.dist-info; echo kernels.py,, > kernels-2.dist-info/RECORD")
+    undo_in(project.folder)
+    assert contents(project.folder) == before
