@@ -20,7 +20,7 @@ from .._model.changes import REPAIRS_FOLDER
 from .._records.json_files import reading_record
 from .._records.ownership import move_aside
 from .._system.files import remove_if_present, replace_text
-from .project_files import changed_since_saved, save_copies
+from .project_files import changed_since_saved, names_of, path_of, save_copies
 from .rights import with_parents
 from .swap import FORMAT, LISTING, Swap
 
@@ -48,7 +48,7 @@ def recording(swap: Swap, time: float, files: Sequence[str], *, copies: bool) ->
 
     A link keeps a file only if it is replaced. So `copies` is needed for a tool that writes into files.
     """
-    before = _listing(swap.prefix)
+    before, files = _listing(swap.prefix), names_of(files, swap.folder)
     for name in (name for name in before if before[name]):
         _keep(f"{swap.prefix}/{name}", with_parents(f"{swap.folder}/old/{name}"), copies or _is_rewritten(name))
     save_copies(files, swap.folder)
@@ -72,7 +72,8 @@ def close_interrupted(swap: Swap) -> list[str]:
     changed = [
         f"{swap.prefix}/{name}" for name, its in _listing(swap.prefix).items() if its and its != before.get(name)
     ]
-    changed = [it for it in changed if "/__pycache__/" not in it] + list(changed_since_saved(files, swap.folder))
+    changed = [it for it in changed if "/__pycache__/" not in it]
+    changed += [path_of(name, swap.folder) for name in changed_since_saved(files, swap.folder)]
     if all(os.lstat(it).st_ctime < last_sign + 3 * _SIGN_OF_LIFE for it in changed if os.path.lexists(it)):
         _compare(swap, before, files)
         return []

@@ -554,3 +554,12 @@ def test_a_record_that_the_manager_left_beside_its_own_is_no_later_install(proje
     project.repair(f"{project.UPGRADE}; mkdir kernels-2.dist-info; echo kernels.py,, > kernels-2.dist-info/RECORD")
     undo_in(project.folder)
     assert contents(project.folder) == before
+
+
+@pytest.mark.parametrize("command", ["cp -a", "mv"])
+def test_undo_in_a_copied_or_moved_project_restores_its_own_files(project, tmp_path, command):
+    project.repair()
+    run(*command.split(), project.folder, tmp_path / "other")
+    original = contents(project.folder)
+    undo_in(tmp_path / "other")
+    assert ((tmp_path / "other/pyproject.toml").read_text(), contents(project.folder)) == ("old", original)
