@@ -5,8 +5,10 @@ The record names them relative to the environment, so that in a copied or moved 
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
+import stat
 from typing import Mapping, Sequence
 
 from .._errors import GpuFleetError
@@ -27,11 +29,16 @@ def path_of(name: str, record: str) -> str:
 
 
 def save_copies(names: Sequence[str], record: str) -> None:
+    """They may hold logins, and lie outside the project's closed folder. So only their writers can read the copies."""
     for name in names:
         path, copy = path_of(name, record), _copy_of(name, record)
         if os.path.exists(path):
             with open(path, "rb") as file:
-                replace_bytes(with_parents(copy), file.read(), like=path)
+                replace_bytes(with_parents(copy), file.read(), 0o600)
+            if os.stat(path).st_mode & stat.S_IWGRP:
+                with contextlib.suppress(PermissionError):
+                    os.chown(copy, -1, os.stat(path).st_gid)
+                    os.chmod(copy, 0o660)
 
 
 def changed_since_saved(names: Sequence[str], record: str) -> dict[str, list[str]]:

@@ -85,10 +85,10 @@ class Tools:
         folder = os.path.dirname(self._files[0]) if self._files else self._prefix
         finished = run([self.program(name), *words], _SECONDS, {**self._variables, **command["env"]}, folder=folder)
         if finished.failure:
-            said = " ".join((finished.stderr.strip() or finished.stdout).split())[-1200:].rstrip(".")
+            said = without_secrets(" ".join((finished.stderr.strip() or finished.stdout).split()))[-1200:].rstrip(".")
             raise GpuFleetError(
-                without_secrets(f"{shlex.quote(name)} failed in {folder}: {said or finished.failure}. ")
-                + "Nothing was changed. Remove that cause and run again."
+                f"{shlex.quote(name)} failed in {folder}: {said or finished.failure}. "
+                "Nothing was changed. Remove that cause and run again."
             )
 
 

@@ -563,3 +563,20 @@ def test_undo_in_a_copied_or_moved_project_restores_its_own_files(project, tmp_p
     original = contents(project.folder)
     undo_in(tmp_path / "other")
     assert ((tmp_path / "other/pyproject.toml").read_text(), contents(project.folder)) == ("old", original)
+
+
+@pytest.mark.parametrize(("mode", "of_the_copy"), [(0o644, 0o600), (0o664, 0o660)])
+def test_only_those_who_may_restore_a_projects_file_can_read_its_copy(project, monkeypatch, mode, of_the_copy):
+    monkeypatch.setattr(tools.Tools, "as_owner", lambda _, work: work())  # root would refuse a team's project
+    (project.folder / "pyproject.toml").chmod(mode)
+    project.repair()
+    (copy,) = project.prefix.glob(".gpufleet-repair/run/project/*")
+    assert stat.S_IMODE(copy.stat().st_mode) == of_the_copy
+    undo_in(project.folder)
+    assert stat.S_IMODE((project.folder / "pyproject.toml").stat().st_mode) == mode
+
+
+def test_a_long_error_of_the_manager_is_not_cut_inside_a_login(project):
+    with pytest.raises(GpuFleetError, match="sh failed") as error:
+        project.repair(f"echo https://me:hunter2@a.example/simple {'x' * 1172}; false")
+    assert "hunter2" not in str(error.value)
