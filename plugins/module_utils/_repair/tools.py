@@ -24,6 +24,14 @@ _SECONDS = 2 * 3600  # for one command, which may fetch many gigabytes
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 # With these a tool would not update its lock, or would change another environment.
 _MISLEADING = ("UV_FROZEN", "UV_LOCKED", "UV_NO_SYNC", "PIXI_FROZEN", "PIXI_LOCKED", "PIXI_NO_INSTALL", "VIRTUAL_ENV")
+# A tool has a session of its own, and would go on after we are killed. So it is ended once nobody reads its stdout.
+_WHILE_WE_LIVE = """
+(trap '' PIPE; while echo; do sleep 0.2 >/dev/null; done; kill -9 0) 2>/dev/null &
+"$@" >&2
+status=$?
+kill $!
+exit $status
+"""
 
 
 class Tools:
@@ -83,9 +91,10 @@ class Tools:
     def run(self, command: ToolCommand) -> None:
         name, *words = command["words"]
         folder = os.path.dirname(self._files[0]) if self._files else self._prefix
-        finished = run([self.program(name), *words], _SECONDS, {**self._variables, **command["env"]}, folder=folder)
+        watched = ["/bin/sh", "-c", _WHILE_WE_LIVE, name, self.program(name), *words]
+        finished = run(watched, _SECONDS, {**self._variables, **command["env"]}, folder=folder)
         if finished.failure:
-            said = without_secrets(" ".join((finished.stderr.strip() or finished.stdout).split()))[-1200:].rstrip(".")
+            said = without_secrets(" ".join(finished.stderr.split()))[-1200:].rstrip(".")
             raise GpuFleetError(
                 f"{shlex.quote(name)} failed in {folder}: {said or finished.failure}. "
                 "Nothing was changed. Remove that cause and run again."

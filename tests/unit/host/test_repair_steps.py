@@ -580,3 +580,20 @@ def test_a_long_error_of_the_manager_is_not_cut_inside_a_login(project):
     with pytest.raises(GpuFleetError, match="sh failed") as error:
         project.repair(f"echo https://me:hunter2@a.example/simple {'x' * 1172}; false")
     assert "hunter2" not in str(error.value)
+
+
+def test_the_manager_ends_with_a_repair_that_is_killed(project, tmp_path):
+    before, mark = contents(project.folder), tmp_path / "started"
+
+    def work():
+        os.setsid()
+        project.repair(f"touch {mark}; sleep 1; {project.UPGRADE}")
+
+    process = multiprocessing.get_context("fork").Process(target=work)
+    process.start()
+    while not mark.exists():
+        assert process.is_alive()
+        time.sleep(0.01)
+    os.killpg(process.pid, signal.SIGKILL)
+    time.sleep(1.5)
+    assert contents(project.folder) == before
