@@ -8,8 +8,11 @@ import os
 import pwd
 import shlex
 import stat
+from pathlib import Path
 from typing import Any, Callable, Sequence
 
+from .._discovery.distributions import Site
+from .._discovery.environments import environments_in
 from .._discovery.projects import bins_of, programs_named
 from .._discovery.shell import login_shell
 from .._errors import GpuFleetError
@@ -22,6 +25,7 @@ from .._system.users import as_user
 
 _SECONDS = 2 * 3600  # for one command, which may fetch many gigabytes
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_SETTINGS = ("uv.toml", "pyproject.toml")
 # With these a tool would not update its lock, or would change another environment.
 _MISLEADING = ("UV_FROZEN", "UV_LOCKED", "UV_NO_SYNC", "PIXI_FROZEN", "PIXI_LOCKED", "PIXI_NO_INSTALL", "VIRTUAL_ENV")
 # A tool has a session of its own, and would go on after we are killed. So it is ended once nobody reads its stdout.
@@ -63,14 +67,19 @@ class Tools:
         return as_user(self._uid, keeping_the_team_in)
 
     def _survey(self) -> TrustSurvey:
-        """A project's build runs its own files, so all of them count."""
-        folders = [os.path.dirname(path) for path in self._files[:1]]
+        """A project's build runs its own files, so all of them count, and those of what it has installed as editable."""
+        folders = [os.path.dirname(path) for path in self._files]
+        sites = [site for it in environments_in(self._prefix) for site in it.own_sites] if folders else []
+        folders += filter(None, (it.source() for site in sites for it in Site(site).distributions))
+        # uv looks for its settings and its workspace in the folders above.
+        above = [it / name for path in self._files[:1] for it in Path(path).parents for name in _SETTINGS]
         trees = [f"{folder}/{name}" for folder in folders for name in list_folder(folder)]
         trees = [path for path in trees if not is_within(self._prefix, path)]
         trees += [f"{self._prefix}/{name}" for name in ("bin", "lib", "conda-meta", REPAIRS_FOLDER)]
         # A name that is not there counts as exposed if another user can make it.
         absent = [f"{folder}/{REPAIRS_FOLDER}-link" for folder in (self._prefix, *folders)]
-        return TrustSurvey([*self._files, f"{self._prefix}/pyvenv.cfg", *trees, *absent], trees)
+        settings = [f"{self._prefix}/pyvenv.cfg", *filter(os.path.lexists, map(str, above))]
+        return TrustSurvey([*self._files, *settings, *trees, *absent], trees)
 
     def program(self, name: str) -> str:
         """Call it as the owner, who may not reach all that root does."""

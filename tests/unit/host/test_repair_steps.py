@@ -597,3 +597,14 @@ def test_the_manager_ends_with_a_repair_that_is_killed(project, tmp_path):
     os.killpg(process.pid, signal.SIGKILL)
     time.sleep(1.5)
     assert contents(project.folder) == before
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root")
+@pytest.mark.parametrize("name", ["library/setup.py", "uv.toml", "project/.venv/lib/a.pth"])
+def test_root_runs_no_manager_where_another_user_has_what_it_builds_or_reads(project, tmp_path, name):
+    origin = json.dumps({"url": (tmp_path / "library").as_uri(), "dir_info": {"editable": True}})
+    doubles.write_tree(project.prefix / venvs.SITE, {"kernels-1.dist-info/direct_url.json": origin})
+    doubles.write_tree(tmp_path, {name: ""})
+    os.chown(tmp_path / name, 1234, -1)
+    with pytest.raises(GpuFleetError, match=f"other than root can change {tmp_path / name}"):
+        project.repair()
