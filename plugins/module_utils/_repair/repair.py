@@ -215,7 +215,9 @@ def undo(prefix: str, run: str, when_busy: str, *, is_rollback: bool, check_mode
             return swap.undo()
 
     notes = as_owner(prefix, [prefix, swap.folder], work)
-    return Effect() if notes is None else Effect([f"undo the repair of {prefix} by run {run}"], notes, replaces=replaces)
+    return (
+        Effect() if notes is None else Effect([f"undo the repair of {prefix} by run {run}"], notes, replaces=replaces)
+    )
 
 
 def libraries_of(swaps: Sequence[Swap]) -> list[str]:

@@ -11,6 +11,8 @@ import csv
 import hashlib
 import os
 import shutil
+from itertools import takewhile
+from pathlib import Path
 from typing import Iterable, Iterator, Sequence
 
 from .._discovery.distributions import canonical
@@ -269,7 +271,8 @@ class Swap:
             with contextlib.suppress(OSError):
                 os.rmdir(f"{self.prefix}/{folder}/__pycache__")
             with contextlib.suppress(OSError):
-                os.removedirs(f"{self.prefix}/{folder}")
+                for it in takewhile(lambda it: not _is_site(it), (Path(folder), *Path(folder).parents)):
+                    os.rmdir(f"{self.prefix}/{it}")
 
     def forget(self) -> None:
         for swap in self.targets.values():
@@ -314,6 +317,11 @@ def exclusive(prefix: str) -> Iterator[Lock]:
                     remove_if_present(f"{folder}/{LOCK_FILE}")
     finally:
         remove_if_empty(folder)
+
+
+def _is_site(folder: Path) -> bool:
+    """It stays even when it is empty, or the environment would no longer be one."""
+    return folder.name in ("", "site-packages", "dist-packages")
 
 
 def _project_of(record: str) -> str:

@@ -67,7 +67,7 @@ class Tools:
         return as_user(self._uid, keeping_the_team_in)
 
     def _survey(self) -> TrustSurvey:
-        """A project's build runs its own files, so all of them count, and those of what it has installed as editable."""
+        """A project's build runs its own files, so all of them count, and those of its editable installs."""
         folders = [os.path.dirname(path) for path in self._files]
         sites = [site for it in environments_in(self._prefix) for site in it.own_sites] if folders else []
         folders += filter(None, (it.source() for site in sites for it in Site(site).distributions))

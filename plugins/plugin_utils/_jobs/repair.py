@@ -15,7 +15,7 @@ from .._findings.finding import Finding
 from .._machine.machine import ROLLBACK, PackageRuns, RepairChange, StepFailed
 from .._model.gpu_packages import packages_in
 from .._planning.host import Host
-from .._planning.repair_verdict import Examined, examined, harm_done, uncured
+from .._planning.repair_verdict import Examined, examined, harm_done, not_run_again, packages_lost, uncured
 from .._planning.repairs import Repair, RepairPlanner
 from .._planning.runs import require_readable, require_readable_repairs
 from .job import Job
@@ -53,7 +53,7 @@ def repair(job: Job) -> None:
         if not failure.applied.changes:
             raise
         job.fail(failure)  # the environments that were repaired before that one are still to be judged
-    _keep_what_helped(job, change, earlier, cures)
+    _keep_what_helped(job, change, before, earlier, cures)
 
 
 def _run_packages(job: Job, facts: Facts, paths: Collection[str]) -> list[CheckEntry]:
@@ -107,22 +107,30 @@ def _plan(
 
 
 def _keep_what_helped(
-    job: Job, change: RepairChange, earlier: Mapping[str, Examined], cures: Mapping[str, Sequence[Finding]]
+    job: Job,
+    change: RepairChange,
+    before: Facts,
+    earlier: Mapping[str, Examined],
+    cures: Mapping[str, Sequence[Finding]],
 ) -> None:
     after = job.observe()
     repaired = {
         it["path"] for it in after["environments"] if it["path"] in cures and it["repairs"]["last_run"] == job.run
     }
     later = examined(_run_packages(job, after, repaired), after)
-    reasons = {}
+    removed = {name for it in change.repairs for name in it.remove}
+    unseen = cures.keys() - {it["path"] for it in after["environments"]}
+    reasons = {path: f"The repair made things worse: {path} can no longer be read." for path in sorted(unseen)}
     for path in (path for path in cures if path in repaired):
-        if harm := harm_done(earlier[path], later[path]):
+        if harm := packages_lost(path, removed, before, after) + harm_done(earlier[path], later[path]):
             reasons[path] = f"The repair made things worse: {'; '.join(harm)}."
         elif left := uncured(cures[path], earlier[path], later[path]):
             reasons[path] = f"The repair cured nothing: {'; '.join(left)}."
         elif all(check["status"] == SKIPPED for check in later[path].checks):
             why = "".join(f": {check['detail']}" for check in later[path].checks[:1])
             job.note(f"After the repair, {path} was only read, and its packages were not run{why}.")
+        elif skipped := not_run_again(earlier[path], later[path]):
+            job.note(f"The repair of {path} is not proven, since afterwards {'; '.join(skipped)}.")
     kept = repaired - reasons.keys()
     others = [check for check in job.result["checks"] if check["subject"] not in kept]
     job.result["checks"] = others + [check for path in cures if path in kept for check in later[path].checks]

@@ -1,10 +1,10 @@
 """Whether a repair has helped, from an environment's findings and the runs of its packages, before and after."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...module_utils._model.check import FAILED, PASSED, CheckEntry
+from ...module_utils._model.check import FAILED, PASSED, SKIPPED, CheckEntry
 from ...module_utils._model.facts import Facts
 from .._diagnosis.failed_runs import RUN_OF, diagnose_after
 from .._findings.finding import ERROR, INFO, Finding
@@ -47,6 +47,28 @@ def harm_done(before: Examined, after: Examined) -> list[str]:
         f"{step[0]} {check['version']} in {check['subject']} now fails {check['detail']}"
         for step, check in after.steps(FAILED).items()
         if step in passed or step[0] not in known
+    ]
+
+
+def packages_lost(path: str, removed: Collection[str], before: Facts, after: Facts) -> list[str]:
+    """A manager's sync may take away more than it was asked to, and a package that is gone fails no check."""
+    left = {name for it in after["environments"] if it["path"] == path for name in it["installed"]}
+    had = (
+        it
+        for environment in before["environments"]
+        if environment["path"] == path
+        for it in environment["gpu_packages"]
+    )
+    lost = (it for it in had if not it["is_brought"] and it["package"] not in {*removed, *left})
+    return [f"{it['package']} {it['version']} in {path} is gone" for it in lost]
+
+
+def not_run_again(before: Examined, after: Examined) -> list[str]:
+    """The steps that ran before the repair and not after it, as when another job has taken the GPU meanwhile."""
+    ran, ran_again = ({*it.steps(PASSED), *it.steps(FAILED)} for it in (before, after))
+    missed = {step[:2] for step in ran - ran_again}  # a skipped step may not tell whether it needs a GPU
+    return [
+        f"{it['name']} was not run: {it['detail']}" for step, it in after.steps(SKIPPED).items() if step[:2] in missed
     ]
 
 

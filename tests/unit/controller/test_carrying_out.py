@@ -20,6 +20,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._findings.fixes impo
     pip_uninstall,
 )
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.managers import through_manager
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.repair_verdict import Examined, not_run_again
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
 from lab import doubles, installer, venvs
 from lab.doctor import User
@@ -236,3 +237,21 @@ def test_which_project_manages_an_environment(tmp_path, name, config, locks, man
     )
     project = project_of(its, list(map(Site, its.own_sites)), {})
     assert (project and project["manager"]) == manager
+
+
+def test_a_step_that_failed_before_and_is_skipped_afterwards_is_named():
+    def state(status, detail):
+        steps = [("import torch 2", False, "passed", ""), ("compute torch 2", True, status, detail)]
+        keys = ("name", "needs_gpu", "status", "detail")
+        return Examined(checks=[{**dict(zip(keys, it, strict=True)), "package": "torch"} for it in steps])
+
+    failed, skipped = state("failed", "no kernel image"), state("skipped", "the GPU is busy")
+    assert not_run_again(failed, skipped) == ["compute torch 2 was not run: the GPU is busy"]
+    assert not_run_again(skipped, skipped) == []
+
+
+def test_removing_the_last_package_leaves_an_environment(user):
+    venv = environment(user.home / "venv", gpu_package("kernels", "1"))
+    (venv / SITE / "a").unlink()
+    result = with_fix(venv, user.variables, lambda it: pip_uninstall(it, "kernels"), (venv / SITE / "kernels").exists)
+    assert (result["error"], os.listdir(venv / SITE)) == (None, [])

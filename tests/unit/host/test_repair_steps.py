@@ -541,9 +541,10 @@ def test_ctrl_c_while_the_managers_work_is_listed_costs_no_file(project, monkeyp
             raise left.pop()
         return describe(path)
 
-    with monkeypatch.context() as patch, pytest.raises(GpuFleetError, match="cut short"):
-        patch.setattr(swap, "describe", interrupted)
+    monkeypatch.setattr(swap, "describe", interrupted)
+    with pytest.raises(GpuFleetError, match="cut short"):
         project.repair()
+    monkeypatch.undo()
     assert (contents(project.folder) == before) == (times == 1)
     undo_in(project.folder)
     assert contents(project.folder) == before
