@@ -15,13 +15,15 @@ from pathlib import Path
 
 import pytest
 
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.index_settings import parse_toml
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._findings.fixes import (
     CondaInstall,
     pip_install,
     pip_uninstall,
 )
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.manifests import Manifest
 from lab import doubles, projects
-from lab.cache import Unavailable, tool
+from lab.cache import Unavailable, run, tool
 from lab.doctor import User
 from lab.playbooks import LOCAL, Controller
 from lab.projects import contents, gpu_package, publish, publish_for_conda
@@ -77,6 +79,9 @@ index-url = "{self.url}/simple"
         self.start({file: text, "map.json": "{}"}, f"pixi install --environment {name}")
         self.prefix = self.folder / ".pixi/envs" / name
 
+    def manifest(self):
+        return parse_toml((self.folder / "pyproject.toml").read_text(), "pyproject.toml")
+
     def versions(self):
         names = (it.stem.split("-") for it in self.prefix.glob("lib/python3.??/site-packages/*.dist-info"))
         return {name.replace("_", "-"): version for name, version in names}
@@ -119,6 +124,7 @@ def url(tmp_path_factory):
     publish(folder / "simple", gpu_package("kernels", "1"), gpu_package("kernels", "2", requires=["plain"]))
     publish(folder / "simple", gpu_package("kernels", "3", "raise ImportError('no kernels')"))
     publish(folder / "cu126", gpu_package("kernels", "1+cu126"), gpu_package("frame", "0"))
+    publish(folder / "own", gpu_package("kernels", "1", "#own"), gpu_package("kernels", "2", "#own"))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(_Quiet, directory=folder)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
@@ -182,6 +188,67 @@ def test_uv_overrides_another_packages_pin(lab, table):
     lab.holds(over_the_pin, OVERRIDDEN)
 
 
+def test_uv_overrides_nvidias_wheels_only_for_linux(lab):
+    lab.under_uv(HEAD + BOTH)
+    assert lab.repair(over_the_pin, OVERRIDDEN)["error"] is None
+    assert lab.manifest()["tool"]["uv"]["override-dependencies"] == [f"{CUDNN}==9.3.0.75; sys_platform == 'linux'"]
+
+
+def test_an_edit_of_a_list_leaves_the_same_line_in_a_later_table(tmp_path):
+    text = '[tool.uv]\noverride-dependencies = [\n  "b",\n  "a<2",\n]\n[dependency-groups]\ndev = ["a<2"]\n'
+    (tmp_path / "file").write_text(text)
+    run(*Manifest(str(tmp_path / "file"), text).set_in_list("tool.uv", "override-dependencies", "a==3"))
+    assert (tmp_path / "file").read_text() == text.replace("a<2", "a==3", 1)
+
+
+BY_PLATFORM = """dependencies = ["kernels==1; sys_platform == 'linux'", "kernels==3; sys_platform == 'darwin'"]\n"""
+
+
+@pytest.mark.parametrize(
+    ("fix", "version", "for_linux"),
+    [(upgrade, "2", ["kernels==2"]), (lambda it: pip_uninstall(it, "kernels"), None, [])],
+)
+def test_uv_leaves_what_other_platforms_require(lab, fix, version, for_linux):
+    lab.under_uv(HEAD + BY_PLATFORM)
+    assert lab.repair(fix, {"kernels": version})["error"] is None
+    lines = sorted(it.partition(";")[0].strip() for it in lab.manifest()["project"]["dependencies"])
+    assert lines == [*for_linux, "kernels==3"]
+
+
+@pytest.mark.parametrize("differs_in", ["packages", "build"])
+def test_uv_syncs_the_one_of_two_conflicting_extras_that_is_installed(lab, differs_in):
+    text = '[tool.uv]\nconflicts = [[{ extra = "cpu" }, { extra = "gpu" }]]\n[project.optional-dependencies]\n'
+    text += f'cpu = {["kernels", "frame"] if differs_in == "packages" else ["kernels"]}\ngpu = ["kernels"]\n'
+    if differs_in == "build":
+        text += '[tool.uv.sources]\nkernels = [{ index = "cu126", extra = "gpu" }]\n'
+        text += f'[[tool.uv.index]]\nname = "cu126"\nurl = "{lab.url}/cu126"\nexplicit = true\n'
+    lab.under_uv(HEAD + text, "uv sync --extra gpu")
+    planned = lab.repair(upgrade, UPGRADED, check_mode=True)
+    assert planned["changes"][-1].endswith("--inexact --extra=gpu")
+
+
+@pytest.mark.parametrize("manager", ["uv", "poetry", "pixi"])
+def test_a_package_with_an_index_of_its_own_is_never_taken_from_another(lab, manager):
+    own = f"{lab.url}/own"
+    if manager == "uv":
+        index = f'[[tool.uv.index]]\nname = "team"\nurl = "{own}"\nexplicit = true\n'
+        lab.under_uv(HEAD + BOTH + '[tool.uv.sources]\nkernels = { index = "team" }\n' + index)
+    elif manager == "poetry":
+        lab.user.variables.update(POETRY_VIRTUALENVS_IN_PROJECT="true", PIP_NO_INDEX="0")
+        source = f'[[tool.poetry.source]]\nname = "team"\nurl = "{own}"\npriority = "explicit"\n'
+        lab.under_poetry(HEAD + BOTH + '[tool.poetry.dependencies]\nkernels = { source = "team" }\n' + source)
+    else:
+        entry = f'Kernels = {{ version = "==1", index = "{own}" }}\n'
+        lab.under_pixi('[dependencies]\npython = "3.11.*"\n[pypi-dependencies]\n' + entry)
+    code = lab.prefix / SITE / "kernels/__init__.py"
+    code.unlink()
+    again = functools.partial(projects.with_fix, lab.prefix, lab.user.variables)
+    result = again(lambda it: pip_install(it, "kernels==1", reinstall=True), lambda: not code.exists())
+    assert (result["error"], code.read_text().split()) == (None, ["version", "=", "'1'", "#own"])
+    assert lab.repair(upgrade, {"kernels": "2"})["error"] is None
+    assert code.read_text().split() == ["version", "=", "'2'", "#own"]
+
+
 def test_uv_takes_only_the_named_package_from_another_index(lab):
     lab.under_uv(HEAD + BOTH)
     lab.holds(from_its_index(lab.url), {"kernels": "1+cu126", "frame": "1"})
@@ -198,7 +265,9 @@ def test_a_member_of_a_uv_workspace_with_its_environment_elsewhere(lab):
     lab.prefix = lab.user.home / "elsewhere"
     lab.user.variables.update(UV_PROJECT_ENVIRONMENT=str(lab.prefix), PWD=f"{lab.folder}/parts/model")
     member = {"parts/model/pyproject.toml": HEAD.replace("train", "model") + BOTH}
-    lab.under_uv('[tool.uv.workspace]\nmembers = ["parts/*"]\n', "uv sync --all-packages", **member)
+    member["parts/old/pyproject.toml"] = HEAD.replace("train", "old") + BOTH
+    text = '[tool.uv.workspace]\nmembers = ["parts/*"]\nexclude = ["parts/old"]\n'
+    lab.under_uv(text, "uv sync --all-packages", **member)
     lab.holds(upgrade, UPGRADED)
 
 
@@ -230,6 +299,66 @@ def test_poetry_takes_another_index_and_says_that_it_has_no_overrides(lab):
     assert lab.versions()[CUDNN] == "9.1.0.70"
 
 
+POETRYS = '[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\npython = "^3.10"\n'
+
+
+def test_poetry_keeps_the_rest_of_an_entry(lab):
+    lab.user.variables["POETRY_VIRTUALENVS_IN_PROJECT"] = "true"
+    entry = 'kernels = { version = "1", optional = true, platform = "linux", python = ">=3.11" }\n'
+    lab.under_poetry(POETRYS + entry + '[tool.poetry.extras]\ngpu = ["kernels"]\n')
+    lab.sh("poetry sync --extras gpu")
+    before = lab.manifest()["tool"]["poetry"]["dependencies"]["kernels"]
+    assert (lab.repair(upgrade, UPGRADED)["error"], lab.versions()["kernels"]) == (None, "2")
+    assert lab.manifest()["tool"]["poetry"]["dependencies"]["kernels"] == {**before, "version": "2"}
+
+
+@pytest.mark.parametrize(
+    ("text", "option"),
+    [
+        (HEAD + '[project.optional-dependencies]\ngpu = ["kernels==1"]\nmore = ["frame"]\n', "--all-extras"),
+        (
+            POETRYS + 'frame = "1"\n[tool.poetry.group.gpu]\noptional = true\n'
+            '[tool.poetry.group.gpu.dependencies]\nkernels = "1"\n',
+            "--with gpu",
+        ),
+    ],
+)
+def test_poetry_installs_what_is_optional_and_keeps_the_other_extras(lab, text, option):
+    lab.user.variables["POETRY_VIRTUALENVS_IN_PROJECT"] = "true"
+    lab.under_poetry(text)
+    lab.sh(f"poetry sync --no-root {option}")
+    assert lab.repair(upgrade, UPGRADED)["error"] is None
+    assert (lab.versions()["kernels"], lab.versions()["frame"]) == ("2", "1")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEAD + BY_PLATFORM,
+        POETRYS + 'kernels = [{ version = "1", platform = "linux" }, { version = "3", platform = "darwin" }]\n',
+    ],
+)
+def test_poetry_does_not_overwrite_what_other_platforms_require(lab, text):
+    lab.user.variables.update(POETRY_VIRTUALENVS_IN_PROJECT="true", PIP_NO_INDEX="0", PIP_INDEX_URL=f"{lab.url}/simple")
+    lab.under_poetry(text)
+    before, result = lab.manifest(), lab.repair(upgrade, UPGRADED)
+    assert (result["error"], lab.versions()["kernels"], lab.manifest()) == (None, "2", before)
+    assert "require kernels==2 for this machine" in " ".join(result["notes"])
+
+
+def test_pixi_keeps_a_packages_channel_and_marker(lab):
+    channel = (lab.user.home / "channel").as_uri()
+    text = f'[tool.pixi.dependencies]\npython = "3.11.*"\nvision = {{ version = "1", channel = "{channel}" }}\n'
+    lab.under_pixi(HEAD + BY_PLATFORM + text, "pyproject.toml")
+    result = lab.repair(lambda it: (*upgrade(it), CondaInstall(it["path"], ("vision=2",))), UPGRADED)
+    assert result["error"] is None
+    assert lab.manifest()["tool"]["pixi"]["dependencies"]["vision"]["channel"].rstrip("/") == channel
+    assert sorted(it.replace(" ", "") for it in lab.manifest()["project"]["dependencies"]) == [
+        "kernels==2;sys_platform=='linux'",
+        "kernels==3;sys_platform=='darwin'",
+    ]
+
+
 def test_pixi_changes_pypis_and_condas_packages_of_a_named_environment(lab):
     text = (
         '[dependencies]\npython = "3.11.*"\n[environments]\ngpu = ["cuda"]\n[feature.cuda.dependencies]\nvision = "1"\n'
@@ -250,6 +379,14 @@ def test_pixi_in_pyproject_with_another_index(lab):
 def test_pixi_moves_its_only_package_from_pypi_to_another_index(lab):
     lab.under_pixi('[dependencies]\npython = "3.11.*"\n[pypi-dependencies]\nkernels = "==1"\n')
     lab.holds(from_its_index(lab.url), {"kernels": "1+cu126"})
+
+
+def test_a_sync_that_takes_away_another_gpu_package_is_rolled_back(lab):
+    lab.under_pixi('[dependencies]\npython = "3.11.*"\n[pypi-dependencies]\nkernels = "==1"\nframe = "*"\n')
+    lab.sh("sed -i /^frame/d pixi.toml")
+    before = lab.versions()
+    assert f"frame 1 in {lab.prefix} is gone" in lab.repair(upgrade, UPGRADED)["error"]
+    assert lab.versions() == before
 
 
 def test_condas_package_takes_the_place_of_pips(lab):
@@ -360,8 +497,8 @@ def test_repair_yml_runs_the_tool_as_the_owner_and_rollback_yml_restores_it(shar
     (lab.folder / "uv.toml").write_text('cache-dir = ".cache"\n' + f'index-url = "{lab.url}/simple"\n')
     lab.sh("chown -R nobody: .")
     before, controller = contents(lab.prefix), repair_as_root(lab, tmp_path)
-    run = controller.play("playbooks/repair.yml").ok()
-    assert (run.findings(), run.checks("failed")) == ([], [])
+    played = controller.play("playbooks/repair.yml").ok()
+    assert (played.findings(), played.checks("failed")) == ([], [])
     assert {it.lstat().st_uid for it in lab.folder.rglob("*")} == {owner.pw_uid}
     controller.play("playbooks/rollback.yml").ok()
     assert contents(lab.prefix) == before

@@ -24,7 +24,7 @@ _IN_POETRYS_CACHE = re.compile(r".+-([\w-]{8})-py3\.[0-9]+t?")
 _HEADER = re.compile(r"(?m)^(?=[ \t]*\[\[?[ \t]*[A-Za-z][^\]\n,=]*\]\]?[ \t]*(?:#.*)?\r?$)")
 # The tables that tell what is required, and from where. Others, such as tasks and variables, may hold secrets.
 _TELLING = re.compile(
-    r"\s*\[+\s*(tool\.(uv(\.(sources|index|workspace)\b.*)?|poetry(\.source)?)|(tool\.pixi\.)?"
+    r"\s*\[+\s*(tool\.(uv(\.(sources|index|workspace)\b.*)?|poetry(\.(source|extras|group\.[^.\]]+))?)|(tool\.pixi\.)?"
     r"(project|workspace|environments\b.*|feature\.[^.\]]+|[^\]]*(dependenc|pypi-options)[^\]]*))\s*\]"
 )
 _URL = re.compile(r"""https?://[^\s"']+""")
@@ -121,10 +121,14 @@ def _described(manager: str, folder: str, prefix: str, variables: Mapping[str, s
 
 def _members(folder: str, text: str) -> list[str]:
     """The files of a uv workspace's other members."""
-    listed = re.search(r"(?s)\bworkspace\b.*?\bmembers\s*=\s*\[(.*?)\]", text)
-    patterns = re.findall(r"""["']([^"']+)["']""", listed[1]) if listed else []
-    found = (path for it in patterns for path in glob.glob(f"{glob.escape(folder)}/{it}/pyproject.toml"))
-    return sorted(map(os.path.normpath, found))
+
+    def files_in(key: str) -> set[str]:
+        listed = re.search(rf"(?s)\bworkspace\b.*?\b{key}\s*=\s*\[(.*?)\]", text)
+        patterns = re.findall(r"""["']([^"']+)["']""", listed[1]) if listed else []
+        found = (path for it in patterns for path in glob.glob(f"{glob.escape(folder)}/{it}/pyproject.toml"))
+        return set(map(os.path.normpath, found))
+
+    return sorted(files_in("members") - files_in("exclude"))
 
 
 def _telling_tables(path: str) -> str:

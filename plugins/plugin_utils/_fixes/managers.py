@@ -80,10 +80,7 @@ def _in_project(fix: Fix, project: Project, environment: EnvironmentFacts, facts
     """Removals come first, then the tool's commands, and then the steps that the lock does not know of."""
     from .project_tools import TOOLS  # noqa: PLC0415 - slow to import, and most looks need none
 
-    tool, state = (
-        TOOLS[project["manager"]](environment, project, facts["os"]["architecture"]),
-        _State(fix, environment, facts),
-    )
+    tool, state = TOOLS[project["manager"]](environment, project, facts), _State(fix, environment, facts)
     change, first, last, notes = ProjectChange(), list[FixStep](), list[FixStep](), []
     for step in fix:
         if isinstance(step, CondaInstall) and project["manager"] == PIXI:
@@ -113,7 +110,7 @@ def _in_project(fix: Fix, project: Project, environment: EnvironmentFacts, facts
             locked = {it.name for it in wanted if it not in forced}
             rest = tuple(text for text in step.requirements if _name_in(text) not in locked)
             if rest and (step.reinstall or forced or state.removed & set(map(_name_in, rest))):
-                last.append(tool.outside_the_lock(replace(step, requirements=rest)))
+                last += tool.outside_the_lock(replace(step, requirements=rest))
     required = [name for name in change.dropped if state.pins_on(name, with_extras=False)]
     if tool.can_ban:
         change.banned = required

@@ -25,6 +25,12 @@ class Declared(NamedTuple):
     extras: tuple[str, ...] = ()
     platform: str = ""  # pixi's
     is_condas: bool = False
+    specifier: str = ""
+
+    @property
+    def text(self) -> str:
+        extras = f"[{','.join(self.extras)}]" if self.extras else ""
+        return self.name + extras + self.specifier + (self.marker and f"; {self.marker}")
 
 
 @dataclass
@@ -51,7 +57,8 @@ class Manifest:
         lists += [(GROUP, "dev", self.table("tool", "uv").get("dev-dependencies"))]
         for kind, part, lines in lists:
             for it in requirements_in(lines).values():
-                yield Declared(canonicalize_name(it.name), kind, part, str(it.marker or ""), tuple(sorted(it.extras)))
+                place = Declared(canonicalize_name(it.name), kind, part, str(it.marker or ""), tuple(sorted(it.extras)))
+                yield place._replace(specifier=str(it.specifier))
 
     def has_header(self, table: str) -> bool:
         return bool(re.search(rf"(?m)^\s*\[{re.escape(table)}\]", self.text))
@@ -70,6 +77,12 @@ class Manifest:
         header, line = rf"/^\s*\[{_for_sed(table)}\]/", f"{key} = {value}".replace("\\", "\\\\")
         return self.edit(rf'{header},/^\s*\[/{{/^\s*"\?{_for_sed(key)}"\?\s*=/d}}; {header}a {line}')
 
+    def set_version(self, table: str, key: str, version: str) -> tuple[str, ...]:
+        """In a key's inline table, whose other fields stay. They may hold a login, which the facts lack."""
+        rows, line = rf"/^\s*\[{_for_sed(table)}\]/,/^\s*\[/", rf"""/^\s*["']\?{_for_sed(key)}["']\?\s*=/"""
+        new = f"version = {json.dumps(version)}"
+        return self.edit(rf"""{rows}{{{line}{{s/\bversion\s*=\s*["'][^"']*["']/{new}/; t; s/{{/{{ {new},/}}}}""")
+
     def set_in_list(self, table: str, key: str, requirement: str) -> tuple[str, ...]:
         """Puts a requirement into a list, in place of the one for the same package."""
         name, new = canonicalize_name(Requirement(requirement).name), json.dumps(requirement)
@@ -82,7 +95,9 @@ class Manifest:
         start, new = rf"^\s*{key}\s*=\s*\[", re.sub(r"[\\/&]", r"\\\g<0>", new)
         if old is None:
             return self.edit(f"s/{start}/&{new}, /")
-        return self.edit(rf"""/{start}/,$s/["']{_for_sed(old).replace('"', ".")}["']/{new}/""")
+        # Only the first match is in this list. A later table may have the same requirement.
+        pattern = f"""/["']{_for_sed(old).replace('"', ".")}["']/"""
+        return self.edit(f"/{start}/{{:next; {pattern}!{{n; b next}}; s{pattern}{new}/}}")
 
 
 def requirements_in(lines: object) -> dict[str, Requirement]:
