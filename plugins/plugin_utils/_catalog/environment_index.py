@@ -8,40 +8,60 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from ...module_utils._model.environment import UV, EnvironmentFacts
+from ...module_utils._errors import GpuFleetError
+from ...module_utils._model.environment import UV, EnvironmentFacts, Project
 from ...module_utils._model.facts import Facts
 from ...module_utils._secrets import HIDDEN
 from ...module_utils._system.files import read_text
 from .index_pages import Link, link_to
-from .index_settings import PYPI
+from .index_settings import PYPI, parse_toml
 from .offers import Platform
 from .pip import on_mirror
 from .python_index import IndexSettings, PythonIndex, Target, Wheel, pip_settings, uv_settings
 from .python_wheels import is_library_wheel
 from .upstream import Upstream
 
+_ANY = "*"  # stands for every package
+
 
 def index_for(environment: EnvironmentFacts, facts: Facts, upstream: Upstream, *, is_local: bool) -> PythonIndex:
     """It asks nothing until it is used. `is_local` means that the environment is the caller's, on this machine."""
     target = Target(environment["python_version"], facts["os"]["architecture"], facts["os"]["glibc"] or "2.17")
-    return _WithMirror(target, _settings_for(environment, target, is_local=is_local), upstream)
-
-
-def _settings_for(environment: EnvironmentFacts, target: Target, *, is_local: bool) -> IndexSettings:
     project = environment["project"]
-    if project is None or project["manager"] != UV:
-        return pip_settings()
+    if project and project["manager"] == UV:
+        return _EnvironmentIndex(target, *_of_uv(project, target, is_local=is_local), upstream)
+    manifests = [parse_toml(text, path) for path, text in project["manifests"].items()] if project else []
+    return _EnvironmentIndex(target, pip_settings(), set(_with_own_index(manifests)), upstream)
+
+
+def _with_own_index(value: object) -> Iterator[str]:
+    """The packages that a Poetry or pixi project takes from its own indexes. Only that tool has the logins for them."""
+    for table in (it for it in (value if isinstance(value, list) else [value]) if isinstance(it, dict)):
+        if table.keys() & {"index-url", "extra-index-urls"}:
+            yield _ANY
+        for key, inner in table.items():
+            rows = [it for it in (inner if isinstance(inner, list) else [inner]) if isinstance(it, dict)]
+            if key == "source" and any("url" in it and it.get("priority") != "explicit" for it in rows):
+                yield _ANY
+            elif any(isinstance(it.get("source", it.get("index")), str) for it in rows):
+                yield canonicalize_name(key)
+            yield from _with_own_index(rows)
+
+
+def _of_uv(project: Project, target: Target, *, is_local: bool) -> tuple[IndexSettings, set[str]]:
+    """The settings, and the packages that may come from an index that cannot be asked from here."""
+    elsewhere = set[str]()
     folder, markers = Path(project["folder"]), target.markers()
     if is_local:
         texts = read_text(f"{folder}/pyproject.toml"), read_text(f"{folder}/uv.toml") or None
         settings = uv_settings(*texts, markers=markers, folder=folder)
     else:
         texts = next(iter(project["manifests"].values())), project["settings"] or None
-        settings = _usable_here(uv_settings(*texts, markers=markers), uv_settings())
+        settings, elsewhere = _usable_here(uv_settings(*texts, markers=markers), uv_settings())
     if settings.index != PYPI or settings.no_index:
-        return settings
+        return settings, elsewhere
     pips = pip_settings()  # which tell how this machine reaches PyPI
-    return replace(
+    settings = replace(
         pips,
         extra_indexes=settings.extra_indexes + pips.extra_indexes,
         find_links=settings.find_links + pips.find_links,
@@ -49,34 +69,42 @@ def _settings_for(environment: EnvironmentFacts, target: Target, *, is_local: bo
         first_index=settings.first_index,
         last_day=settings.last_day,
     )
+    return settings, elsewhere
 
 
-def _usable_here(settings: IndexSettings, own: IndexSettings) -> IndexSettings:
+def _usable_here(settings: IndexSettings, own: IndexSettings) -> tuple[IndexSettings, set[str]]:
     """A host's file must not lead the controller into its own folders, and a URL without its secret leads nowhere."""
 
     def is_usable(place: str) -> bool:
         is_own = place in (own.index, *own.extra_indexes, *own.find_links)
         return is_own or (place.startswith(("https://", "http://")) and HIDDEN not in place)
 
-    return replace(
+    places = [*settings.by_project.items(), *((_ANY, it) for it in (settings.index, *settings.extra_indexes))]
+    usable = replace(
         settings,
         index=settings.index if is_usable(settings.index) else own.index,
         extra_indexes=tuple(filter(is_usable, settings.extra_indexes)),
         find_links=tuple(filter(is_usable, settings.find_links)),
         by_project={name: place for name, place in settings.by_project.items() if is_usable(place)},
     )
+    return usable, {name for name, place in places if not is_usable(place)}
 
 
-class _WithMirror(PythonIndex):
-    """A mirror's wheels/ replaces the index for NVIDIA's libraries. Those are read from the controller's cache."""
+class _EnvironmentIndex(PythonIndex):
+    """A mirror's wheels/ replaces the index for NVIDIA's libraries. Those are read from the controller's cache.
 
-    def __init__(self, target: Target, settings: IndexSettings, upstream: Upstream) -> None:
+    The packages that come from `elsewhere` are not looked up, since the public index may have a stranger's.
+    """
+
+    def __init__(self, target: Target, settings: IndexSettings, elsewhere: set[str], upstream: Upstream) -> None:
         super().__init__(target, settings, upstream.cache)
-        self._upstream, self._mirrored = upstream, set[str]()
+        self._elsewhere, self._upstream, self._mirrored = elsewhere, upstream, set[str]()
 
     def links(self, project: str, index: str | None = None) -> list[Link]:
         mirror, project = self._upstream.mirror, canonicalize_name(project)
         if not is_library_wheel(project):
+            if not index and self._elsewhere & {project, _ANY}:
+                raise GpuFleetError(f"only the project's own tool can ask its index for {project}.")
             return super().links(project, index)
         if mirror.wheel_page() is None:
             return super().links(project)

@@ -18,7 +18,7 @@ from .._model.consumers import key_of
 from .._model.evidence import line, listed
 from .outcome import versions_in
 from .places import where_they_lie
-from .project_change import Dependency, ProjectChange
+from .project_change import Dependency, NotEditableError, ProjectChange
 from .requirements import applies, specifier_of
 
 _LABEL = "keep"  # of the evidence that tells how to keep a fix, or what would undo it
@@ -65,6 +65,8 @@ def through_manager(fix: Fix, environment: EnvironmentFacts, facts: Facts) -> Ma
         return Managed(fix, [line(_LABEL, note) for note in notes])
     try:
         fix, notes = _in_project(fix, project, environment, facts)
+    except NotEditableError as error:
+        notes = [f"{error}, so the project's next sync undoes this fix. To keep it, make the same change there."]
     except (GpuFleetError, AttributeError, TypeError):  # its file is not TOML, or a value has another type than it must
         notes = [f"The files of the project in {project['folder']} cannot be read, so its next sync may undo this fix."]
     return Managed(fix, [line(_LABEL, note) for note in notes])

@@ -1,5 +1,6 @@
 """What a project's files declare, and edits of them for which its manager has no command."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,9 @@ from typing import Any, NamedTuple
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from ...module_utils._errors import GpuFleetError
 from .._catalog.index_settings import parse_toml
+from .project_change import NotEditableError
 
 MAIN, EXTRA, GROUP = "main", "extra", "group"
 
@@ -68,20 +71,36 @@ class Manifest:
 
     def append(self, *lines: str) -> tuple[str, ...]:
         self.text += "\n".join(["", *lines, ""])
+        if self._parsed(self.text) is None:  # it has that table already, inline or with dotted keys
+            raise NotEditableError(self.path, lines[0])
         return self.edit("$a\\\\n" + "\\n".join(line.replace("\\", "\\\\") for line in lines))
 
     def set_key(self, table: str, key: str, value: str) -> tuple[str, ...]:
         """Sets a key whose value takes one line. `value` is TOML."""
         if not self.has_header(table):
             return self.append(f"[{table}]", f"{key} = {value}")
+        self._require_one_line(table, key)
         header, line = rf"/^\s*\[{_for_sed(table)}\]/", f"{key} = {value}".replace("\\", "\\\\")
         return self.edit(rf'{header},/^\s*\[/{{/^\s*"\?{_for_sed(key)}"\?\s*=/d}}; {header}a {line}')
 
     def set_version(self, table: str, key: str, version: str) -> tuple[str, ...]:
         """In a key's inline table, whose other fields stay. They may hold a login, which the facts lack."""
+        self._require_one_line(table, key)
         rows, line = rf"/^\s*\[{_for_sed(table)}\]/,/^\s*\[/", rf"""/^\s*["']\?{_for_sed(key)}["']\?\s*=/"""
         new = f"version = {json.dumps(version)}"
         return self.edit(rf"""{rows}{{{line}{{s/\bversion\s*=\s*["'][^"']*["']/{new}/; t; s/{{/{{ {new},/}}}}""")
+
+    def _require_one_line(self, table: str, key: str) -> None:
+        """sed edits lines, so a value in a table of its own, or on several lines, would be left in pieces."""
+        value = self.table(*table.split(".")).get(key)
+        lines = re.findall(rf"""(?m)^[ \t]*["']?{re.escape(key)}["']?[ \t]*=.*\n?""", self.text)
+        if value is not None and not (self.has_header(table) and {key: value} in map(self._parsed, lines)):
+            raise NotEditableError(self.path, f"{table}.{key}")
+
+    def _parsed(self, text: str) -> dict[str, Any] | None:
+        with contextlib.suppress(GpuFleetError):
+            return parse_toml(text, self.path)
+        return None
 
     def set_in_list(self, table: str, key: str, requirement: str) -> tuple[str, ...]:
         """Puts a requirement into a list, in place of the one for the same package."""
@@ -93,6 +112,8 @@ class Manifest:
             self.text += f"{key} = []\n" if f"{key} = " not in self.text else ""
             return command
         start, new = rf"^\s*{key}\s*=\s*\[", re.sub(r"[\\/&]", r"\\\g<0>", new)
+        if not re.search(f"(?m){start}", self.text):
+            raise NotEditableError(self.path, f"{table}.{key}")
         if old is None:
             return self.edit(f"s/{start}/&{new}, /")
         # Only the first match is in this list. A later table may have the same requirement.

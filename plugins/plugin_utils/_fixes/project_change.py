@@ -27,3 +27,8 @@ class ProjectChange:
     conda_wanted: list[str] = field(default_factory=list)
     conda_dropped: list[str] = field(default_factory=list)
     channels: list[str] = field(default_factory=list)
+
+
+class NotEditableError(Exception):
+    def __init__(self, path: str, entry: str) -> None:
+        super().__init__(f"{path} has {entry} in a form that gpufleet cannot edit")

@@ -33,7 +33,7 @@ def by_the_index(
     except IndexUnreachable:
         return by_the_tables(wanted, environment, facts, f"{own or 'the package index'} could not be reached")
     except GpuFleetError as error:
-        return by_the_tables(wanted, environment, facts, f"the package index failed: {str(error).rstrip('.')}")
+        return by_the_tables(wanted, environment, facts, f"the package index was of no help: {str(error).rstrip('.')}")
 
 
 class _Resolution:

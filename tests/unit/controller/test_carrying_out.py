@@ -9,6 +9,7 @@ import pytest
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.distributions import Site
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.environments import environments_in
 from ansible_collections.gpufleet.cuda.plugins.module_utils._discovery.projects import project_of
+from ansible_collections.gpufleet.cuda.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.cuda.plugins.module_utils._transfer.access import Access
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.environment_index import index_for
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._catalog.upstream import Upstream
@@ -197,6 +198,64 @@ def test_a_projects_secrets_stay_on_the_host_and_its_paths_mean_nothing_on_the_c
     remote, local = (index_for(its, facts, upstream, is_local=it).settings.extra_indexes for it in (False, True))
     assert [it for it in remote if "example" in it or "/root/" in it] == ["https://c.example/simple"]
     assert {"https://me:hunter2@a.example/simple", "file:///root/wheels"} <= set(local)
+
+
+POETRYS = '[[tool.poetry.source]]\nname = "own"\nurl = "https://a.example/simple"\npriority = "{}"\n'
+UVS = '[[tool.uv.index]]\nname = "own"\nurl = "https://me:hunter2@a.example/simple"\nexplicit = {}\n'
+
+
+@pytest.mark.parametrize(
+    ("manager", "manifest", "barred"),
+    [
+        (
+            "poetry",
+            POETRYS.format("explicit") + '[tool.poetry.group.a.dependencies]\nOurs = {source = "own"}\n',
+            "ours",
+        ),
+        ("poetry", POETRYS.format("supplemental"), "ours public"),
+        ("poetry", '[[tool.poetry.source]]\nname = "PyPI"\n', ""),
+        ("pixi", '[feature.a.pypi-dependencies]\nours = {index = "https://a.example/simple"}\n', "ours"),
+        ("pixi", '[pypi-options]\nextra-index-urls = ["https://a.example/simple"]\n', "ours public"),
+        ("uv", UVS.format("true") + '[tool.uv.sources]\nours = {index = "own"}\n', "ours"),
+        ("uv", UVS.format("false"), "ours public"),
+    ],
+)
+def test_a_package_of_a_projects_own_index_is_not_looked_up_on_another(user, monkeypatch, manager, manifest, barred):
+    venv = environment(user.home / ".venv", gpu_package("frame", "1"), config=UV_VENV)
+    doubles.write_tree(user.home, {"pyproject.toml": manifest, "uv.lock": ""})
+    its, facts = facts_of(user, venv)
+    its["project"]["manager"] = manager
+    for name in ("PIP_CONFIG_FILE", "PIP_NO_INDEX", "PIP_FIND_LINKS"):
+        monkeypatch.setenv(name, user.variables[name])
+    upstream = Upstream(Access(), RunCache(user.home / "run"), str(user.home), print)
+    index = index_for(its, facts, upstream, is_local=False)
+    for name in ("ours", "public", "nvidia-cudnn-cu12"):
+        installer.publish(user.wheels, distribution(name, "2", {"a.py": "\n"}))
+    for name in ("ours", "public", "nvidia-cudnn-cu12"):
+        if name in barred.split():
+            with pytest.raises(GpuFleetError, match=f"only the project's own tool can ask its index for {name}"):
+                index.versions(name)
+        else:
+            assert index.versions(name) == ["2"]
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        '[tool.uv]\nsources = { frame = { index = "old" } }\n',
+        '[tool.uv]\nsources.frame = { index = "old" }\n',
+        '[tool.uv.sources.frame]\nindex = "old"\n',
+        '[tool.uv.sources]\nframe.index = "old"\n',
+        '[tool.uv]\nindex = [{ name = "old", url = "https://a.example/old" }]\n',
+    ],
+)
+def test_no_edit_is_offered_that_would_damage_a_projects_file(user, tables):
+    venv = environment(user.home / ".venv", gpu_package("frame", "1"), config=UV_VENV)
+    manifest = f'[project]\nname = "a"\ndependencies = ["frame"]\n{tables}'
+    doubles.write_tree(user.home, {"pyproject.toml": manifest, "uv.lock": ""})
+    its, facts = facts_of(user, venv)
+    command, notes = printed(pip_install(its, "frame==2", index="https://a.example/new"), its, facts)
+    assert (command.startswith("uv pip install"), "in a form that gpufleet cannot edit" in notes) == (True, True)
 
 
 def test_a_uv_projects_last_day_holds_with_pips_index(user, tmp_path):
