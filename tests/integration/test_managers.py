@@ -249,6 +249,23 @@ def test_a_package_with_an_index_of_its_own_is_never_taken_from_another(lab, man
     assert code.read_text().split() == ["version", "=", "'2'", "#own"]
 
 
+@pytest.mark.parametrize("manager", ["poetry", "pixi"])
+def test_a_damaged_package_comes_from_the_index_that_the_whole_project_uses(lab, manager):
+    """pip's own settings lead to no package here."""
+    if manager == "poetry":
+        lab.user.variables.update(
+            POETRY_VIRTUALENVS_IN_PROJECT="true", PIP_NO_INDEX="0", PIP_INDEX_URL=f"{lab.url}/none"
+        )
+        lab.under_poetry(HEAD + BOTH)
+    else:
+        lab.under_pixi('[dependencies]\npython = "3.11.*"\n[pypi-dependencies]\nkernels = "==1"\n')
+    code = lab.prefix / SITE / "kernels/__init__.py"
+    code.unlink()
+    again = functools.partial(projects.with_fix, lab.prefix, lab.user.variables)
+    result = again(lambda it: pip_install(it, "kernels==1", reinstall=True), lambda: not code.exists())
+    assert (result["error"], code.exists()) == (None, True)
+
+
 def test_uv_takes_only_the_named_package_from_another_index(lab):
     lab.under_uv(HEAD + BOTH)
     lab.holds(from_its_index(lab.url), {"kernels": "1+cu126", "frame": "1"})
@@ -339,9 +356,13 @@ def test_poetry_installs_what_is_optional_and_keeps_the_other_extras(lab, text, 
     ],
 )
 def test_poetry_does_not_overwrite_what_other_platforms_require(lab, text):
-    lab.user.variables.update(POETRY_VIRTUALENVS_IN_PROJECT="true", PIP_NO_INDEX="0", PIP_INDEX_URL=f"{lab.url}/simple")
+    lab.user.variables.update(POETRY_VIRTUALENVS_IN_PROJECT="true", PIP_NO_INDEX="0", PIP_INDEX_URL=f"{lab.url}/none")
     lab.under_poetry(text)
     before, result = lab.manifest(), lab.repair(upgrade, UPGRADED)
+    assert (result["error"], result["changes"]) == (None, [])
+    assert "only the project's own tool can ask its index for plain" in " ".join(result["notes"])
+    assert f"--index-url {lab.url}/simple" in " ".join(result["notes"])
+    result = lab.repair(lambda it: pip_install(it, "kernels==2"), {"kernels": "2"})
     assert (result["error"], lab.versions()["kernels"], lab.manifest()) == (None, "2", before)
     assert "require kernels==2 for this machine" in " ".join(result["notes"])
 

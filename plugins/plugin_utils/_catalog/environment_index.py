@@ -24,6 +24,10 @@ from .upstream import Upstream
 _ANY = "*"  # stands for every package
 
 
+class OwnIndexError(GpuFleetError):
+    """Its text is a clause that can follow "since"."""
+
+
 def index_for(environment: EnvironmentFacts, facts: Facts, upstream: Upstream, *, is_local: bool) -> PythonIndex:
     """It asks nothing until it is used. `is_local` means that the environment is the caller's, on this machine."""
     target = Target(environment["python_version"], facts["os"]["architecture"], facts["os"]["glibc"] or "2.17")
@@ -104,7 +108,7 @@ class _EnvironmentIndex(PythonIndex):
         mirror, project = self._upstream.mirror, canonicalize_name(project)
         if not is_library_wheel(project):
             if not index and self._elsewhere & {project, _ANY}:
-                raise GpuFleetError(f"only the project's own tool can ask its index for {project}.")
+                raise OwnIndexError(f"only the project's own tool can ask its index for {project}")
             return super().links(project, index)
         if mirror.wheel_page() is None:
             return super().links(project)

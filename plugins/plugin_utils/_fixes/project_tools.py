@@ -300,7 +300,9 @@ class Poetry(Tool):
         entries = [it for group in self._tables() for it in self._entries(name, group)]
         entries = [it for it in entries if it.get("platform", "linux") == "linux"]
         urls = (self._url_of(it) for it in entries if applies(it.get("markers", ""), self.environment, self.facts))
-        url = next((it for it in urls if it.startswith(("https://", "http://"))), None)
+        sources = () if is_nvidia_wheel(name) else self.root.table("tool", "poetry").get("source") or ()
+        primary = [str(it.get("url")) for it in sources if it.get("priority", "primary") == "primary"]
+        url = next((it for it in [*urls, *primary[:1]] if it.startswith(("https://", "http://"))), None)
         is_left = _is_for_one_build(url) and not step.reinstall
         return replace(step, index=url) if url and not is_left else None
 
@@ -363,7 +365,9 @@ class Pixi(Tool):
             yield from (*edits, self.command("install", "--environment", str(self.project["environment"])))
 
     def from_its_source(self, step: PipInstall, name: str) -> FixStep | None:
-        if any("index" in self._entry(it)[1] for it in self._declared() if it.name == name):
+        options = {} if is_nvidia_wheel(name) else self.root.table(*self._top, "pypi-options")
+        is_for_all = options.keys() & {"index-url", "extra-index-urls"}
+        if is_for_all or any("index" in self._entry(it)[1] for it in self._declared() if it.name == name):
             return self.command("reinstall", "--environment", str(self.project["environment"]), name)
         return None
 

@@ -7,6 +7,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ...module_utils._model.environment import EnvironmentFacts
+from .._catalog.environment_index import OwnIndexError
 from .._catalog.python_index import PythonIndex, Release
 from .._catalog.resolver import Unresolvable, resolve
 from .._findings.fixes import Fix, PipInstall
@@ -36,10 +37,13 @@ def wheels_for(
     }
     installed |= {name: Release(name, version) for name, version in chosen.items()}
     installed = {name: it for name, it in installed.items() if not (step.reinstall and name in named)}
-    if step.with_dependencies:
-        versions = _resolved(step, fix, installed, private_in(environment) & installed.keys(), index())
-    else:
-        versions = {name: _alone(name, it, step, installed.get(name), index()) for name, it in named.items()}
+    try:
+        if step.with_dependencies:
+            versions = _resolved(step, fix, installed, private_in(environment) & installed.keys(), index())
+        else:
+            versions = {name: _alone(name, it, step, installed.get(name), index()) for name, it in named.items()}
+    except OwnIndexError as error:
+        raise NotRepairable(str(error)) from error
     new = {name: it for name, it in versions.items() if name not in installed or installed[name].version != it}
     return {name: ChosenWheel(version, step.index if name in named else None) for name, version in new.items()}
 
