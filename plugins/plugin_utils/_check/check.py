@@ -148,7 +148,7 @@ def _check_packages(wanted: Wanted, hosts: Hosts, options: Options, scratch: Pat
     options.say(f"Reading the index for {wanted.name}")
     packages = PackageCheck(wanted, python, options.variables, scratch)
     verdicts, advice = packages.verdicts(hosts.kinds), Advice()
-    if any(verdict.errors for verdict in verdicts):
+    if any(verdict.errors or verdict.builds_for_the_gpu for verdict in verdicts):
         options.say("Looking for other pins")
         advice = other_pins(packages, verdicts)
     notes = []

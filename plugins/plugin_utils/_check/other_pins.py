@@ -140,6 +140,8 @@ class _Search:
                     self._limits[build].insert(0, Limit(number, _SIDES[problem.id], problem.message))
 
     def run(self) -> Advice:
+        if not any(verdict.errors for verdict in self._verdicts):
+            return self._for_the_gpu()
         trials = 0
         for builds in sorted(filter(_share_cudnn, itertools.product(*self._builds.values())), key=_effort):
             if trials < _TRIALS and builds and not any(self._limits[build] for build in builds):
@@ -147,6 +149,14 @@ class _Search:
                 if advice := self._try(builds):
                     return advice
         return next(filter(None, map(self._clash, self._builds.values())), Advice())
+
+    def _for_the_gpu(self) -> Advice:
+        """For a framework that is built for the CPU, each host's diagnosis has proposed another build."""
+        for pins in dict.fromkeys(verdict.builds_for_the_gpu for verdict in self._verdicts):
+            trial = self._trial((), pins) if pins else None
+            if trial and not any(verdict.errors or verdict.builds_for_the_gpu for verdict in trial.verdicts):
+                return self._advice(trial)
+        return Advice()
 
     def _try(self, builds: Sequence[Build]) -> Advice | None:
         """First as the user has NVIDIA's wheels, then with the extras that bring them, and last without those."""

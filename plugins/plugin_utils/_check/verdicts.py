@@ -63,5 +63,10 @@ class Verdict:
         return [problem for problem in self.found if problem.severity == ERROR]
 
     @property
+    def builds_for_the_gpu(self) -> tuple[str, ...]:
+        """The requirements that would replace its frameworks for the CPU."""
+        return tuple(text for problem in self.problems if problem.id == "cpu-build" for text in problem.wheels)
+
+    @property
     def fits(self) -> bool:
         return not any(problem.severity == ERROR for problem in self.problems)

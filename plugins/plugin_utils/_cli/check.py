@@ -20,6 +20,7 @@ from ...module_utils._errors import GpuFleetError
 from ...module_utils._secrets import without_secrets
 from .._check import hosts
 from .._check.check import Answer, Options, check
+from .._check.other_pins import Advice
 from .._check.verdicts import HostKind, Problem, Verdict
 from .._findings.finding import ERROR
 from .._report.text import counted, few, few_hosts, gpu_names, limit_for
@@ -166,6 +167,17 @@ def _fitting(answer: Answer) -> list[str]:
     return sorted(name for verdict in answer.verdicts if verdict.fits for name in verdict.kind.hosts)
 
 
+def _show_pins(screen: Screen, advice: Advice, everywhere: str) -> None:
+    screen.line(f"With these pins, no error is found in the packages{everywhere}:")
+    screen.line((f"  {shlex.join(map(without_secrets, advice.pins))}", CYAN))
+    if advice.drops:
+        screen.line(f"  and without your own lines for {', '.join(advice.drops)}")
+    for message in dict.fromkeys(
+        it.message for verdict in advice.verdicts for it in verdict.problems if it.severity != ERROR
+    ):
+        screen.prose(("  warning: ", YELLOW), message)
+
+
 def _show_conclusion(screen: Screen, answer: Answer) -> None:
     advice, fitting = answer.advice, _fitting(answer)
     total = sum(len(verdict.kind.hosts) for verdict in answer.verdicts)
@@ -176,14 +188,7 @@ def _show_conclusion(screen: Screen, answer: Answer) -> None:
         screen.gap()
     everywhere = " on any host" if total > 1 else ""
     if advice.pins or advice.drops:
-        screen.line(f"With these pins, no error is found in the packages{everywhere}:")
-        screen.line((f"  {shlex.join(map(without_secrets, advice.pins))}", CYAN))
-        if advice.drops:
-            screen.line(f"  and without your own lines for {', '.join(advice.drops)}")
-        for message in dict.fromkeys(
-            it.message for verdict in advice.verdicts for it in verdict.problems if it.severity != ERROR
-        ):
-            screen.prose(("  warning: ", YELLOW), message)
+        _show_pins(screen, advice, everywhere)
     elif advice.clash:
         whom = "all hosts" if total > 1 else "this machine"
         screen.line(f"No release of {advice.framework} on the index is compatible with {whom}:")
@@ -191,6 +196,8 @@ def _show_conclusion(screen: Screen, answer: Answer) -> None:
             screen.prose(f"  {few_hosts(kind.hosts)}: ", says)
     elif answer.python and any(verdict.errors for verdict in answer.verdicts):
         screen.line("No other pins were found that end these errors.")
+        if wheels := dict.fromkeys(text for verdict in answer.verdicts for it in verdict.errors for text in it.wheels):
+            screen.line(f"Once it is installed, `gpufleet doctor` has a fix with {', '.join(wheels)}.")
     elif all(map(_is_unjudged, answer.verdicts)):
         screen.line("Nothing was judged. `gpufleet doctor` judges what is installed.")
     elif answer.pins and fitting:

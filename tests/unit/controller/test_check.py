@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from lab import checks, doubles
+from lab import checks, doubles, venvs
 from lab.cache import CHECKOUT, run, tool
 from lab.checks import answer, command, host, ids, write_report
 from lab.facts import library, toolkit
@@ -75,6 +75,18 @@ def test_the_extra_with_nvidias_wheels_is_offered_where_the_host_has_none():
 
     assert "library-missing" in ids(checked["kinds"][0])
     assert checked["pins"] == ["tensorflow[and-cuda]==2.18.0"]
+
+
+def test_a_framework_for_the_cpu_is_offered_its_build_for_the_gpu(index):
+    wheels = [f"nvidia-{row[1]}-cu12" for row in venvs.CUDA_12]
+    wheels += ["nvidia-cudnn-cu12==9.3.0.75", "nvidia-cuda-nvcc-cu12", "nvidia-nvjitlink-cu12"]
+    plugin = {name: it for name, it in venvs.jax("0.4.38", "9.1").items() if name.endswith(".so")}
+    index.add("jax-cuda12-plugin", "0.4.38", wheels, plugin, checks.PLATFORM)
+    index.add("jaxlib", "0.4.38")
+    index.add("jax", "0.4.38", ["jaxlib==0.4.38", 'jax-cuda12-plugin==0.4.38; extra == "cuda12"'])
+    checked = answer("jax", *OLD_DRIVER)
+
+    assert (ids(checked["kinds"][0]), checked["pins"]) == (["cpu-build"], ["jax[cuda12]==0.4.38"])
 
 
 def test_requirements_that_clash_are_named_and_others_offered():
