@@ -8,4 +8,5 @@ minor_changes:
 bugfixes:
   - A fix no longer removes a wheel that another framework needs, installs the wheel that has just failed, or asks the public
     index for a package that came from a URL or has a local version.
+  - A wheel's library that was overwritten with another library is found, and its wheel is installed again.
   - An audit now finds the libraries that CuPy 14 lacks, although it no longer links them.

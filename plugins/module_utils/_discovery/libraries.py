@@ -83,29 +83,34 @@ def _has_headers(folder: str, family: Family, version: str | None) -> bool:
     return False
 
 
-def file_faults(folders: Iterable[str]) -> Iterator[FileFault]:
+def file_faults(folders: Iterable[str], owners: Owners) -> Iterator[FileFault]:
+    """A wheel's file that has become another library is a fault of each job that loads it, and so is not listed."""
     for folder in folders:
         names = [name for name in list_folder(folder) if family_of(name)]
         for name in names:
-            fault = _fault(folder, name, names)
-            if fault:
-                yield {"kind": fault[0], "path": os.path.join(folder, name), "target": fault[1]}
+            path, fault = os.path.join(folder, name), _fault(folder, name, names)
+            if fault and not (fault[0] == "soname" and owners.was_replaced(path)):
+                yield {"kind": fault[0], "path": path, "target": fault[1]}
+
+
+def is_named_for(name: str, soname: str) -> bool:
+    """Whether a file of this name may hold the library with that soname."""
+    (stem, suffix), (its_stem, its_suffix) = split_name(name), split_name(soname)
+    # The hash that auditwheel gives a vendored copy is no part of its name.
+    is_the_same = stem in (its_stem, re.sub(r"-[0-9a-f]{8}$", "", its_stem))
+    return is_the_same and (not suffix or _versions.major(its_suffix) == _versions.major(suffix))
 
 
 def _fault(folder: str, name: str, names: Sequence[str]) -> tuple[str, str] | None:
     path = os.path.join(folder, name)
     if not os.path.exists(path):
         return "dangling", link_target(path) or ""
-    stem, suffix = split_name(name)
-    if suffix.count(".") >= 2:  # a fully versioned name has the release's number, which need not match the soname
+    if split_name(name)[1].count(".") >= 2:  # a full version is the release's, which need not match the soname
         return None
     soname = soname_of(path)
     if soname is None:
         return None
-    its_stem, its_suffix = split_name(soname)
-    # The hash that auditwheel gives a vendored copy is no part of its name.
-    is_other = its_stem != stem and re.sub(r"-[0-9a-f]{8}$", "", its_stem) != stem
-    if is_other or (suffix and _versions.major(its_suffix) != _versions.major(suffix)):
+    if not is_named_for(name, soname):
         return "soname", soname
     if not os.path.islink(path):
         for other in sorted(names, key=len, reverse=True):

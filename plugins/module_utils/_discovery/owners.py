@@ -74,6 +74,11 @@ class Owners:
         claimants = self.site(folder).claimants_of(path) if folder else []
         return f"{claimants[0].name}=={claimants[0].version}" if claimants else None
 
+    def was_replaced(self, path: str) -> bool:
+        """Whether wheels list this file, and none of them with the size that it has."""
+        folder = site_folder_of(path)
+        return bool(folder and self.wheel_of(path) and not self.site(folder).owner_of(path))
+
     def _pip(self, path: str) -> Owner | None:
         folder = site_folder_of(path)
         owner = self.site(folder).owner_of(path) if folder else None

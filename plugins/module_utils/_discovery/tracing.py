@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Sequence
+from typing import Iterator, Sequence
 
 from .._loader.late import open_late
 from .._loader.model import NOT_FOUND, UNLOADABLE, Fault, Loaded, Process
@@ -16,6 +16,7 @@ from .._nvidia.families import family_of, split_name
 from .._nvidia.names import is_nvidia_library
 from .frameworks import Framework, Rules
 from .identity import library_version
+from .libraries import is_named_for
 from .owners import Owner, Owners
 from .shell import ShellEnvironment
 
@@ -117,8 +118,15 @@ class Tracer:
             if fault.kind == NOT_FOUND:
                 missing: MissingLoad = {"path": None, "version": None, "via": None, "needed_by": _user(fault)}
                 loads.setdefault(fault.name, missing)
-        faults = [self._fault(fault) for fault in process.faults if fault.kind != NOT_FOUND]
-        return {"loads": loads, "faults": faults}
+        faults = [*(fault for fault in process.faults if fault.kind != NOT_FOUND), *self._replaced(process)]
+        return {"loads": loads, "faults": list(map(self._fault, faults))}
+
+    def _replaced(self, process: Process) -> Iterator[Fault]:
+        """The loader takes any library under the right name, so such a job fails only once it calls that library."""
+        for item in filter(_is_nvidia, process.loaded):
+            name, soname = os.path.basename(item.path), item.image.soname or "a library with no soname"
+            if not is_named_for(name, soname) and self._owners.was_replaced(tidy(item.path)):
+                yield Fault(UNLOADABLE, name, item.user, item.path, [f"it has been overwritten with {soname}"])
 
     def _load(self, item: Loaded) -> Load:
         path = tidy(item.path)

@@ -105,7 +105,7 @@ def _gather(
         "binaries": binaries,
         "system": {"library_path": library_path(login), **system},
         "headers": find_headers([*login.entries("CPATH"), *includes]),
-        "file_faults": list(file_faults(folders)),
+        "file_faults": list(file_faults(folders, owners)),
         **recorded,
         "search": searched,
         "uninspected": unseen.items,

@@ -161,7 +161,7 @@ def unloadable(consumer: Consumer, facts: Facts) -> Iterator[Finding]:
             "soname-mismatch",
             ERROR,
             consumer.subject or path,
-            f"{consumer.title} stops at a {name} that is no library: {fault['details'][0]}",
+            f"{consumer.title} stops at a damaged {name}: {fault['details'][0]}",
             [line("opens", path)],
             fix,
             about=name,

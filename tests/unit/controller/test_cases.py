@@ -274,3 +274,17 @@ def test_a_library_that_is_cut_short_gets_its_own_wheel_again(host, library, pro
     (finding,) = (it for it in host.problems() if it.id == "soname-mismatch")
 
     assert f"--force-reinstall nvidia-{project}-cu12==" in finding.fix
+
+
+@pytest.mark.parametrize("soname", [None, "libother.so.1", "libcufft.so.10", "libcufft.so.11"])
+def test_a_wheels_library_that_was_overwritten_with_another_gets_its_wheel_again(host, soname):
+    """The last one has only been stripped or patched, and works."""
+    host.write(venv(venvs.tensorflow("2.18.0", "9.3.0.75"), cuda_wheels(), cudnn_wheel("9.3.0.75")), VENV)
+    (file,) = host.path(VENV).rglob("libcufft.so.11")
+    file.unlink()
+    file.write_bytes(doubles.compile_c("char big[9999] = {1};", "-shared", *[f"-Wl,-soname,{soname}"] * bool(soname)))
+
+    fixes = [it.fix for it in host.problems() if it.id == "soname-mismatch"]
+
+    again = f"{VENV}/bin/pip install --no-deps --force-reinstall nvidia-cufft-cu12==11.2.1.3"
+    assert fixes == [again] * (soname != "libcufft.so.11")
