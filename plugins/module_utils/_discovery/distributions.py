@@ -40,6 +40,10 @@ class Requires(NamedTuple):
     marker: str
     extras: str  # what stands in brackets after the name
 
+    def needed_for(self) -> set[str]:
+        """The extras of the package that has this line, which bring it in. Empty if it is always required."""
+        return set(map(canonical, re.findall(r"""extra *== *['"]([^'"]+)""", self.marker)))
+
 
 class Distribution:
     def __init__(self, site: str, folder: str) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from typing import Collection, Iterable, Sequence
 
 from .._model.environment import Pin
 from .._nvidia.names import is_nvidia_wheel
-from .distributions import Distribution, Site
+from .distributions import Distribution, Requires, Site, canonical
 from .frameworks import Rules
 
 # These go with a framework's release, and are pinned like one.
@@ -25,6 +26,14 @@ def by_name(sites: Sequence[Site]) -> dict[str, Distribution]:
             if first is not distribution and first.site == site.folder:
                 found[first.name] = max(first, distribution, key=_installed_at)
     return found
+
+
+def extras_asked_by(lines: Iterable[Requires]) -> dict[str, set[str]]:
+    """By the package that has those extras."""
+    asked: dict[str, set[str]] = defaultdict(set)
+    for line in lines:
+        asked[line.name].update(canonical(extra.strip()) for extra in line.extras.split(","))
+    return asked
 
 
 class InstalledDistributions:
@@ -57,19 +66,20 @@ class InstalledDistributions:
 
     def pins(self, extensions: Iterable[str]) -> list[Pin]:
         others = {*extensions, *_PARTS_OF_FRAMEWORKS}
+        lines = [(user, line) for user in self.by_name.values() for line in user.requires()]
+        asked = extras_asked_by(line for _, line in lines if line.extras and "extra" not in line.marker)
         return [
             {
                 "package": user.name,
                 "version": user.version,
-                "requires": name,
-                "specifier": specifier,
-                "marker": marker,
-                "installed": self.by_name[name].version if name in self.by_name else None,
+                "requires": line.name,
+                "specifier": line.specifier,
+                "marker": line.marker,
+                "installed": self.by_name[line.name].version if line.name in self.by_name else None,
             }
-            for user in self.by_name.values()
-            for name, specifier, marker, _ in user.requires()
-            if specifier and (name in self.by_name or "extra" not in marker)
-            if name in others or is_nvidia_wheel(name) or self.is_framework(name)
+            for user, line in lines
+            if line.specifier and (line.name in others or is_nvidia_wheel(line.name) or self.is_framework(line.name))
+            if line.name in self.by_name or "extra" not in line.marker or line.needed_for() & asked[user.name]
         ]
 
 

@@ -114,11 +114,14 @@ class Tracer:
                 if item not in self._described:
                     self._described[item] = self._load(item)
                 loads.setdefault(soname if soname not in loads else item.name, self._described[item])
-        for fault in process.faults:
+        replaced = list(self._replaced(process))
+        # What the wrong library asks for is no need of the job's.
+        own = [it for it in process.faults if not (it.user and any(it.user.path == bad.path for bad in replaced))]
+        for fault in own:
             if fault.kind == NOT_FOUND:
                 missing: MissingLoad = {"path": None, "version": None, "via": None, "needed_by": _user(fault)}
                 loads.setdefault(fault.name, missing)
-        faults = [*(fault for fault in process.faults if fault.kind != NOT_FOUND), *self._replaced(process)]
+        faults = [*(fault for fault in own if fault.kind != NOT_FOUND), *replaced]
         return {"loads": loads, "faults": list(map(self._fault, faults))}
 
     def _replaced(self, process: Process) -> Iterator[Fault]:

@@ -7,8 +7,8 @@ import os
 import re
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
-from .._discovery.distributions import Distribution, Site, canonical
-from .._discovery.installed import by_name
+from .._discovery.distributions import Distribution, Site
+from .._discovery.installed import by_name, extras_asked_by
 from .._model.environment import NOT_PIPS, Pin
 from .._model.workloads import Causes, DamagedFile
 from .._system.files import is_within
@@ -16,7 +16,6 @@ from .starter import Attempt
 
 _WELL_AFTER = 60  # seconds. One run of pip installs its packages in an order that means nothing
 _SEARCH_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
-_EXTRA = re.compile(r"""extra *== *['"]([^'"]+)""")
 _ALWAYS_THERE = re.compile(r"_|HOME|USER|LOGNAME|SHELL|SHLVL|TERM|(OLD)?PWD|HOSTNAME|LS_COLORS|PS1|(SSH|XDG)_.*")
 
 
@@ -68,21 +67,20 @@ def _with_requirements(package: str, installed: Mapping[str, Distribution]) -> l
 
 def _requirements(package: str, needed: Sequence[Distribution], installed: Mapping[str, Distribution]) -> Iterator[Pin]:
     """The user may have chosen any extra of the package itself. A dependency's extra counts only if it is asked for."""
-    lines = [it for user in needed for it in user.requires()]
-    asked = {(it.name, canonical(extra.strip())) for it in lines for extra in it.extras.split(",")}
+    asked = extras_asked_by(line for user in needed for line in user.requires())
     for user in needed:
-        for name, specifier, marker, _ in user.requires():
-            extras = {(user.name, canonical(it)) for it in _EXTRA.findall(marker)}
-            if extras and user.name != package and not extras & asked:
+        for line in user.requires():
+            extras, present = line.needed_for(), installed.get(line.name)
+            if extras and user.name != package and not extras & asked[user.name]:
                 continue
-            if specifier if name in installed else not extras:
+            if line.specifier if present else not extras:
                 yield {
                     "package": user.name,
                     "version": user.version,
-                    "requires": name,
-                    "specifier": specifier,
-                    "marker": marker,
-                    "installed": installed[name].version if name in installed else None,
+                    "requires": line.name,
+                    "specifier": line.specifier,
+                    "marker": line.marker,
+                    "installed": present.version if present else None,
                 }
 
 

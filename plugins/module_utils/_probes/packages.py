@@ -134,7 +134,8 @@ class _Runner:
         failure = str(attempt.reply.failure)
         if not self._gpus.usable and _WANTS_A_GPU.search(failure):
             return self._without_gpu(workload, step)
-        output = f"{attempt.finished.stderr}\n{attempt.finished.stdout}".splitlines()  # NCCL logs to the latter
+        # NCCL logs to standard output, and ONNX Runtime in colour.
+        output = re.sub(r"\x1b\[[0-9;]*m", "", f"{attempt.finished.stderr}\n{attempt.finished.stdout}").splitlines()
         logged = [line for line in output if _TELLING.search(line) and not line.startswith(runner.MARK.strip())]
         logged = [line for line in logged if "factory" not in line and line[-60:] not in failure]
         if " " not in attempt.reply.answer.get("error", " "):  # the exception has no text, so the cause was printed

@@ -11,7 +11,7 @@ from .._findings import fixes
 from .._findings.finding import ERROR, Finding, Rules
 from .._findings.fixes import CondaInstall, Fix, system_install
 from .._fixes.framework_builds import builds_for_the_hosts_cuda
-from .._fixes.libraries import wheels_for_its_cuda, within_environment
+from .._fixes.libraries import wheels_for_its_cuda, wheels_named_like, within_environment
 from .._knowledge.compatibility import is_at_least
 from .._knowledge.tables import components, is_built_for, table
 from .._model.consumers import Consumer, component_of, main_soname
@@ -107,7 +107,7 @@ def _other_copies(consumer: Consumer, facts: Facts, missing: list[str]) -> list[
 def _provide(consumer: Consumer, facts: Facts, missing: list[str]) -> list[Fix]:
     known = [soname for soname in missing if component_of(soname)]
     if not known:
-        return [packages_with(facts, missing)]
+        return [*wheels_named_like(consumer, missing), packages_with(facts, missing)]
     incomplete = [load for name, load in consumer.files.items() if main_soname(name) in map(main_soname, known)]
     for load in incomplete:
         if consumer.environment and load["origin"] == "pip" and str(load["package"]).startswith("nvidia"):

@@ -8,12 +8,14 @@ from ...module_utils._model.environment import EnvironmentFacts, FrameworkFacts
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.trace import Load
 from ...module_utils._nvidia.families import split_name
+from ...module_utils._nvidia.names import is_nvidia_wheel
 from .._findings import fixes
 from .._findings.fixes import CondaInstall, Fix
 from .._knowledge.tables import components, toolkit_versions
 from .._model.consumers import Consumer, component_of
 from .known_releases import component_in, cuda_of_wheel
-from .requirements import is_exact, specifier_of
+from .requirements import is_exact, is_unmet, specifier_of
+from .wanted import stem_of
 
 _IN_CONDA = {"cudnn": "cudnn", "nccl": "nccl", "cudart": "cuda-cudart", "nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti"}
 
@@ -61,6 +63,20 @@ def wheels_for_its_cuda(consumer: Consumer, missing: Sequence[str]) -> Iterator[
         if consumer.environment and right and right != project:
             install = fixes.pip_install(consumer.environment, right + requires.get(right, ""), reinstall=True)
             yield fixes.pip_uninstall(consumer.environment, project) + install
+
+
+def wheels_named_like(consumer: Consumer, missing: Sequence[str]) -> Iterator[Fix]:
+    """For libraries that our tables lack, such as NVSHMEM: NVIDIA's wheels of that name which some package requires."""
+    environment = consumer.environment
+    if environment is None or environment["kind"] == "system" or _is_condas(consumer.framework):
+        return
+    for pin in sorted(environment["pins"], key=lambda it: it["package"] != consumer.package):
+        name = f"lib{stem_of(pin['requires']).rpartition('-')[2]}"
+        if is_nvidia_wheel(pin["requires"]) and any(re.match(f"{name}[._]", it, re.IGNORECASE) for it in missing):
+            if pin["installed"] and not is_unmet(pin):  # it has lost that file
+                yield fixes.pip_install(environment, f"{pin['requires']}=={pin['installed']}", reinstall=True)
+            else:
+                yield fixes.pip_install(environment, pin["requires"] + pin["specifier"])
 
 
 def within_environment(consumer: Consumer, facts: Facts, missing: Sequence[str], cuda: str | None) -> list[Fix]:

@@ -283,8 +283,10 @@ def test_a_wheels_library_that_was_overwritten_with_another_gets_its_wheel_again
     (file,) = host.path(VENV).rglob("libcufft.so.11")
     file.unlink()
     file.write_bytes(doubles.compile_c("char big[9999] = {1};", "-shared", *[f"-Wl,-soname,{soname}"] * bool(soname)))
+    if soname == "libother.so.1":
+        file.write_bytes(doubles.needing(soname, ["libits-own-need.so.1"], "char big[9999] = {1};"))
 
-    fixes = [it.fix for it in host.problems() if it.id == "soname-mismatch"]
+    fixes = [it.fix for it in host.problems() if it.severity == "error" and it.id != "jit-incomplete"]
 
     again = f"{VENV}/bin/pip install --no-deps --force-reinstall nvidia-cufft-cu12==11.2.1.3"
     assert fixes == [again] * (soname != "libcufft.so.11")

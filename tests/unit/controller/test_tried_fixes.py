@@ -234,3 +234,21 @@ def test_nor_is_such_a_package_looked_up_as_a_dependency(host, index, asking):
     assert finding.fix is None
     assert notes(finding)[0].endswith("but the installed inhouse is not the index's build")
     assert not [it for it in index.requests if "inhouse" in it]
+
+
+@pytest.mark.parametrize(
+    ("present", "fix"),
+    [
+        ({}, "'nvidia-cufile==1.15.*'"),
+        (distribution("nvidia-cufile", "0.0.0a0", {"nvidia/empty.py": ""}), "'nvidia-cufile==1.15.*'"),
+        (distribution("nvidia-cufile", "1.15.1", {"nvidia/empty.py": ""}), "--force-reinstall nvidia-cufile==1.15.1"),
+    ],
+)
+def test_a_library_that_the_tables_lack_gets_the_wheel_that_is_required(host, present, fix):
+    files = {"reader/_io.so": needing("_io.so", ["libcudart.so.12", "libcufile.so.0"])}
+    extras = ['nvidia-cufile==1.15.*; extra == "cufile"', 'nvidia-cufile-extra==1; extra == "other"']
+    toolkit = distribution("cuda-toolkit", "12.4", {}, extras)
+    host.write(venv(distribution("reader", "1", files, ["cuda-toolkit[cufile]==12.4"]), toolkit, present), VENV)
+    host.system_wide({"lib/libcudart.so.12": shared_object("libcudart.so.12")})
+
+    assert host.problem("library-missing").fix == f"{VENV}/bin/pip install --no-deps {fix}"
