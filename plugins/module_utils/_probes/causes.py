@@ -7,7 +7,7 @@ import os
 import re
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
-from .._discovery.distributions import Distribution, Site
+from .._discovery.distributions import Distribution, Site, canonical
 from .._discovery.installed import by_name, extras_asked_by
 from .._model.environment import NOT_PIPS, Pin
 from .._model.workloads import Causes, DamagedFile
@@ -46,7 +46,7 @@ def causes_of(
         "not_found": [{"name": it.name, "by": it.by, "is_linked": it.is_linked} for it in log.not_found()]
         if log
         else [],
-        "requirements": list(_requirements(package, needed, installed)),
+        "requirements": list(_requirements(package, needed, installed, str(attempt.reply.failure))),
         "damaged": [file for distribution in needed for file in _damaged(distribution)],
         "outsiders": list(dict.fromkeys(it for it in used if any(is_within(it, entry) for entry in searched))),
         "raised_in": f"{raised_in.name} {raised_in.version}" if raised_in else None,
@@ -65,15 +65,18 @@ def _with_requirements(package: str, installed: Mapping[str, Distribution]) -> l
     return found
 
 
-def _requirements(package: str, needed: Sequence[Distribution], installed: Mapping[str, Distribution]) -> Iterator[Pin]:
+def _requirements(
+    package: str, needed: Sequence[Distribution], installed: Mapping[str, Distribution], error: str
+) -> Iterator[Pin]:
     """The user may have chosen any extra of the package itself. A dependency's extra counts only if it is asked for."""
+    absent = set(map(canonical, re.findall(r"No module named '(\w+)", error)))
     asked = extras_asked_by(line for user in needed for line in user.requires())
     for user in needed:
         for line in user.requires():
             extras, present = line.needed_for(), installed.get(line.name)
             if extras and user.name != package and not extras & asked[user.name]:
                 continue
-            if line.specifier if present else not extras:
+            if line.specifier if present else not extras or line.name in absent:
                 yield {
                     "package": user.name,
                     "version": user.version,

@@ -144,6 +144,14 @@ def test_a_dependencys_extra_counts_only_where_it_is_asked_for(user, asked, fix)
     assert any(it.startswith("needs") for it in finding["evidence"]) == bool(fix)
 
 
+def test_an_extras_package_is_offered_only_where_the_import_asks_for_it(user):
+    requires = ['top-kernels==2; extra == "gpu"', 'top; extra == "all"', 'kernels; extra == "other"']
+    venv = environment(user, package("top", "import top_kernels", requires=requires))
+    for name in ("top-kernels", "kernels"):
+        installer.publish(user.wheels, distribution(name, "2", {f"{name.replace('-', '_')}.py": "\n"}))
+    assert [it["fix"] for it in errors(user)] == [f"{venv}/bin/pip install top-kernels==2"]
+
+
 def test_an_extra_is_no_reason_to_replace_a_framework(user):
     def onnxruntime(version):
         return distribution("onnxruntime", version, {"onnxruntime/__init__.py": "\n"})

@@ -132,6 +132,8 @@ jax:
       code: |
         import ctypes, glob, importlib, importlib.util, os, jaxlib
         majors = [it for it in (13, 12, 11) if importlib.util.find_spec(f"jax_cuda{it}_plugin")]
+        if importlib.util.find_spec("jax_plugins"):  # the plugin's other half cannot start without it
+            majors += [it for it in (13, 12, 11) if importlib.util.find_spec(f"jax_plugins.xla_cuda{it}")]
         if majors:
             plugin = importlib.import_module(f"jax_plugins.xla_cuda{majors[0]}")
             getattr(plugin, "_load_nvidia_libraries", lambda: None)()
