@@ -70,13 +70,6 @@ def _parser() -> argparse.ArgumentParser:
     doctor.add_argument("paths", nargs="*", metavar="PATH", help=f"an environment, its python, or a program {_ACTIVE}")
     doctor.add_argument("--pid", type=int, metavar="N", help="a running process, with what it has really mapped")
     doctor.add_argument("--quick", action="store_true", help="only read files, and run nothing")
-    doctor.add_argument(
-        "--timeout",
-        type=_seconds,
-        default=DEFAULT_TIMEOUT,
-        metavar="S",
-        help=f"for each package (default: {DEFAULT_TIMEOUT} seconds)",
-    )
     run = commands.add_parser(
         "run",
         help="run any command, and then explain what it failed to load",
@@ -94,13 +87,14 @@ def _parser() -> argparse.ArgumentParser:
     undo = command("undo", "undo the last fix of an environment")
     fix.add_argument("-y", "--yes", action="store_true", help="do not ask")
     fix.add_argument("--quick", action="store_true", help="only read files, before and after, and run no package")
-    fix.add_argument(
-        "--timeout",
-        type=_seconds,
-        default=DEFAULT_TIMEOUT,
-        metavar="S",
-        help=f"for each package (default: {DEFAULT_TIMEOUT} seconds)",
-    )
+    for it in (doctor, fix):
+        it.add_argument(
+            "--timeout",
+            type=_seconds,
+            default=DEFAULT_TIMEOUT,
+            metavar="S",
+            help=f"for each package (default: {DEFAULT_TIMEOUT} seconds)",
+        )
     for it in (fix, undo):
         it.add_argument("path", nargs="?", metavar="PATH", help=f"an environment or its python {_ACTIVE}")
         it.add_argument("-n", "--dry-run", action="store_true", help="only show what would be done")

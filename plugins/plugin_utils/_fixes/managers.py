@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ...module_utils._errors import GpuFleetError
-from ...module_utils._model.environment import PIXI, EnvironmentFacts, Pin, Project
+from ...module_utils._model.environment import PIXI, POETRY, UV, EnvironmentFacts, Pin, Project
 from ...module_utils._model.facts import Facts
 from .._findings.finding import Finding
 from .._findings.fixes import CondaInstall, CondaRemove, Fix, FixStep, PipInstall, PipUninstall, is_aimed_at
@@ -18,7 +18,7 @@ from .._model.consumers import key_of
 from .._model.evidence import line, listed
 from .outcome import versions_in
 from .places import where_they_lie
-from .project_change import Dependency, NotEditableError, ProjectChange
+from .projects.change import Dependency, NotEditableError, ProjectChange
 from .requirements import applies, specifier_of
 
 _LABEL = "keep"  # of the evidence that tells how to keep a fix, or what would undo it
@@ -80,9 +80,10 @@ def _is_own(step: FixStep, environment: EnvironmentFacts) -> bool:
 
 def _in_project(fix: Fix, project: Project, environment: EnvironmentFacts, facts: Facts) -> tuple[Fix, list[str]]:
     """Removals come first, then the tool's commands, and then the steps that the lock does not know of."""
-    from .project_tools import TOOLS  # noqa: PLC0415 - slow to import, and most looks need none
+    from .projects import pixi, poetry, uv  # noqa: PLC0415 - slow to import, and most looks need none
 
-    tool, state = TOOLS[project["manager"]](environment, project, facts), _State(fix, environment, facts)
+    tools = {UV: uv.Uv, POETRY: poetry.Poetry, PIXI: pixi.Pixi}
+    tool, state = tools[project["manager"]](environment, project, facts), _State(fix, environment, facts)
     change, first, last, notes = ProjectChange(), list[FixStep](), list[FixStep](), []
     for step in fix:
         if isinstance(step, CondaInstall) and project["manager"] == PIXI:

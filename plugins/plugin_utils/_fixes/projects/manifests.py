@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from ...module_utils._errors import GpuFleetError
-from .._catalog.index_settings import parse_toml
-from .project_change import NotEditableError
+from ....module_utils._errors import GpuFleetError
+from ..._catalog.index_settings import parse_toml
+from .change import NotEditableError
 
 MAIN, EXTRA, GROUP = "main", "extra", "group"
 
