@@ -351,7 +351,7 @@ def test_the_lock_of_a_workspace_is_checked_whole(tmp_path, root, member):
         ("requirements.txt", "plain\ntorch=2.5\n", (), "line 2: 'torch=2.5' is not a requirement"),
         ("requirements.txt", "-r requirements.txt\n", (), "includes itself"),
         ("requirements.txt", "-r gone.txt\n", (), "gone.txt cannot be read"),
-        ("requirements.txt", "plain\njax-cuda12-plugin\n", (), "has no project jax-cuda12-plugin"),
+        ("requirements.txt", "plain\njax-cuda13-plugin\n", (), "has no project jax-cuda13-plugin"),
         ("pyproject.toml", "[project]\n[tool.poetry.dependencies]\ntorch = '*'\n", (), "Give its poetry.lock"),
         ("pyproject.toml", "[project]\n[[tool.pdm.source]]\nname = 'cu'\n", (), "under [tool.pdm]"),
         ("requirements.txt", "plain; python_version ~= '3'\n", (), "has no meaning"),

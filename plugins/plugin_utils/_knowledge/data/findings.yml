@@ -177,7 +177,7 @@ run-failed:
     | `set` | the package was run again without this variable, and the error went away |
     | `uses` | a file that the process got through `LD_LIBRARY_PATH`, `LD_PRELOAD` or `PYTHONPATH` |
     | `file` | a file of the package, or of one that it requires, is gone or has another size than was installed |
-    | `needs` | a requirement of one of those packages is not installed, or is in a version that it does not accept |
+    | `needs` | a requirement of one of those packages is not installed, or is in a version that it does not accept. A dependency's extra counts only if a package asks for it |
     | `lacks` | the loader did not find this library. Optional plugins are left out |
     | `in` | the package whose code raised the error |
     | `last` | this package was installed well after the others |
