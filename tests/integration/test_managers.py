@@ -21,7 +21,7 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._findings.fixes impo
     pip_install,
     pip_uninstall,
 )
-from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.manifests import Manifest
+from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.projects.manifests import Manifest
 from lab import doubles, projects
 from lab.cache import Unavailable, run, tool
 from lab.doctor import User
