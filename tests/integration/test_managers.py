@@ -25,8 +25,9 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._fixes.projects.mani
 from lab import doubles, projects
 from lab.cache import Unavailable, run, tool
 from lab.doctor import User
+from lab.doubles import contents
 from lab.playbooks import LOCAL, Controller
-from lab.projects import contents, gpu_package, publish, publish_for_conda
+from lab.projects import gpu_package, publish, publish_for_conda
 from lab.venvs import SITE, distribution
 
 CUDNN = "nvidia-cudnn-cu12"

@@ -3,8 +3,10 @@
 They serve tests of layout and flow. What depends on NVIDIA's own code is tested with real.py.
 """
 
+import hashlib
 import io
 import lzma
+import os
 import shutil
 import tarfile
 import tempfile
@@ -157,3 +159,17 @@ def write_deb(path, control, files):
             script.chmod(0o755)
         run(tool("dpkg-deb"), "-Znone", "--root-owner-group", "--build", root, path)
     return Path(path)
+
+
+def contents(*folders):
+    """The digest of every file and the target of every link, without byte code and the records of repairs."""
+    found = {}
+    for folder in folders:
+        for place, names, files in os.walk(folder):
+            names[:] = [it for it in names if it not in ("__pycache__", ".gpufleet-repair")]
+            for path in (Path(place, it) for it in names + files if it != ".lock"):
+                if path.is_symlink() or path.is_file():
+                    found[str(path)] = (
+                        os.readlink(path) if path.is_symlink() else hashlib.sha256(path.read_bytes()).hexdigest()
+                    )
+    return found

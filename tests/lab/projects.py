@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from pathlib import Path
 from unittest import mock
 
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._cli.session import Session
@@ -101,20 +100,6 @@ def publish_for_conda(channel, name, version, files, links=()):
     digests = {"sha256": hashlib.sha256(data).hexdigest(), "md5": hashlib.md5(data).hexdigest(), "size": len(data)}
     repodata["packages"][path.name] = {**about, **digests}
     (channel / "linux-64/repodata.json").write_text(json.dumps(repodata))
-
-
-def contents(*folders):
-    """The digest of every file and the target of every link, without byte code and the records of repairs."""
-    found = {}
-    for folder in folders:
-        for place, names, files in os.walk(folder):
-            names[:] = [it for it in names if it not in ("__pycache__", ".gpufleet-repair")]
-            for path in (Path(place, it) for it in names + files if it != ".lock"):
-                if path.is_symlink() or path.is_file():
-                    found[str(path)] = (
-                        os.readlink(path) if path.is_symlink() else hashlib.sha256(path.read_bytes()).hexdigest()
-                    )
-    return found
 
 
 def sh(command, variables, folder):

@@ -9,8 +9,9 @@ import pytest
 from lab import doubles, gpu, images, projects
 from lab.cache import CHECKOUT, run, tool
 from lab.doctor import User
+from lab.doubles import contents
 from lab.environments import install
-from lab.projects import contents, sh
+from lab.projects import sh
 
 TORCH = "torch==2.14.1"
 

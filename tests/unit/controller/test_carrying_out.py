@@ -25,8 +25,8 @@ from ansible_collections.gpufleet.cuda.plugins.plugin_utils._planning.repair_ver
 from ansible_collections.gpufleet.cuda.plugins.plugin_utils._run_cache import RunCache
 from lab import doubles, installer, venvs
 from lab.doctor import User
-from lab.doubles import Link
-from lab.projects import contents, gpu_package, sh, with_fix
+from lab.doubles import Link, contents
+from lab.projects import gpu_package, sh, with_fix
 from lab.venvs import SITE, distribution
 
 PYTHON = os.path.realpath(sys.executable)

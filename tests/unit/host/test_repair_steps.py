@@ -25,9 +25,9 @@ from ansible_collections.gpufleet.cuda.plugins.module_utils._repair.uninstall im
 from ansible_collections.gpufleet.cuda.plugins.module_utils._system.users import as_user
 from lab import doubles, installer, venvs
 from lab.cache import run
+from lab.doubles import contents
 from lab.killing import die_at
 from lab.mirror import digest
-from lab.projects import contents
 
 
 class Environment:
