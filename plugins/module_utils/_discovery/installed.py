@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from typing import Collection, Iterable, Sequence
+from typing import Collection, Iterable, Mapping, Sequence
 
 from .._model.environment import Pin
 from .._nvidia.names import is_nvidia_wheel
@@ -34,6 +34,17 @@ def extras_asked_by(lines: Iterable[Requires]) -> dict[str, set[str]]:
     for line in lines:
         asked[line.name].update(canonical(extra.strip()) for extra in line.extras.split(","))
     return asked
+
+
+def pin_of(user: Distribution, line: Requires, installed: Mapping[str, Distribution]) -> Pin:
+    return {
+        "package": user.name,
+        "version": user.version,
+        "requires": line.name,
+        "specifier": line.specifier,
+        "marker": line.marker,
+        "installed": installed[line.name].version if line.name in installed else None,
+    }
 
 
 class InstalledDistributions:
@@ -69,14 +80,7 @@ class InstalledDistributions:
         lines = [(user, line) for user in self.by_name.values() for line in user.requires()]
         asked = extras_asked_by(line for _, line in lines if line.extras and "extra" not in line.marker)
         return [
-            {
-                "package": user.name,
-                "version": user.version,
-                "requires": line.name,
-                "specifier": line.specifier,
-                "marker": line.marker,
-                "installed": self.by_name[line.name].version if line.name in self.by_name else None,
-            }
+            pin_of(user, line, self.by_name)
             for user, line in lines
             if line.specifier and (line.name in others or is_nvidia_wheel(line.name) or self.is_framework(line.name))
             if line.name in self.by_name or "extra" not in line.marker or line.needed_for() & asked[user.name]

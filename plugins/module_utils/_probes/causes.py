@@ -8,7 +8,7 @@ import re
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from .._discovery.distributions import Distribution, Site, canonical
-from .._discovery.installed import by_name, extras_asked_by
+from .._discovery.installed import by_name, extras_asked_by, pin_of
 from .._model.environment import NOT_PIPS, Pin
 from .._model.workloads import Causes, DamagedFile
 from .._system.files import is_within
@@ -73,18 +73,12 @@ def _requirements(
     asked = extras_asked_by(line for user in needed for line in user.requires())
     for user in needed:
         for line in user.requires():
-            extras, present = line.needed_for(), installed.get(line.name)
+            extras = line.needed_for()
             if extras and user.name != package and not extras & asked[user.name]:
                 continue
-            if line.specifier if present else not extras or line.name in absent:
-                yield {
-                    "package": user.name,
-                    "version": user.version,
-                    "requires": line.name,
-                    "specifier": line.specifier,
-                    "marker": line.marker,
-                    "installed": present.version if present else None,
-                }
+            is_missed = not extras or line.name in absent
+            if line.specifier if line.name in installed else is_missed:
+                yield pin_of(user, line, installed)
 
 
 def _owns(distribution: Distribution, path: str) -> bool:

@@ -2,9 +2,10 @@
 
 import contextlib
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
@@ -38,9 +39,9 @@ def index_for(environment: EnvironmentFacts, facts: Facts, upstream: Upstream, *
     return _EnvironmentIndex(target, pip_settings(), set(_with_own_index(manifests)), upstream)
 
 
-def _with_own_index(value: object) -> Iterator[str]:
+def _with_own_index(tables: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     """The packages that a Poetry or pixi project takes from its own indexes. Only that tool has the logins for them."""
-    for table in (it for it in (value if isinstance(value, list) else [value]) if isinstance(it, dict)):
+    for table in tables:
         if table.keys() & {"index-url", "extra-index-urls"}:
             yield _ANY
         for key, inner in table.items():

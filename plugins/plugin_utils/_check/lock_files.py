@@ -116,9 +116,8 @@ def _link(file: Table, folder: Path) -> Link:
 
 def _uv_lock(path: Path, document: Table, extras: Sequence[str]) -> Wanted:
     _require_format(path, document["version"], 1)
-    manifest = document.get(
-        "manifest", {}
-    )  # it has what a script requires, and the groups of a root that is no project
+    # The manifest has what a script requires, and the groups of a root that is no project.
+    manifest = document.get("manifest", {})
     members = [
         it
         for it in document["package"]
